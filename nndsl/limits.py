@@ -1,0 +1,18 @@
+"""Limits on size, set above real use, so that a runaway program is refused quickly."""
+
+from nndsl.diagnostics import Span, error
+
+FILE_BYTES = 100_000_000
+BRACKET_DEPTH = 50
+BLOCK_DEPTH = 20
+LOOP_TURNS = 500_000
+OPERATIONS = 2_000_000
+CONNECTIONS = 20_000_000
+VECTOR_SIZE = 200_000
+DIGITS = 1_000
+TABLE_ROWS = 2**32
+
+
+def check(amount: int, limit: int, what: str, span: Span | None = None) -> None:
+    if amount > limit:
+        raise error(f"too many {what}", span, hint=f"the limit is {limit:,}")
