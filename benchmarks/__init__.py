@@ -1,0 +1,1 @@
+"""Runs nndsl beside its peers. See `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""The same networks in other tools. Nothing here imports nndsl."""

@@ -1,0 +1,20 @@
+"""The cases, by suite. Held-out shapes are kept out of tuning, to show whether it generalises."""
+
+from . import calls, commands, compiling, module, throughput
+
+SUITES = {
+    "irregular": throughput.IRREGULAR,
+    "narrow": throughput.NARROW,
+    "wide": throughput.WIDE,
+    "one-row": calls.ONE_ROW,
+    "packed": throughput.PACKED,
+    "bytes": throughput.BYTES,
+    "simulate": calls.SIMULATE,
+    "module": module.MODULE,
+    "first-result": compiling.FIRST_RESULT,
+    "startup": commands.STARTUP,
+    "data": commands.DATA,
+    "threads": calls.THREADS,
+    "scaling": compiling.SCALING,
+    "programs": throughput.PROGRAMS,
+}
