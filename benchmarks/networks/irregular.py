@@ -47,6 +47,9 @@ def generate(size, inputs=12, outputs=4, fan_in=8, reach=None, delays=0, activat
     for i in range(first, end):
         earlier = range(max(0, i - reach), i)
         sources[i] = rng.sample(earlier, min(rng.randint(1, fan_in), len(earlier)))
+        # A deep network forgets its inputs unless it meets them again, and then every row looks alike.
+        if earlier.start >= inputs and rng.random() < 0.25:
+            sources[i].append(rng.randrange(inputs))
     # Every value reaches an output, so that no contender wins by dropping dead neurons.
     for i in sorted(set(range(end - outputs)).difference(*sources.values())):
         start = max(i + 1, first)
