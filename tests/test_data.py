@@ -1,0 +1,190 @@
+import io
+import os
+import random
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from nndsl.diagnostics import Error
+from nndsl.formats import data
+from nndsl.formats.data import Column, match_columns, open_data
+
+AB = [Column("a"), Column("b")]
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["python", "duckdb"])
+def either_path(request, monkeypatch):
+    if request.param == "duckdb":
+        monkeypatch.setattr(data, "SMALL_BYTES", 0)
+
+
+def read(text, wanted=AB, path="rows.csv"):
+    if text is not None:
+        with open(path, "wb") as file:
+            file.write(text if isinstance(text, bytes) else text.encode())
+    with open_data(path, [column.name for column in wanted]) as file:
+        batches = list(file.batches(wanted))
+    assert all(batch.dtype == np.float64 and batch.flags.c_contiguous for batch in batches)
+    return [row for batch in batches for row in batch.tolist()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n1.5,0\n-2,1\n",
+        "\ufeffa,b\r\n1.5,0\r\n-2,1",
+        "a,b\r1.5,0\r-2,1\r",
+        "a,b\r\n1.5,0\n-2,1\r\n",
+        "a;b\n1,5;0\n-2;1\n",
+        "1,5;0,0\n-2,0;1,0\n",
+        "sep=;\na;b\n1.5;0\n-2;1\n",
+        "a\tb\n1,5\t0\n-2\t1\n",
+        "a  b\n1.5 0\n -2  1\n",
+        '"a","b"\n"1,5","0"\n"-2","1"\n',
+        ' A , "b" \n 1.5 , "0" \n-2, 1\n',
+        "\na,b\n\n1.5,0\n,,,\n  \n-2,1\n,\n",
+        "My data, 2024\nRows,2\n\na,b\n1.5,0\n-2,1\n",
+        '"Two\nlines"\r\n\r\na,b\r\n1.5,0\r\n-2,1\r\n',
+        '"Best" data\na,b\n1.5,0\n-2,1\n',
+        "a,b,\n1.5,0,\n-2,1,\n",
+        "1.5,0,\n-2,1,\n",
+        "\ufeff1.5,0\n-2,1\n",
+        "a,b\n1.5,false\n−2,TRUE\n",
+        ',b,note,a,\n0,0,"x,\ny",15e-1,\n1,1,,-2,seen\n',
+    ],
+)
+def test_files_as_people_save_them(either_path, text):
+    assert read(text) == [[1.5, 0], [-2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n3,\n", "rows.csv, line 3, column 2 (`b`): the cell is empty"),
+        ("T\n\na,b\n1,2\n\nNaN,4\n", "line 6, column 1 (`a`): `NaN` is not a number"),
+        ("a,b\n1,inf\n", "`inf` is not a number"),
+        ("a,b\n1,1e999\n", "`1e999` is too large"),
+        ("a,b\nm,kg\n1,2\n", "line 2, column 1 (`a`): `m` is not a number"),
+        ("1,oops\n3,4\n5,6\n", "line 1, column 2 (`b`): `oops`"),
+        ("1,2\n3,4\na,b\n5,6\n", "line 3, column 1 (`a`): `a`"),
+        ("a,b,c\n1,2,3\n4,5\n", "line 3, column 3 (`c`): the row has 2 cells, but the header has 3"),
+        ("a,b\n1,2\n3,4,5\n6,7,8\n", "line 3, column 3: the row has 3 cells"),
+        ('a,b,c\n1,2,"x\n3,4,y\n', "line 2: a quote is not closed"),
+        ('a,b,c\n1,2,"x\n3,4,"y\n', "line 2: a quote is not closed"),
+        ('a,b\n"1,234",2\n', "thousands separator"),
+        ("a;b\n1.234;2,5\n", "thousands separator"),
+        ("1,2,3\n", "no header and 3 columns, where 2 are needed"),
+        ("Title\n1,2\n3,4\n", "if it is a title"),
+        ("a,bb\n1,2\n", "if `bb` is meant, rename it `b`"),
+        ("\n\n", "is empty"),
+        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+        (b"PAR1\0\0", "as Parquet"),
+        (None, "cannot read `rows.csv`: No such file"),
+    ],
+)
+def test_refusals(either_path, text, message):
+    with pytest.raises(Error) as refusal:
+        read(text)
+    assert message in str(refusal.value)
+
+
+def test_one_column_and_no_rows(either_path):
+    assert read("Title\n\na\n1\n\n2\n", AB[:1]) == [[1], [2]]
+    assert read("a\na,b\n1,2\n", AB[:1]) == [[1]]
+    assert read("a,b\n") == []
+    with pytest.raises(Error, match=r"line 3.*empty"):
+        read('a\n1\n""\n2\n', AB[:1])
+    with pytest.raises(Error, match="decimal comma"):
+        read("a\n1,5\n2,5\n", AB[:1])
+
+
+def test_no_header_goes_by_name_then_by_position(either_path):
+    assert read("1,2,3\n", [Column("x3"), Column("x1")]) == [[3, 1]]
+    assert read("1,2\n", [Column("x[0]"), Column("x[1]")]) == [[1, 2]]
+
+
+def test_labels(either_path):
+    wanted = [Column("a", ("red", "light blue")), Column("b", ("3", "1"))]
+    assert read("a,b\n light blue ,3\nRED,1.0\n", wanted) == [[1, 0], [0, 1]]
+    with pytest.raises(Error, match=r"line 2, column 1 .* not one of the labels\nhint: did you mean `red`"):
+        read("a,b\nrde,3\n", wanted)
+
+
+def test_match_columns():
+    assert match_columns(["bill_mm", "x[0]"], ["id", "X0", "Bill (mm)"], "t") == [2, 1]
+    assert match_columns(["a", "A"], ["A", "a"], "t") == [1, 0]
+    assert match_columns(["a"], ["A", "a"], "t") == [1]
+    with pytest.raises(Error, match="no column `x_1`"):
+        match_columns(["x1", "x_1"], ["x1", "X 1"], "t")
+    for found in (["A", "a!"], ["a", "a"]):
+        with pytest.raises(Error, match="both match `a`"):
+            match_columns(["a"], found, "t")
+
+
+def test_place():
+    read('Title\n\nb,note,a\n1,"x\ny",2\n,,\n3,z,4\n')
+    with open_data("rows.csv") as file:
+        assert (file.columns, file.has_header) == (["b", "note", "a"], True)
+        assert file.place(0, "a") == "rows.csv, line 5, column 3 (`a`)"
+        assert file.place(1, "") == "rows.csv, line 7"
+
+
+@pytest.mark.parametrize("path", ["r*.csv", "r[o]ws.csv", "it's.csv.gz", "~"])
+def test_a_path_is_only_a_path(either_path, path):
+    read("a,b\n7,8\n")
+    assert read("a,b\n1,2\n", path=path) == [[1, 2]]
+    assert sorted(os.listdir()) == sorted(["rows.csv", path])
+
+
+def test_pipes(either_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a,b\n1,2\n")))
+    assert read(None, path="-") == [[1, 2]]
+    source, sink = os.pipe()
+    os.write(sink, b"3,4\n")
+    os.close(sink)
+    assert read(None, path=f"/dev/fd/{source}") == [[3, 4]]
+    os.close(source)
+
+
+def test_parquet():
+    pq.write_table(pa.table({"A": [True, False], "a": [1, 2], "c": ["y", "x"], "b": [0.5, None]}), "t.pq")
+    assert read(None, [Column("a"), Column("A"), Column("c", ("x", "y"))], "t.pq") == [[1, 1, 1], [2, 0, 0]]
+    with pytest.raises(Error, match=r"t.pq, row 2, column 4 \(`b`\): the cell is empty"):
+        read(None, path="t.pq")
+
+
+def test_a_large_file_with_something_odd_far_down(monkeypatch):
+    monkeypatch.setattr(data, "BATCH_ROWS", 4096)
+    text = "a,b\n" + "".join(f"{row},0.5\n" for row in range(40_000))
+    expected = [[row, 0.5] for row in range(40_000)]
+    assert read(text + ",\n7,8\n") == [*expected, [7, 8]]
+    assert read(text + "−7,true\n") == [*expected, [-7, 1]]
+    assert read('"Two\nlines"\n' + text) == expected
+    with pytest.raises(Error, match="line 40002, column 2"):
+        read(text + "7\n")
+    monkeypatch.setattr(data._Text, "_values", None)
+    assert read(text) == expected
+    assert read('Title\n\n"a";"b"' + text[3:].replace(",", ";").replace(".", ",")) == expected
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_dialects(either_path, seed):
+    pick = random.Random(seed)
+    separator, end, quote = pick.choice(",;\t|"), pick.choice(["\n", "\r\n"]), pick.choice(["", '"'])
+    mark = pick.choice(".,") if separator == ";" else "."
+    expected = [[pick.uniform(-9, 9), pick.randrange(99)] for _ in range(pick.randint(1, 9))]
+    cells = [["b", "note", "a"]] + [[str(b), "x y", str(a).replace(".", mark)] for a, b in expected]
+    tail = pick.choice(["", separator])
+    lines = pick.choice([[], ["A title"], ["", "Made on 1 May, by me", ""]])
+    for row in cells:
+        lines += [separator.join(quote + cell + quote for cell in row) + tail]
+        lines += pick.choice([[], [], [], [""], [separator * 2]])
+    assert read(end.join(lines)) == expected
