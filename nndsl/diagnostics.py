@@ -48,9 +48,7 @@ class Span(NamedTuple):
 
     @property
     def brief(self) -> str:
-        """The text on one line, short enough to quote in a sentence."""
-        text = " ".join(self.text[:400].split())
-        return text if len(text) <= 50 else f"{text[:46]} ..."
+        return brief(self.text)
 
     @property
     def line(self) -> int:
@@ -126,12 +124,24 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     return folded[close[0]] if close else None
 
 
+def unknown_label(label: str, name: str, labels: tuple[str, ...], span: Span | None = None) -> Error:
+    near = nearest(label, labels)
+    hint = f"did you mean `{near}`?" if near else f"its labels are {listing(labels)}"
+    return error(f"`{label}` is not a label of `{name}`", span, hint=hint)
+
+
 def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     """Items quoted for a sentence: "`a`, `b` and `c`"."""
     words = [f"`{item}`" for item in items]
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def brief(text: str) -> str:
+    """The text on one line, short enough to quote in a sentence."""
+    text = " ".join(text[:400].split())
+    return text if len(text) <= 50 else f"{text[:46]} ..."
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,6 +1,6 @@
 """Limits on size, set above real use, so that a runaway program is refused quickly."""
 
-from nndsl.diagnostics import Span, error
+from nndsl.diagnostics import Error, Span, error
 
 FILE_BYTES = 100_000_000
 BRACKET_DEPTH = 50
@@ -13,6 +13,10 @@ DIGITS = 1_000
 TABLE_ROWS = 2**32
 
 
+class TooLarge(Error):
+    """A limit was passed. Unlike other errors it ends the run at once."""
+
+
 def check(amount: int, limit: int, what: str, span: Span | None = None) -> None:
     if amount > limit:
-        raise error(f"too many {what}", span, hint=f"the limit is {limit:,}")
+        raise TooLarge(*error(f"too many {what}", span, hint=f"the limit is {limit:,}").diagnostics)

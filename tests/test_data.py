@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from nndsl.columns import match_columns
 from nndsl.diagnostics import Error
 from nndsl.formats import data
-from nndsl.formats.data import Column, match_columns, open_data
+from nndsl.formats.data import Column, open_data
 
 AB = [Column("a"), Column("b")]
 

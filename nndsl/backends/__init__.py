@@ -1,0 +1,1 @@
+"""Three ways to run a graph. `compiled.Compiled` is what they share."""

@@ -1,0 +1,1 @@
+"""Files of data in, and tables of results out."""

@@ -12,9 +12,7 @@ import re
 import shutil
 import sys
 import tempfile
-import unicodedata
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import lru_cache, partial
@@ -24,8 +22,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nndsl.diagnostics import Error, counted, error, listing, nearest
-from nndsl.formats.data_text import Row, find_layout, fold, number, numeral, rows
+from nndsl.columns import match_columns
+from nndsl.diagnostics import Error, brief, counted, error, listing, nearest
+from nndsl.formats.data_text import Row, find_layout, number, numeral, rows
 
 BATCH_ROWS = 65_536
 BATCH_CELLS = 2_000_000
@@ -41,30 +40,6 @@ class Column(NamedTuple):
     name: str
     labels: tuple[str, ...] = ()
     """If given, cells are these labels and are returned as their index."""
-
-
-def match_columns(wanted: Sequence[str], found: Sequence[str], where: str) -> list[int]:
-    """The position in `found` of each wanted name. `where` is what messages call the table."""
-    positions = defaultdict(list)
-    for at, name in enumerate(found):
-        positions[fold(name)].append(at)
-    alike = Counter(fold(name) for name in set(wanted))
-    matches = []
-    for name in wanted:
-        loose = positions[fold(name)]
-        exact = [at for at in loose if _tidy(found[at]) == _tidy(name)]
-        matches.append(exact if exact or alike[fold(name)] > 1 else loose)
-        if len(matches[-1]) > 1:
-            twins = " and ".join(f"{at + 1} (`{_brief(found[at])}`)" for at in matches[-1][:2])
-            raise error(f"{where}: columns {twins} both match `{name}`", hint="rename or remove one of them")
-    if missing := [name for name, match in zip(wanted, matches) if not match]:
-        used = {match[0] for match in matches if match}
-        if near := nearest(missing[0], (name for at, name in enumerate(found) if at not in used)):
-            hint = f"if `{_brief(near)}` is meant, rename it `{missing[0]}`"
-        else:
-            hint = f"its columns are {listing(map(_brief, found)) or 'none'}"
-        raise error(f"{where} has no column {listing(missing, last='or')}", hint=hint)
-    return [match[0] for match in matches]
 
 
 @contextmanager
@@ -334,7 +309,7 @@ def _converter(labels: tuple[str, ...], decimal_comma: bool) -> _Convert:
             return exact[_tidy(cell)]
         if len(loose := [at for at, label in enumerate(labels) if key(label) == key(cell)]) == 1:
             return loose[0]
-        near = nearest(_brief(cell), labels)
+        near = nearest(brief(cell), labels)
         hint = f"did you mean `{near}`?" if near else f"the labels are {listing(labels)}"
         raise ValueError("is not one of the labels", hint)
 
@@ -364,17 +339,8 @@ def _numbers(arrays: Sequence[Any], converts: list[_Convert], count: int) -> np.
 def _bad_cell(place: str, cell: str, fault: ValueError) -> Error:
     if not cell.strip():
         return error(f"{place}: the cell is empty", hint="fill it in, or remove the row")
-    return error(f"{place}: `{_brief(cell)}` {fault.args[0]}", hint=fault.args[1])
+    return error(f"{place}: `{brief(cell)}` {fault.args[0]}", hint=fault.args[1])
 
 
 def _column(column: int | None, name: str) -> str:
-    return "" if column is None else f", column {column + 1}" + (f" (`{_brief(name)}`)" if name else "")
-
-
-def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
-
-
-def _brief(text: str) -> str:
-    text = text.strip()
-    return text if len(text) <= 50 else f"{text[:46]} ..."
+    return "" if column is None else f", column {column + 1}" + (f" (`{brief(name)}`)" if name else "")

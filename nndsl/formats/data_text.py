@@ -9,13 +9,13 @@ from __future__ import annotations
 import csv
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
 
+from nndsl.columns import fold
 from nndsl.diagnostics import Error, counted, error
 
 SAMPLE_ROWS = 200
@@ -50,12 +50,6 @@ class Layout(NamedTuple):
     """The first data rows."""
     skippable: bool
     """Whether DuckDB can be told to start at the first of them."""
-
-
-def fold(name: str) -> str:
-    """A name without its case, spaces and punctuation."""
-    letters = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(c for c in letters if unicodedata.category(c)[0] in "LNM") or name.strip()
 
 
 def numeral(cell: str) -> str | None:

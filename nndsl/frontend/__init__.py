@@ -1,0 +1,1 @@
+"""Source text to graph: `program.compile_source` is the way in."""

@@ -1,0 +1,1 @@
+"""The numpy back end: it writes a module, which is also what runs."""

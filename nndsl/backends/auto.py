@@ -1,0 +1,55 @@
+"""Chooses a back end by the size of the job."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from nndsl.backends.engine import Clock, Engine, InterpreterEngine, NumpyEngine
+from nndsl.ir.graph import Graph
+from nndsl.ir.numbers import Array
+
+# Rough costs in seconds. Only their ratios matter, and being out by a few times costs little.
+LLVM_START = 0.1
+NUMPY_CALL = 2e-6
+NUMPY_ROW = 1e-9
+
+
+def make_engine(backend: str) -> type[Engine]:
+    if backend == "native":
+        from nndsl.backends.native.engine import NativeEngine  # Importing LLVM is itself slow.
+
+        return NativeEngine
+    return NumpyEngine if backend == "numpy" else InterpreterEngine
+
+
+class AutoEngine(Engine):
+    """Runs on numpy until the time spent there would have paid for machine code."""
+
+    def __init__(self, graph: Graph, roots: Sequence[int], dtype: str, threads: int) -> None:
+        super().__init__(graph, roots, dtype, threads)
+        self.chosen: Engine | None = None
+        self.native = False
+        self.spent = 0.0
+        self.terms = sum(len(node.args) for node in graph.nodes)
+        self.calls = 20 + 5 * len({neuron.base if neuron.layer else neuron.node for neuron in graph.neurons})
+
+    def expect(self, rows: int, ticks: int = 1) -> Engine:
+        """The engine for a job of this size, which may come in several parts."""
+        if not self.native:
+            self.spent += ticks * (self.calls * NUMPY_CALL + rows * self.terms * NUMPY_ROW)
+            # For a large irregular network, tables for machine code are the quicker to build as well.
+            if self.spent > LLVM_START or self.calls > 10_000:
+                self.chosen, self.native = (
+                    make_engine("native")(self.graph, self.roots, self.dtype, self.threads),
+                    True,
+                )
+                self.quick = self.chosen.quick  # type: ignore[method-assign]
+        if self.chosen is None:
+            self.chosen = NumpyEngine(self.graph, self.roots, self.dtype, self.threads)
+        return self.chosen
+
+    def run(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
+        return self.expect(x.shape[1], x.shape[0]).run(x, out, state, clock)
+
+    def packed(self, words: Array) -> Array | None:
+        return self.expect(64 * words.shape[1]).packed(words)

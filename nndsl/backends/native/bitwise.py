@@ -1,0 +1,164 @@
+"""Runs a circuit with one row in each bit of a vector."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
+from itertools import product
+
+from nndsl.backends.native import jit, kernels, transfer
+from nndsl.backends.native.circuit import COLUMNS, Circuit, Gate
+from nndsl.backends.native.cover import cover
+from nndsl.backends.native.driver import Frame, Job, Plan, Step, Steps
+from nndsl.backends.native.emit import Function, Value, constant, vector
+from nndsl.backends.native.kernels import Shape
+
+# LLVM's time grows faster than a function's length, so a large circuit is cut into several.
+GATES_IN_FUNCTION = 1500
+PACKED_DEPTH = 8
+
+
+class Bitwise:
+    """Slots are one vector each: the constant, the inputs, the states, the outputs, the next states, the rest."""
+
+    def __init__(self, circuit: Circuit, target: jit.Target) -> None:
+        self.circuit, self.target = circuit, target
+        signals = [*circuit.outputs, *circuit.nexts]
+        self.gates = cover(circuit.gates, [signal >> 1 for signal in signals])
+        self.leaves = 1 + len(circuit.graph.input_nodes) + len(circuit.states)
+        self.results = {self.leaves + at: signal for at, signal in enumerate(signals)}
+
+    @cached_property
+    def _compiled(self) -> tuple[jit.Code, int]:
+        """The functions, and the bytes that their slots take."""
+        order = list(self.gates)
+        parts = [order[at : at + GATES_IN_FUNCTION] for at in range(0, len(order) or 1, GATES_IN_FUNCTION)]
+        home = {gate: at for at, part in enumerate(parts) for gate in part}
+        slots, count = {leaf: leaf for leaf in range(self.leaves)}, self.leaves + len(self.results)
+        for gate, (_, inputs) in self.gates.items():
+            for source in inputs:
+                if source not in slots and home[source] != home[gate]:
+                    slots[source], count = count, count + 1
+        writes: list[dict[int, list[tuple[int, int]]]] = [{} for _ in parts]
+        for slot, signal in [
+            *self.results.items(),
+            *((slot, 2 * gate) for gate, slot in slots.items() if gate in home),
+        ]:
+            writes[home.get(signal >> 1, 0)].setdefault(signal >> 1, []).append((slot, signal & 1))
+        functions: list[jit.Kernel] = [
+            (partial(_part, gates={gate: self.gates[gate] for gate in part}, slots=slots, writes=written),)
+            for part, written in zip(parts, writes)
+        ]
+        return jit.Code(self.target, functions), count * self.target.vector_bytes
+
+    def _slots(self, first: int, count: int) -> list[int]:
+        return [slot * self.target.vector_bytes for slot in range(first, first + count)]
+
+    def bytes_plan(self) -> Plan:
+        circuit, width = self.circuit, self.target.vector_bytes
+        code, scratch = self._compiled
+        shape, (x_low, y_low, state_low) = Shape("i8", width, 8), circuit.lows
+        inputs = self._slots(1, len(circuit.graph.input_nodes))
+        states = self._slots(1 + len(inputs), len(circuit.states))
+        outputs = self._slots(self.leaves, len(circuit.outputs))
+        tick = transfer.steps(Job.X, shape, "i8", inputs, x_low)
+        tick += [Step(address, 1) for address in code.addresses]
+        tick += transfer.steps(Job.Y, shape, "i8", outputs, y_low)
+        if states:
+            moves = zip(states, self._slots(self.leaves + len(outputs), len(states)))
+            tick.append(
+                Step((kernels.copy, Shape("i8", width, 1)), len(states), [n for move in moves for n in move])
+            )
+        enter, leave = (
+            transfer.steps(field, shape, "i8", states, state_low) for field in (Job.STATE_IN, Job.STATE_OUT)
+        )
+        row_bytes = len(inputs), len(outputs), len(states)
+        return Plan(self.target, Steps([], enter, tick, leave), "int8", shape.rows, scratch, row_bytes)
+
+    def packed_plan(self) -> Plan:
+        """A "row" is a word. Each input is read several vectors at a stretch, into as many sets of slots."""
+        code, pitch = self._compiled
+        inputs, outputs = self._slots(1, self.leaves - 1), self._slots(self.leaves, len(self.results))
+        tick = [Step((_words, Job.X), len(inputs), inputs, extra=pitch)] if inputs else []
+        tick += [Step(address, PACKED_DEPTH, extra=pitch) for address in code.addresses]
+        tick.append(Step((_words, Job.Y), len(outputs), outputs, extra=pitch))
+        words = PACKED_DEPTH * self.target.vector_bytes // 8
+        return Plan(self.target, Steps([], [], tick, []), "int8", words, pitch * PACKED_DEPTH, (8, 8, 0))
+
+
+def _words(f: Function, field: Job) -> None:
+    k, kind = Frame(f), vector("i64", f.vector_bytes // 8)
+    array, stride = k.job(field), k.job(Job.X_STRIDE if field == Job.X else Job.Y_STRIDE)
+
+    def line(at: Value) -> None:
+        words, slot = f.at(array, f.op("mul", at, stride)), k.slot(k.integers, at)
+        for part in range(PACKED_DEPTH):
+            place = f.at(slot, f.op("mul", k.extra, part))
+            if field == Job.X:
+                f.store(f.load(kind, words, part), place)
+            else:
+                f.store(f.load(kind, place), words, part)
+
+    f.loop(k.count, line)
+    f.finish()
+
+
+def _part(
+    f: Function, gates: dict[int, Gate], slots: dict[int, int], writes: dict[int, list[tuple[int, int]]]
+) -> None:
+    """Runs `count` times, on sets of slots `extra` bytes apart."""
+    k, kind = Frame(f), vector("i64", f.vector_bytes // 8)
+
+    def once(turn: Value) -> None:
+        base = f.at(k.slots, f.op("mul", turn, k.extra))
+        values = {0: constant(kind, 0)}
+
+        def value(gate: int) -> Value:
+            return values.get(gate) or f.load(kind, base, slots[gate])
+
+        def write(gate: int) -> None:
+            for slot, inverted in writes.get(gate, ()):
+                f.store(f.op("xor", value(gate), -1) if inverted else value(gate), base, slot)
+
+        for gate, (table, inputs) in gates.items():
+            values[gate] = logic(f, table, [value(source) for source in inputs])
+            write(gate)
+        for gate in writes.keys() - gates.keys():
+            write(gate)
+
+    f.loop(k.count, once)
+    f.finish()
+
+
+def logic(f: Function, table: int, inputs: Sequence[Value]) -> Value:
+    if f.avx512 and inputs[0].lanes and len(inputs) == 3:
+        return f.call(
+            "llvm.x86.avx512.pternlog.q.512", inputs[0].type, *inputs[::-1], Value("i32", str(table))
+        )
+    return _formula(f, table, [*inputs, inputs[0], inputs[0]])
+
+
+def _formula(f: Function, table: int, inputs: Sequence[Value]) -> Value:
+    if table in COLUMNS:
+        return inputs[COLUMNS.index(table)]
+    if table in (0, 255):
+        return constant(inputs[0].type, -(table & 1))
+    op, a, b = _formulas()[table]
+    return f.op(op, _formula(f, a, inputs), _formula(f, b, inputs))
+
+
+@cache
+def _formulas() -> dict[int, tuple[str, int, int]]:
+    """For each truth table, the last step of its shortest formula."""
+    ops = {"and": int.__and__, "or": int.__or__, "xor": int.__xor__}
+    found: dict[int, tuple[str, int, int]] = {}
+    by_length = [[*COLUMNS, 0, 255]]
+    while len(found) < 256 - len(by_length[0]):
+        fresh = []
+        for shorter, longer in zip(by_length, reversed(by_length)):
+            for a, b, (name, op) in product(shorter, longer, ops.items()):
+                if (table := op(a, b)) not in found and table not in by_length[0]:
+                    found[table] = name, a, b
+                    fresh.append(table)
+        by_length.append(fresh)
+    return found

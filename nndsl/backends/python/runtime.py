@@ -1,0 +1,326 @@
+"""What generated modules are made of. Each gets a copy of the functions here that it needs.
+
+So this file uses numpy and the standard library alone, and keeps to lines of 88. The names declared just
+below are defined by each module.
+"""
+
+from __future__ import annotations
+
+import operator
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+DTYPE: type[np.floating[Any]]
+OUTPUT_DTYPE: type[np.number[Any]]
+INPUTS: tuple[str, ...]
+OUTPUTS: tuple[str, ...]
+# For each name: None, its size or its labels; and whether its values are whole.
+_INPUT_PORTS: dict[str, Any]
+_OUTPUT_PORTS: dict[str, Any]
+_INPUT_TYPES: list[tuple[int, int, str, float, float]]
+_BLOCK: int
+_RANDOM: bool
+_LAYOUT: Any
+network: Callable[..., Any]
+start: Callable[..., Any]
+
+
+def forward(X: ArrayLike, seed: int | None = None, first_row: int = 0) -> NDArray[Any]:
+    """Takes (rows, inputs) to (rows, outputs), or one row to one row."""
+    rows = _numbers(X, INPUTS, 2)
+    out = np.empty((*rows.shape[:-1], len(OUTPUTS)), OUTPUT_DTYPE)
+    _forward(np.atleast_2d(rows), np.atleast_2d(out), seed, first_row, False, 0)
+    return out
+
+
+def evaluate(seed: int | None = None, /, **inputs: Any) -> dict[str, Any]:
+    """Takes the inputs by name and gives the outputs by name. Arrays broadcast."""
+    rows, shape = _gather(_INPUT_PORTS, inputs)
+    sizes = [n if isinstance(n, int) else 1 for n, _ in _OUTPUT_PORTS.values()]
+    out = np.empty((len(rows), sum(sizes)), DTYPE)
+    _forward(rows, out, seed, 0, True, 0)
+    return _scatter(_OUTPUT_PORTS, out, shape)
+
+
+def simulate(X: ArrayLike, seed: int | None = None, first_row: int = 0) -> NDArray[Any]:
+    """Takes (ticks, inputs) or (ticks, rows, inputs), and gives outputs likewise."""
+    ticks = _numbers(X, INPUTS, 3)
+    if ticks.ndim == 2:
+        return simulate(ticks[:, None], seed, first_row)[:, 0]
+    out = np.empty((*ticks.shape[:2], len(OUTPUTS)), OUTPUT_DTYPE)
+    _simulate(ticks, out, None, _seed(seed), first_row, 0)
+    return out
+
+
+def _forward(X: Array, out: Array, seed: int | None, first_row: int, classes: bool, tick: int) -> None:
+    key = _seed(seed) if _RANDOM else 0
+    with np.errstate(all="ignore"):
+        # A block of rows at a time, so that the neurons stay in the cache.
+        for at in range(0, len(X), _BLOCK):
+            block, row = X[at : at + _BLOCK], first_row + at
+            clock = _RANDOM and (key, np.arange(len(block), dtype="u8") + row, tick)
+            try:
+                values = network(_checked(block), clock, classes)
+            except _Fault as fault:
+                place = f"row {row + fault.args[1]}"
+                raise ValueError(f"{fault.args[0]}, at {place}") from None
+            _store(out[at : at + _BLOCK], values)
+
+
+def _simulate(
+    X: Array, out: Array, state: Array | None, seed: int, first_row: int, first: int
+) -> Array | None:
+    """Fills `out`, from tick `first` on, and gives the state for the next tick."""
+    rows = np.arange(first_row, first_row + X.shape[1], dtype="u8")
+    with np.errstate(all="ignore"):
+        for tick, block in enumerate(X, first):
+            try:
+                inputs, clock = _checked(block), (seed, rows, tick)
+                if state is None:
+                    state = join(*start(inputs, clock), rows=len(rows))
+                values, later = network(inputs, state, clock)
+            except _Fault as fault:
+                place = f"tick {tick} of row {first_row + fault.args[1]}"
+                raise ValueError(f"{fault.args[0]}, at {place}") from None
+            _store(out[tick - first], values)
+            state = join(*later, rows=len(rows))
+    return state
+
+
+class _Fault(Exception):
+    """What went wrong, and in which row of the block."""
+
+
+def _numbers(X: ArrayLike, names: tuple[str, ...], axes: int) -> Array:
+    if hasattr(X, "columns"):
+        frame: Any = X
+        if not set(names) <= set(frame.columns):
+            raise ValueError(f"the data frame needs the columns {', '.join(names)}")
+        X = np.column_stack([frame[name] for name in names])
+    array = np.asarray(X)
+    if array.dtype.kind not in "biufO":
+        raise ValueError(f"the inputs must be real numbers, not {array.dtype}")
+    if array.ndim not in (axes - 1, axes) or array.shape[-1] != len(names):
+        wanted = f"({'ticks' if axes == 3 else 'rows'}, {len(names)})"
+        raise ValueError(f"the inputs must have shape {wanted}, not {array.shape}")
+    return array
+
+
+def _checked(block: Array) -> Array:
+    """The block with one line for each input, once each is found within its type."""
+    inputs = np.asarray(block.T, DTYPE, order=_LAYOUT)
+    for first, stop, kind, low, high in _INPUT_TYPES if len(block) else ():
+        x = inputs[first:stop]
+        if kind == "real":
+            if low <= x.min() and x.max() <= high:
+                continue
+            bad, takes = ~((low <= x) & (x <= high)), f"within {low:g} to {high:g}"
+        else:
+            bad, takes = (x != low) & (x != high), f"{low} or {high}"
+            if kind == "label":
+                bad, takes = bad | (x.sum(axis=0) != 1), "one-hot"
+        if bad.any():
+            row, at = np.argwhere(bad.T)[0]
+            raise _Fault(f"`{INPUTS[first + at]}` is {x[at, row]}, not {takes}", row)
+    return inputs
+
+
+def _store(out: Array, values: list[Array]) -> None:
+    at = 0
+    for value in values:
+        if value.ndim == 2:
+            out[:, at : at + len(value)] = value.T
+            at += len(value)
+        else:
+            out[:, at] = value
+            at += 1
+
+
+def _seed(seed: int | None) -> int:
+    if seed is not None and not 0 <= operator.index(seed) < 2**64:
+        raise ValueError("a seed is a whole number from 0 to 2**64 - 1")
+    return secrets.randbits(64) if seed is None else int(seed)
+
+
+def _gather(ports: dict[str, Any], inputs: dict[str, Any]) -> tuple[Array, Any]:
+    """Named inputs as rows of numbers, and the shape that they broadcast to."""
+    for name in sorted(ports.keys() ^ inputs.keys(), key=lambda name: name in ports):
+        fault = "has no value" if name in ports else "is not an input"
+        raise ValueError(f"`{name}` {fault}; the inputs are: {', '.join(ports)}")
+    parts = [np.empty(0, bool)]
+    for name, (form, _) in ports.items():
+        value = np.asarray(inputs[name])
+        if isinstance(form, tuple):
+            given = value.astype(str)
+            value = given[..., None] == np.array(form)
+            for label in given[~value.any(axis=-1)]:
+                raise ValueError(f"`{label}` is not a label of `{name}`: {form}")
+        elif value.dtype.kind not in "biufO":
+            raise ValueError(f"`{name}` takes real numbers, not {inputs[name]!r}")
+        elif form is None:
+            value = value[..., None]
+        elif value.shape[-1:] != (form,):
+            raise ValueError(f"`{name}` takes {form} values, not shape {value.shape}")
+        parts.append(value)
+    shape = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    parts = [np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts]
+    rows = np.concatenate(parts, axis=-1)
+    return rows.reshape(int(np.prod(shape)), rows.shape[-1]), shape
+
+
+def _scatter(ports: dict[str, Any], rows: Array, shape: Any) -> dict[str, Any]:
+    """Rows of numbers as named outputs."""
+    outputs, at = {}, 0
+    for name, (form, whole) in ports.items():
+        size = form if isinstance(form, int) else 1
+        value = rows[:, at : at + size].astype(int if whole else rows.dtype)
+        value = value.reshape((*shape, size) if isinstance(form, int) else shape)
+        if isinstance(form, tuple):
+            value = np.array(form)[value]
+        outputs[name] = value if value.ndim else value.item()
+        at += size
+    return outputs
+
+
+class _Step:
+    """Neurons of one kind: function(scales * (weights @ sources + biases) + offsets)."""
+
+    def __init__(self, first: int, function: Any, **tables: Any) -> None:
+        self.first, self.function = first, function
+        self.streams, self.neurons = tables.pop("streams", []), tables.pop("neurons", [])
+        self.sources = np.array(tables.pop("sources", []), np.intp)
+        self.numbers = {k: np.array(v, DTYPE)[:, None] for k, v in tables.items()}
+
+
+def _run_step(values: Array, step: _Step, clock: Any) -> None:
+    numbers, taken = step.numbers, values.take(step.sources, axis=0)
+    if step.streams:
+        result = step.function(step.streams, clock)
+    elif "weights" not in numbers and taken.shape[1] == 2:
+        result = step.function(taken[:, 0], taken[:, 1])
+    else:
+        if "weights" not in numbers:
+            result = taken[:, 0]
+        elif len(taken) == 1:
+            result = numbers["weights"][:, 0] @ taken[0] + numbers["biases"]
+        else:
+            result = (numbers["weights"] @ taken)[:, 0]
+            result += numbers["biases"]
+        if "scales" in numbers:
+            result *= numbers["scales"]
+        if "offsets" in numbers:
+            result += numbers["offsets"]
+        for line, neuron in zip(result, step.neurons, strict=False):
+            defined(line, neuron)
+        if step.function:
+            result = step.function(result)
+    values[step.first : step.first + len(result)] = result
+
+
+def constant(value: float) -> Array:
+    return np.full(1, value, DTYPE)
+
+
+def join(*parts: ArrayLike, rows: int | None = None) -> Array:
+    """Neurons, vectors and constants, one after another in a vector."""
+    lines = [np.atleast_2d(part) for part in parts]
+    if rows is None:
+        rows = max({line.shape[1] for line in lines} - {1}, default=1)
+    out, at = np.empty((sum(map(len, lines)), rows), DTYPE), 0
+    for line in lines:
+        out[at : at + len(line)] = line
+        at += len(line)
+    return out
+
+
+def defined(value: Array, neuron: str) -> Array:
+    """The value, unless it is NaN."""
+    if value.size and np.isnan(value.min()):
+        row, *at = np.argwhere(np.isnan(value).T)[0].tolist()
+        raise _Fault(f"`{neuron.replace('[]', str(at))}` is undefined", row)
+    return value
+
+
+def step(s: Array) -> Array:
+    """1 when s >= 0, else 0."""
+    return (s >= 0).astype(DTYPE)
+
+
+def positive(s: Array) -> Array:
+    """1 when s > 0, else 0."""
+    return (s > 0).astype(DTYPE)
+
+
+def zero(s: Array) -> Array:
+    """1 when s == 0, else 0."""
+    return np.equal(s, 0).astype(DTYPE)
+
+
+def relu(s: Array) -> Array:
+    return np.maximum(s, 0)
+
+
+def sigmoid(s: Array) -> Array:
+    """1 / (1 + e**-s). Where the power overflows, that still comes to 0."""
+    result = np.negative(s)
+    np.exp(result, out=result)
+    result += 1
+    return np.reciprocal(result, out=result)
+
+
+def softplus(s: Array) -> Array:
+    """log(1 + e**s), in a form that cannot overflow."""
+    return np.add(np.maximum(s, 0), np.log1p(np.exp(-np.abs(s))))
+
+
+def elu(s: Array) -> Array:
+    """s when s >= 0, else e**s - 1."""
+    return np.add(np.maximum(s, 0), np.expm1(np.minimum(s, 0)))
+
+
+def divide(a: Array, b: Array) -> Array:
+    """a / b, which is undefined where b is 0."""
+    return np.divide(a, np.where(b == 0, DTYPE(np.nan), b))
+
+
+def argmax(v: Array) -> Array:
+    """The position of the largest element; the first, on a tie."""
+    return np.asarray(v.argmax(axis=0), DTYPE)
+
+
+def logistic(stream: Any, clock: tuple[int, Array, int]) -> Array:
+    """A draw that is below s with probability sigmoid(s)."""
+    u = _uniform(_bits(stream, clock))
+    return np.log(u / (1 - u))
+
+
+def normal(stream: Any, clock: tuple[int, Array, int]) -> Array:
+    """A draw with mean 0 and deviation 1, by the method of Box and Muller."""
+    bits = _bits(stream, clock)
+    radius = np.sqrt(-2 * np.log(_uniform(bits)))
+    return np.multiply(radius, np.cos(2 * np.pi * _uniform(_mix(bits))))
+
+
+def _bits(stream: Any, clock: tuple[int, Array, int]) -> Array:
+    """Random bits that depend only on the seed, the call, the row and the tick."""
+    seed, rows, tick = clock
+    key = _mix(_mix(np.array([seed], "u8")) ^ np.array(stream, "u8")[..., None])
+    return _mix(_mix(key + rows) + np.uint64(tick))
+
+
+def _mix(z: Array) -> Array:
+    """One step of SplitMix64."""
+    z = z + 0x9E3779B97F4A7C15
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EB
+    return np.bitwise_xor(z, z >> 31)
+
+
+def _uniform(bits: Array) -> Array:
+    return np.divide((bits >> 12) + 0.5, 2**52)

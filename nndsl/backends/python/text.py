@@ -1,0 +1,109 @@
+"""Names, numbers, tables and comments as Python source, in which a user's text stays text."""
+
+from __future__ import annotations
+
+import builtins
+import json
+import keyword
+import math
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterable
+
+from nndsl.diagnostics import printable
+from nndsl.ir.numbers import Array, Number, to_float
+
+WIDTH = 88
+# Linters refuse these three, which look like digits.
+RESERVED = {*keyword.kwlist, *dir(builtins), "l", "I", "O"}
+
+
+class Names:
+    """Python names, as near to the user's as they can be without meeting each other or the module's own."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self.taken = {*RESERVED, *taken}
+        self.tries: dict[str, int] = {}
+
+    def new(self, wanted: str) -> str:
+        # Python folds look-alike letters together, so the folded form is what must be unique.
+        folded = unicodedata.normalize("NFKC", wanted).replace("]", "")[:60]
+        base = "".join(c if f"_{c}".isidentifier() else "_" for c in folded)
+        base = base if base.isidentifier() else f"_{base}"
+        name = base
+        while name in self.taken:
+            count = self.tries[base] = self.tries.get(base, 0) + 1
+            name = f"{base}_{count}" if count > 1 else f"{base}_"
+        self.taken.add(name)
+        return name
+
+
+def number(value: Number) -> str:
+    """The shortest text that reads back as the same float."""
+    rounded = to_float(value)
+    if math.isinf(rounded):
+        return "np.inf" if rounded > 0 else "-np.inf"
+    return str(int(rounded)) if rounded.is_integer() and abs(rounded) < 1e15 else repr(rounded)
+
+
+def string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
+
+
+def literal(value: object) -> str:
+    if isinstance(value, str):
+        return string(value)
+    if isinstance(value, tuple):
+        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+    return number(value) if isinstance(value, float) else repr(value)
+
+
+def comment(text: str, indent: str = "") -> list[str]:
+    """Lines that no tool takes for an instruction, as it would `# noqa` or `# type: ignore`."""
+    words = re.sub(
+        r"(?i)\b(noqa|type:|ruff:|fmt:|isort:|pragma:|flake8:)", r"`\1`", printable(text).strip("# ")
+    )
+    return [f"{indent}# {line}" for line in textwrap.wrap(words, WIDTH - 2 - len(indent))]
+
+
+def listed(head: str, items: Iterable[str], tail: str, indent: str = "") -> list[str]:
+    """`head`, the items and `tail` on one line if they fit, or else filled between them."""
+    items = list(items)
+    short = f"{indent}{head}{', '.join(items[:WIDTH])}{',' * (len(items) == 1 and tail == ')')}{tail}"
+    if len(short) <= WIDTH:
+        return [short]
+    return [indent + head, *fill([f"{item}," for item in items], f"{indent}    "), indent + tail]
+
+
+def fill(words: Iterable[str], indent: str) -> list[str]:
+    lines: list[str] = []
+    for word in words:
+        if lines and len(lines[-1]) + len(word) < WIDTH:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(indent + word)
+    return lines
+
+
+def assignment(target: str, value: str, note: str = "") -> list[str]:
+    """A statement of a function's body."""
+    line = f"    {target} = {value}"
+    notes = comment(note, "    ")
+    if len(line) > WIDTH:
+        pieces = re.split(r" (?=[-+@] )|(?<=,) ", value)
+        return [*notes, f"    {target} = (", *fill(pieces, " " * 8), "    )"]
+    if len(notes) == 1 and len(beside := f"{line}  {notes[0].strip()}") <= WIDTH:
+        return [beside]
+    return [*notes, line]
+
+
+def array(name: str, values: Array) -> list[str]:
+    """A constant of the module. A matrix of one column is written flat."""
+    kind = "DTYPE" if values.dtype.kind == "f" else '"u8"'
+    spell = number if values.dtype.kind == "f" else str
+    if values.ndim == 1 or values.shape[1] == 1:
+        tail = f"], {kind}){'[:, None]' * (values.ndim - 1)}"
+        return listed(f"{name} = np.array([", map(spell, values.ravel().tolist()), tail)
+    rows = [line for row in values.tolist() for line in listed("[", map(spell, row), "],", "    ")]
+    return [f"{name} = np.array([", *rows, f"], {kind})"]

@@ -1,0 +1,18 @@
+"""`nndsl compile`."""
+
+from nndsl.cli import options as o
+from nndsl.cli import shell
+
+
+def compile(
+    file: o.File, output: o.Output = None, dtype: o.Dtype = o.DtypeName.float64, force: o.Force = False
+) -> None:
+    """Write a network as a Python module that needs only numpy.
+
+    \b
+    Example:
+      nndsl compile examples/xnor.nn -o xnor.py
+    """
+    source = shell.network(file).to_python(dtype.value)
+    with shell.results(output, force, file) as out:
+        out.write(source.encode())

@@ -1,0 +1,119 @@
+"""Takes rows through a network a batch at a time, and writes what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from nndsl.backends.compiled import Compiled
+from nndsl.backends.engine import Clock, as_written, check_inputs
+from nndsl.backends.errors import RowError
+from nndsl.backends.interpreter import Interpreter, Values
+from nndsl.backends.python.module import chosen_nodes
+from nndsl.cli.rows import BATCH_CELLS, Rows, fields
+from nndsl.formats.tables import Heading
+from nndsl.ir.graph import Graph, Neuron, Port
+from nndsl.ir.numbers import Array
+
+EXACT_WORK = 300_000
+"""Terms times rows: about what the interpreter does in the time that another back end takes to start."""
+EXACT_BATCH = 256
+
+
+@dataclass
+class Evaluation:
+    compiled: Compiled
+    rows: Rows
+    seed: int | None
+    over_time: bool = False
+    """The rows are ticks of one sequence."""
+    done: int = 0
+
+    def __post_init__(self) -> None:
+        self.graph = self.compiled.ir
+        self.inputs = fields(self.graph.inputs)
+        self.clock = self.compiled.clock(self.seed)
+
+    def fraction(self) -> float | None:
+        return self.rows.fraction(self.done)
+
+    def columns(self, shown: Sequence[Port]) -> Iterator[tuple[list[Array], list[Array]]]:
+        """Batches of the inputs' columns, and of those that are shown."""
+        roots, count, backend = chosen_nodes(shown), self.rows.count, self.compiled.backend
+        small = (
+            count is not None and count * sum(1 + len(node.args) for node in self.graph.nodes) <= EXACT_WORK
+        )
+        if backend == "interpreter" or (backend == "auto" and (small or not self.rows.whole)):
+            for given, values in self.exactly(roots):
+                yield given, [np.array([row[root] for row in values], object) for root in roots]
+            return
+        engine, state = self.compiled.engine(roots), None
+        for count, given in self.rows.batches(max(64, BATCH_CELLS // (len(self.inputs) + len(roots))), False):
+            x, out = self._one_hot(count, given), np.empty((count, len(roots)), engine.out_dtype)
+            with self._placed():
+                state = engine.run(self._shaped(x), self._shaped(out), state, self._now())
+            self.done += count
+            yield given, list(out.T)
+
+    def exactly(self, roots: Iterable[int]) -> Iterator[tuple[list[Array], list[Values]]]:
+        """Batches of the inputs' columns, and of every value in each row."""
+        interpreter, memory = Interpreter(self.graph, roots), None
+        for count, given in self.rows.batches(
+            max(1, min(EXACT_BATCH, EXACT_WORK // len(self.graph.nodes))), True
+        ):
+            x, values = self._one_hot(count, given), []
+            with self._placed():
+                if x.dtype != object:
+                    x = x.astype(np.float64)
+                    check_inputs(self.graph, self._shaped(x), self._now())
+                for row in x:
+                    inputs = row.tolist() if x.dtype == object else as_written(row)
+                    values.append(interpreter.tick(inputs, memory, *self._now()))
+                    memory = interpreter.remember(values[-1]) if self.over_time else None
+                    self.done += 1
+            yield given, values
+
+    def _now(self) -> Clock:
+        return self.clock._replace(tick=self.done) if self.over_time else self.clock._replace(row=self.done)
+
+    def _shaped(self, array: Array) -> Array:
+        return array[:, None] if self.over_time else array[None]
+
+    def _one_hot(self, count: int, given: list[Array]) -> Array:
+        lines: list[Array] = []
+        for field, column in zip(self.inputs, given):
+            lines += (
+                [(column == at).astype(np.int8) for at in range(len(field.labels))]
+                if field.labels
+                else [column]
+            )
+        kind = np.result_type(np.int8, *{column.dtype for column in given})
+        return np.array(lines, kind).reshape(len(lines), count).T
+
+    @contextmanager
+    def _placed(self) -> Iterator[None]:
+        try:
+            yield
+        except RowError as fault:
+            raise fault.at(self.rows.place(fault.row + fault.tick, fault.column)) from None
+
+
+def headings(ports: Sequence[Port], rule: bool = False) -> list[Heading]:
+    return [Heading(port.name, port.labels, rule and at == 0) for at, port in enumerate(ports)]
+
+
+def visible(graph: Graph, expand: bool) -> list[Neuron]:
+    return [neuron for neuron in graph.neurons if expand or not neuron.builtin]
+
+
+def hidden(graph: Graph, expand: bool) -> list[Port]:
+    outputs = {node for port in graph.outputs if not port.labels for node in port.nodes}
+    taken = {port.name for port in graph.outputs}
+    return [
+        Port(f"value({n.name})" if n.name in taken else n.name, (n.node,), False, n.span)
+        for n in visible(graph, expand)
+        if n.node not in outputs
+    ]

@@ -1,0 +1,47 @@
+"""The options that commands share, so that each is spelt and explained once."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class BackendName(StrEnum):
+    auto = "auto"
+    interpreter = "interpreter"
+    numpy = "numpy"
+    native = "native"
+
+
+class FormatName(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+    latex = "latex"
+
+
+class DtypeName(StrEnum):
+    float64 = "float64"
+    float32 = "float32"
+
+
+File = Annotated[str, Argument(metavar="FILE", help="A .nn file, or - for standard input.")]
+Values = Annotated[
+    list[str] | None, Argument(metavar="[NAME=VALUE]...", help="Inputs, as x1=1, x=0.5,1,2 or kind=cat.")
+]
+Data = Annotated[str | None, Option(metavar="FILE", help="Take the inputs from a CSV or Parquet file, or -.")]
+Output = Annotated[
+    str | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
+]
+Force = Annotated[bool, Option("--force", help="Let -o replace a file that someone wrote.")]
+Format = Annotated[
+    FormatName | None, Option(case_sensitive=False, help="By default as -o ends, or else table.")
+]
+Backend = Annotated[BackendName, Option(case_sensitive=False, help="auto chooses by the size of the job.")]
+Dtype = Annotated[DtypeName, Option(case_sensitive=False, help="The floats to compute in.")]
+Seed = Annotated[int | None, Option(min=0, max=2**64 - 1, metavar="N", help="Make random neurons repeat.")]
+Threads = Annotated[int | None, Option(min=1, metavar="N", help="By default, one for each core.")]
+Trace = Annotated[bool, Option("--trace", help="Show each neuron's working.")]
+Everything = Annotated[bool, Option("--all", help="Show the hidden neurons too.")]
+Expand = Annotated[bool, Option("--expand", help="Show the neurons inside built-in gates too.")]

@@ -1,0 +1,182 @@
+"""Rows of inputs, from the command line, from a data file, or by counting through a truth table.
+
+A batch is a list of columns, one for each of `fields(graph)`; a class is the position of its label.
+Columns of objects hold exact numbers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from nndsl import limits
+from nndsl.backends.engine import outside_type
+from nndsl.diagnostics import counted, error, listing, nearest, unknown_label
+from nndsl.formats.data import Column, DataFile
+from nndsl.frontend import text
+from nndsl.ir.graph import Graph, Port
+from nndsl.ir.numbers import Array, Number, floats, show
+
+BATCH_CELLS = 1 << 20
+
+
+def fields(ports: Sequence[Port]) -> list[Port]:
+    return [field for port in ports for field in port.fields]
+
+
+class Rows(Protocol):
+    count: int | None
+    """None if it is not known beforehand."""
+    whole: bool
+    """Whether floats hold every value as it was given."""
+
+    def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
+        """Each batch with its number of rows, since a network may have no inputs."""
+
+    def place(self, row: int, column: str) -> str: ...
+
+    def fraction(self, done: int) -> float | None:
+        return done / self.count if self.count else None
+
+
+def _column(values: Sequence[Number], exact: bool) -> Array:
+    if exact:
+        return np.array(values, object)
+    small = all(isinstance(value, int) and abs(value) < 128 for value in values)
+    return np.array(values, np.int8) if small else floats(values)
+
+
+def _are_whole(columns: Sequence[Sequence[Number]]) -> bool:
+    return all(isinstance(value, int) and abs(value) < 2**24 for column in columns for value in column)
+
+
+class Typed(Rows):
+    """`x1=1 x=0.5,1,2`. A list longer than its input is several rows, and a single value is held for all."""
+
+    def __init__(self, graph: Graph, assignments: Sequence[str], count: int | None, unit: str) -> None:
+        self.unit = unit
+        known = {port.name: port.fields for port in (*fields(graph.inputs), *graph.inputs)}
+        given: dict[str, list[Number]] = {}
+        for assignment in assignments:
+            name, equals, written = assignment.partition("=")
+            name = text.name(name.strip())
+            if not equals:
+                example = " ".join(f"{port.name}=..." for port in graph.inputs[:3])
+                hint = f"write `{example}`, or `--data {assignment}` for a file of inputs"
+                raise error(f"`{assignment}` does not give an input a value", hint=hint)
+            if name not in known:
+                near = nearest(name, known)
+                hint = (
+                    f"did you mean `{near}`?"
+                    if near
+                    else f"the inputs are {listing(p.name for p in graph.inputs) or 'none'}"
+                )
+                raise error(f"`{name}` is not an input", hint=hint)
+            targets = known[name]
+            cells = [written] if written in targets[0].labels else written.strip("[]").split(",")
+            if len(cells) % len(targets):
+                title = f"`{name}` takes {counted(len(targets), 'value')}, but has {len(cells)} here"
+                raise error(title, hint="put commas between them, and no spaces")
+            for at, field in enumerate(targets):
+                if field.name in given:
+                    raise error(f"`{field.name}` is given twice", hint="remove one")
+                given[field.name] = [_typed(graph, field, cell) for cell in cells[at :: len(targets)]]
+        if missing := [port.name for port in graph.inputs if any(f.name not in given for f in port.fields)]:
+            raise error(
+                f"no value is given for {listing(missing)}",
+                hint=f"add `{missing[0]}=...`, or use `--data FILE`",
+            )
+        self.columns = [given[field.name] for field in fields(graph.inputs)]
+        self.count: int | None = count or max(map(len, self.columns), default=1)
+        for name, values in given.items():
+            if len(values) not in (1, self.count):
+                title = f"`{name}` has {len(values)} values, for {counted(self.count, unit)}"
+                raise error(title, hint=f"give each input a value for every {unit}, or one for all")
+        self.whole = _are_whole(self.columns)
+
+    def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
+        assert self.count is not None
+        columns = [np.broadcast_to(_column(values, exact), self.count) for values in self.columns]
+        for at in range(0, self.count, size):
+            yield min(size, self.count - at), [column[at : at + size] for column in columns]
+
+    def place(self, row: int, column: str) -> str:
+        return f"{self.unit} {row}" if self.count != 1 else ""
+
+
+def _typed(graph: Graph, field: Port, cell: str) -> Number:
+    if field.labels:
+        label = cell if cell in field.labels else cell.strip().strip('"')
+        if label not in field.labels:
+            raise unknown_label(label, field.name, field.labels)
+        return field.labels.index(label)
+    value, kind = text.typed_number(cell), graph.types[field.nodes[0]]
+    if value is None or not kind.holds(value):
+        raise outside_type(field.name, f"`{cell}`" if value is None else cell, kind)
+    return value
+
+
+class Counted(Rows):
+    """Every combination, counting up with the last input fastest."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.fields = fields(graph.inputs)
+        self.levels = [_levels(graph, field) for field in self.fields]
+        self.count: int | None = math.prod(map(len, self.levels))
+        limits.check(
+            self.count, limits.TABLE_ROWS, f"rows in a truth table of {counted(len(self.fields), 'input')}"
+        )
+        self.whole = _are_whole(self.levels)
+        self.periods = [math.prod(map(len, self.levels[at + 1 :])) for at in range(len(self.levels))]
+
+    def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
+        assert self.count is not None
+        columns = [_column(levels, exact) for levels in self.levels]
+        for at in range(0, self.count, size):
+            rows = np.arange(at, min(at + size, self.count), dtype=np.uint32)
+            yield len(rows), [c.take(rows // period % len(c)) for c, period in zip(columns, self.periods)]
+
+    def place(self, row: int, column: str) -> str:
+        chosen = [levels[row // period % len(levels)] for levels, period in zip(self.levels, self.periods)]
+        return " ".join(
+            f"{f.name}={f.labels[int(v)] if f.labels else show(v, 15)}" for f, v in zip(self.fields, chosen)
+        )
+
+
+def _levels(graph: Graph, field: Port) -> list[Number]:
+    if field.labels:
+        return list(range(len(field.labels)))
+    low, high, _ = graph.types[field.nodes[0]]
+    if low == -math.inf:
+        low = 0 if high == math.inf else high - 1
+    return sorted({low, low + 1 if high == math.inf else high})
+
+
+@dataclass
+class FromFile(Rows):
+    graph: Graph
+    data: DataFile
+    most: int | None = None
+    count: int | None = None
+    whole: bool = True
+
+    def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
+        left = math.inf if self.most is None else self.most
+        for batch in self.data.batches(
+            [Column(field.name, field.labels) for field in fields(self.graph.inputs)]
+        ):
+            for at in range(0, len(batch), size):
+                part = batch[at : at + int(min(size, left))]
+                yield len(part), list(part.T)
+                if (left := left - len(part)) <= 0:
+                    return
+
+    def place(self, row: int, column: str) -> str:
+        return self.data.place(row, column)
+
+    def fraction(self, done: int) -> float | None:
+        return self.data.fraction_done()

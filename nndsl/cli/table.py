@@ -1,0 +1,92 @@
+"""`nndsl table`."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from nndsl.backends.python.module import chosen_nodes
+from nndsl.cli import options as o
+from nndsl.cli import shell
+from nndsl.cli.evaluation import Evaluation, headings, hidden
+from nndsl.cli.rows import Counted, fields
+from nndsl.formats.tables import Heading, number_text, write_table
+from nndsl.ir.graph import Port
+from nndsl.ir.numbers import Array
+
+Sums = Annotated[bool, typer.Option("--sums", help="Show every neuron with its sum, and mark exact ties.")]
+
+
+def table(
+    file: o.File,
+    everything: o.Everything = False,
+    sums: Sums = False,
+    expand: o.Expand = False,
+    format: o.Format = None,
+    output: o.Output = None,
+    force: o.Force = False,
+    backend: o.Backend = o.BackendName.auto,
+    dtype: o.Dtype = o.DtypeName.float64,
+    threads: o.Threads = None,
+    seed: o.Seed = None,
+) -> None:
+    """Print a network's truth table.
+
+    A real input takes its two bounds, or else 0 and 1.
+
+    \b
+    Example:
+      nndsl table examples/xnor.nn --all
+    """
+    compiled = shell.network(file).compile(backend.value, dtype.value, threads)
+    compiled.refuse_delays("`nndsl simulate`")
+    graph, style = compiled.ir, shell.format_of(format, output)
+    evaluation = Evaluation(compiled, Counted(graph), seed)
+    inner, outputs = hidden(graph, expand) * (everything or sums or expand), fields(graph.outputs)
+    if sums:
+        names, batches = _with_sums(evaluation, inner + outputs, for_people=style not in ("csv", "json"))
+    else:
+        names = headings(inner, rule=True) + headings(outputs, rule=True)
+        batches = (given + results for given, results in evaluation.columns(inner + outputs))
+    names[0] = names[0]._replace(rule=bool(graph.inputs))
+    with shell.results(output, force, file) as out:
+        progress = shell.with_progress(batches, evaluation.fraction, output)
+        write_table(out, style, headings(evaluation.inputs) + names, progress)
+
+
+def _with_sums(
+    evaluation: Evaluation, shown: list[Port], for_people: bool
+) -> tuple[list[Heading], Iterator[list[Array]]]:
+    """People see a tie marked in its cell; for a program it is a column of its own, so that sums stay numbers."""
+    roots = chosen_nodes(shown)
+    neurons = [None if port.labels else evaluation.graph.named.get(root) for port, root in zip(shown, roots)]
+    neurons = [neuron if neuron and neuron.sum is not None else None for neuron in neurons]
+    names = []
+    for port, neuron in zip(shown, neurons):
+        own = [Heading(f"sum({neuron.name})")] if neuron else []
+        own += (
+            [Heading(f"tie({neuron.name})")]
+            if neuron and neuron.threshold is not None and not for_people
+            else []
+        )
+        first, *rest = *own, Heading(port.name, port.labels)
+        names += [first._replace(rule=True), *rest]
+
+    def batches() -> Iterator[list[Array]]:
+        for columns, rows in evaluation.exactly(
+            [*roots, *(n.sum for n in neurons if n and n.sum is not None)]
+        ):
+            for root, neuron in zip(roots, neurons):
+                if neuron and neuron.sum is not None:
+                    totals = [values[neuron.sum] for values in rows]
+                    ties = [total == neuron.threshold for total in totals]
+                    marked = [
+                        f"{number_text(t)} (tie)" if tie and for_people else t for t, tie in zip(totals, ties)
+                    ]
+                    columns.append(np.array(marked, object))
+                    columns += [np.array(ties, np.int8)] * (neuron.threshold is not None and not for_people)
+                columns.append(np.array([values[root] for values in rows], object))
+            yield columns
+
+    return names, batches()

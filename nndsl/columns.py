@@ -1,0 +1,43 @@
+"""Finds inputs among the columns of a file or a data frame, by name."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from nndsl.diagnostics import brief, error, listing, nearest
+
+
+def match_columns(wanted: Sequence[str], found: Sequence[str], where: str) -> list[int]:
+    """The position in `found` of each wanted name. `where` is what messages call the table."""
+    positions = defaultdict(list)
+    for at, name in enumerate(found):
+        positions[fold(name)].append(at)
+    alike = Counter(fold(name) for name in set(wanted))
+    matches = []
+    for name in wanted:
+        loose = positions[fold(name)]
+        exact = [at for at in loose if _tidy(found[at]) == _tidy(name)]
+        matches.append(exact if exact or alike[fold(name)] > 1 else loose)
+        if len(matches[-1]) > 1:
+            twins = " and ".join(f"{at + 1} (`{brief(found[at])}`)" for at in matches[-1][:2])
+            raise error(f"{where}: columns {twins} both match `{name}`", hint="rename or remove one of them")
+    if missing := [name for name, match in zip(wanted, matches) if not match]:
+        used = {match[0] for match in matches if match}
+        if near := nearest(missing[0], (name for at, name in enumerate(found) if at not in used)):
+            hint = f"if `{brief(near)}` is meant, rename it `{missing[0]}`"
+        else:
+            hint = f"its columns are {listing(map(brief, found)) or 'none'}"
+        raise error(f"{where} has no column {listing(missing, last='or')}", hint=hint)
+    return [match[0] for match in matches]
+
+
+def fold(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    letters = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(c for c in letters if unicodedata.category(c)[0] in "LNM") or name.strip()
+
+
+def _tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())

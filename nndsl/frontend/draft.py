@@ -1,0 +1,243 @@
+"""The graph as it is being written, and arithmetic on it.
+
+A name is a `wire` node that is connected once its statement has been worked out, so statements may come in
+any order. `link.py` then sorts the draft into a `Graph`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import repeat
+from typing import NamedTuple, cast
+
+from nndsl import limits
+from nndsl.diagnostics import Diagnostic, Error, Span, error
+from nndsl.frontend.values import (
+    SCALARS,
+    Matrix,
+    Scalar,
+    Sum,
+    Value,
+    Vector,
+    describe,
+    is_constant,
+    reference,
+    rows,
+    scalars,
+    shape,
+)
+from nndsl.ir.graph import Claim, Neuron, Node, Param, Port
+from nndsl.ir.numbers import Number, show
+from nndsl.ir.ops import apply
+from nndsl.ir.types import Type
+
+SHARED_HOLE = "give it a name and a size, as in `param w = ?` or `param w[3] = ?`"
+
+
+class Form(NamedTuple):
+    """How a node was written as an activation of a sum: the fields of `Neuron` with these names."""
+
+    sum: int
+    activation: str
+    options: str = ""
+    threshold: Number | None = None
+
+
+class Demand(NamedTuple):
+    """A node that must turn out to be a bit."""
+
+    node: int
+    span: Span
+    user: str
+
+
+@dataclass
+class Draft:
+    nodes: list[Node] = field(default_factory=list)
+    inputs: list[tuple[Port, Type | None]] = field(default_factory=list)
+    """An input with no type was never declared, and takes its type from its use."""
+    declared: bool = False
+    """Whether the file has an `input` line."""
+    outputs: list[Port] = field(default_factory=list)
+    candidates: list[Port] = field(default_factory=list)
+    """The file's own neurons, from which outputs are chosen if there is no `output` line."""
+    neurons: dict[int, Neuron] = field(default_factory=dict)
+    forms: dict[int, Form] = field(default_factory=dict)
+    delays: dict[int, int] = field(default_factory=dict)
+    demands: list[Demand] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    params: list[Param] = field(default_factory=list)
+    instances: dict[str, str] = field(default_factory=dict)
+    holes: set[int] = field(default_factory=set)
+    """Each `?`, and the unnamed nodes computed from one."""
+    problems: list[Diagnostic] = field(default_factory=list)
+    owner: str = ""
+    """The neuron whose statement is being worked out, after which its unnamed parts are called."""
+    taken: Counter[str] = field(default_factory=Counter)
+    work: int = 0
+
+    @contextmanager
+    def owned_by(self, owner: str) -> Iterator[None]:
+        before, self.owner = self.owner, owner
+        try:
+            yield
+        finally:
+            self.owner = before
+
+    def fresh(self, name: str) -> str:
+        self.taken[name] += 1
+        return name if self.taken[name] == 1 else f"{name}@{self.taken[name]}"
+
+    def spend(self, connections: int) -> None:
+        self.work += connections
+        if self.work > limits.CONNECTIONS or len(self.nodes) > limits.OPERATIONS:
+            limits.check(self.work, limits.CONNECTIONS, "connections, once gates and loops are unrolled")
+            limits.check(len(self.nodes), limits.OPERATIONS, "operations, once gates and loops are unrolled")
+
+    def add(self, node: Node) -> int:
+        self.spend(len(node.args))
+        if self.holes and not self.holes.isdisjoint(node.args):
+            self.holes.add(len(self.nodes))
+        self.nodes.append(node)
+        return len(self.nodes) - 1
+
+    def wire(self) -> Sum:
+        return reference(self.add(Node("wire")))
+
+    def node(self, scalar: Scalar) -> int:
+        if not isinstance(scalar, Sum):
+            return self.add(Node("const", value=scalar))
+        if scalar.node is None:
+            plain = len(scalar.args) == 1 and scalar.bias == 0 and scalar.weights[0] == 1
+            node = Node("sum", scalar.args, scalar.weights, scalar.bias, scalar.bias_first)
+            scalar.node = scalar.args[0] if plain else self.add(node)
+        return scalar.node
+
+    def settled(self, scalar: Scalar) -> Scalar:
+        """The value as one node, so that using it twice computes it once."""
+        return reference(self.node(scalar)) if isinstance(scalar, Sum) else scalar
+
+    def op(self, name: str, *args: Scalar) -> Scalar:
+        constants = [arg for arg in args if not isinstance(arg, Sum)]
+        if len(constants) == len(args):
+            return fold(name, *constants)
+        return reference(self.add(Node(name, tuple(map(self.node, args)))))
+
+    def total(self, terms: Sequence[Scalar]) -> Scalar:
+        sums = [term for term in terms if isinstance(term, Sum)]
+        bias: Number = 0
+        for term in terms:
+            part = (0 if term.row and len(sums) > 1 else term.bias) if isinstance(term, Sum) else term
+            if part:
+                bias = fold("add", bias, part) if bias else part
+        if not sums:
+            return bias
+        first = terms[0].bias_first if isinstance(terms[0], Sum) else True
+        if len(sums) == 1:
+            only = sums[0]
+            return only if bias == only.bias else Sum(only.args, only.weights, bias, only.row, first)
+        args: list[int] = []
+        weights: list[Number] = []
+        for term in sums:
+            args += (self.node(term),) if term.row else term.args
+            weights += (1,) if term.row else term.weights
+        self.spend(len(args))
+        return Sum(tuple(args), tuple(weights), bias, bias_first=first)
+
+    def times(self, a: Scalar, b: Scalar) -> Scalar:
+        if isinstance(a, Sum):
+            a, b = b, a
+        if isinstance(a, Sum) or not isinstance(b, Sum):
+            return self.op("mul", a, b)
+        if a == 1:
+            return b
+        if a == -1 and not b.row:
+            return Sum(b.args, tuple(-weight for weight in b.weights), -b.bias, bias_first=b.bias_first)
+        if len(b.args) == 1 and not b.bias:
+            return Sum(b.args, (a if b.weights[0] == 1 else fold("mul", a, b.weights[0]),))
+        # Not multiplied out, so that traces and generated code show the numbers as they were written.
+        return Sum((self.node(b),), (a,))
+
+    def minus(self, a: Scalar, b: Scalar) -> Scalar:
+        return self.total([a, self.times(-1, b)])
+
+    def divide(self, a: Scalar, b: Scalar) -> Scalar:
+        if isinstance(b, Sum):
+            return self.op("div", a, b)
+        if b == 0:
+            raise error("this divides by zero", hint="the divisor is a constant that comes to 0")
+        return self.times(a, fold("div", 1, b)) if isinstance(a, Sum) else fold("div", a, b)
+
+    def each(self, function: Callable[..., Scalar], *values: Value) -> Value:
+        """Applies a function of scalars element by element, broadcasting as numpy does."""
+        for value in values:
+            if not isinstance(value, SCALARS):
+                break
+        else:
+            return function(*values)
+        shapes = [shape(value) for value in values]
+        sizes = [(1, 1, *size)[-2:] for size in shapes]
+        height, width = (max({size[axis] for size in sizes} - {1}, default=1) for axis in (0, 1))
+        if any(h not in (1, height) or w not in (1, width) for h, w in sizes):
+            found = " and ".join(dict.fromkeys(describe(size) for size in shapes if size))
+            hint = "element by element, sizes must be equal or 1; a matrix times a vector is `W @ x`"
+            raise error(f"sizes do not match: {found}", hint=hint)
+        self.spend(height * width * 10)
+        grids = [rows(value) for value in values]
+        for size, grid in zip(sizes, grids) if self.holes else ():
+            if size != (height, width) and any(self._has_hole(x) for row in grid for x in row):
+                raise error("one `?` would be shared by several elements here", hint=SHARED_HOLE)
+        result = []
+        for at in range(height):
+            lines = [grid[at % len(grid)] for grid in grids]
+            columns = [line if len(line) == width else repeat(self.settled(line[0])) for line in lines]
+            result.append(list(map(function, *columns)))
+        return Matrix(result) if any(len(size) == 2 for size in shapes) else result[0]
+
+    def dots(self, matrix: Sequence[Vector], vector: Vector) -> list[Scalar]:
+        """The product of each row with the vector."""
+        if is_constant(Matrix(matrix)) and not is_constant(vector):
+            args = tuple(map(self.node, vector))
+            self.spend(len(matrix) * len(args) // 2)
+            return [Sum(args, cast("Sequence[Number]", row), row=True) for row in matrix]
+        self.spend(len(matrix) * len(vector) * 5)
+        vector = [self.settled(x) for x in vector]
+        return [self.total(list(map(self.times, row, vector))) for row in matrix]
+
+    def demand_bits(self, value: Value, span: Span, user: str) -> None:
+        for scalar in scalars(value):
+            if isinstance(scalar, Sum):
+                self.demands.append(Demand(self.node(scalar), span, user))
+            elif scalar not in (0, 1):
+                raise not_a_bit(Demand(0, span, user), show(scalar))
+
+    def _has_hole(self, scalar: Scalar) -> bool:
+        return isinstance(scalar, Sum) and not self.holes.isdisjoint(scalar.args)
+
+
+def fold(op: str, *args: Number) -> Number:
+    """An operation on constants, which must come to a number."""
+    value = apply(op, *args)
+    if isinstance(value, float) and not math.isfinite(value):
+        signs = {"pow": " ** ", "div": " / ", "mul": " * ", "add": " + "}
+        numbers = [show(arg) for arg in args]
+        written = signs[op].join(numbers) if op in signs else f"{op}({', '.join(numbers)})"
+        fault = "is undefined" if math.isnan(value) else "is infinite, or too large"
+        raise error(
+            f"`{written}` {fault}", hint="constants are worked out when compiling, and must be finite"
+        )
+    return value
+
+
+def not_a_bit(demand: Demand, found: str) -> Error:
+    written = demand.span.brief
+    hint = f"compare it to get a bit, as in `({written} > 0)`, or declare an input as `input a: bit`"
+    if demand.user == "`^`":
+        hint = "a power is written `x**2`; `a ^ b` is the exclusive or of two bits"
+    elif demand.user in ("`assert`", "`when`"):
+        hint = f"make it a comparison, as in `{written} >= 0`"
+    return error(f"{demand.user} takes only bits", demand.span, f"this is {found}", hint=hint)

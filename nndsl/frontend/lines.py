@@ -1,0 +1,92 @@
+"""Cuts a file's tokens into logical lines: a statement, a block's opening, or its closing brace."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from lark import Token
+
+STATEMENT_WORDS = (
+    "input",
+    "output",
+    "neuron",
+    "layer",
+    "const",
+    "param",
+    "gate",
+    "for",
+    "use",
+    "assert",
+    "table",
+)
+OPERATORS = {"SIGN", "TIMES", "AND", "OR", "XOR", "COMPARE", "_POWER", "EQUAL", "COMMA", "_ARROW", "_WHEN"}
+OPENERS = {"OPEN": "CLOSE", "LEFT": "RIGHT", "LBRACE": "RBRACE"}
+CLOSERS = set(OPENERS.values())
+
+
+def logical_lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
+    line: list[Token] = []
+    depth = 0
+    for physical in _physical_lines(tokens):
+        first = physical[0].type
+        if line:
+            joined = line[-1].type in OPERATORS or line[-1].type in ("NOT", "COLON") or first in OPERATORS
+            if _starts_statement(physical) or not (depth or joined or first == "LBRACE"):
+                yield line
+                line, depth = [], 0
+        for token in physical:
+            kind = token.type
+            if not line:
+                if kind in ("NAME", "CALL") and token.value in STATEMENT_WORDS:
+                    token.type = f"_{token.value.upper()}"
+            elif kind in ("NAME", "CALL") and token.value == "in" and _takes_in(line):
+                token.type = "_IN"
+            if kind == "LBRACE" and line and line[0].type not in ("_INPUT", "_OUTPUT"):
+                token.type = "_OPEN"
+                yield [*line, token]
+                line, depth = [], 0
+            elif kind == "RBRACE" and not (depth and line[0].type in ("_INPUT", "_OUTPUT")):
+                if line:
+                    yield line
+                yield [token]
+                line, depth = [], 0
+            else:
+                line.append(token)
+                if kind in OPENERS:
+                    depth += 1
+                elif kind in CLOSERS and depth:
+                    depth -= 1
+    if line:
+        yield line
+
+
+def _physical_lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
+    line: list[Token] = []
+    for token in tokens:
+        if token.type != "NEWLINE":
+            if token.value == "when":
+                token.type = "_WHEN"
+            line.append(token)
+        elif line:
+            yield line
+            line = []
+    if line:
+        yield line
+
+
+def _starts_statement(line: list[Token]) -> bool:
+    """Whether the first word is a statement word and not a neuron of that name, as in `output + 1`."""
+    if line[0].type == "TABLE":
+        return True
+    if line[0].value not in STATEMENT_WORDS or len(line) == 1:
+        return False
+    after = line[1].type
+    if line[0].value == "assert":
+        return after == "SIGN" or after not in OPERATORS | CLOSERS
+    return after in ("NAME", "CALL", "STRING", "LBRACE")
+
+
+def _takes_in(line: list[Token]) -> bool:
+    if line[0].type == "_FOR":
+        return len(line) == 2
+    return line[0].type == "_INPUT" and len(line) > 2 and line[-2].type == "COLON"

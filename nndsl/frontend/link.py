@@ -1,0 +1,239 @@
+"""Sorts a draft into a graph: orders its nodes, drops its wires, finds its types, and checks them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+import networkx as nx
+
+from nndsl.diagnostics import Label, Source, error
+from nndsl.frontend.draft import Draft, not_a_bit
+from nndsl.frontend.scopes import report
+from nndsl.ir.graph import Graph, Neuron, Node, Port, cone
+from nndsl.ir.infer import infer
+from nndsl.ir.numbers import Literals, Number
+from nndsl.ir.ops import apply
+from nndsl.ir.types import BIT, REAL
+
+WIDE = 8
+
+
+def link(draft: Draft, source: Source) -> Graph:
+    if draft.declared:
+        draft.inputs.sort(key=lambda pair: pair[0].span.start)
+    columns = [node for port, _ in draft.inputs for node in port.nodes]
+    nodes = [Node("input", value=column) for column in range(len(columns))]
+    new = {node: column for column, node in enumerate(columns)}
+    named = set(new.values())
+    neurons: list[Neuron] = []
+    shared: dict[int, tuple[int, ...]] = {}
+
+    for index in _order(draft):
+        node = draft.nodes[index]
+        if node.op == "input":
+            continue
+        if node.op == "wire":
+            neuron = draft.neurons.get(index)
+            # An unconnected wire has had its error; as a constant it causes no more.
+            node = Node("sum", (new[node.args[0]],), (1,)) if node.args else Node("const")
+            if node.args and not (neuron and (node.args[0] in named or nodes[node.args[0]].op == "param")):
+                new[index] = node.args[0]
+            else:
+                new[index] = len(nodes)
+                nodes.append(node)
+            if neuron:
+                named.add(new[index])
+                neurons.append(neuron)
+            continue
+        if len(node.args) <= WIDE:
+            args = tuple([new[arg] for arg in node.args])
+        elif (args := shared.get(id(node.args), ())) == ():
+            args = shared[id(node.args)] = tuple([new[arg] for arg in node.args])
+        new[index] = len(nodes)
+        nodes.append(_merged(Node(node.op, args, *node[2:])))
+
+    def moved(old: Iterable[int]) -> tuple[int, ...]:
+        return tuple(new[node] for node in old)
+
+    def port(old: Port) -> Port:
+        return old._replace(nodes=moved(old.nodes), choice=None if old.choice is None else new[old.choice])
+
+    delays = {new[node]: new[later] for node, later in draft.delays.items() if node in new}
+    as_bits = _copied(nodes, moved(demand.node for demand in draft.demands), delays)
+    kinds = [
+        kind or (BIT if new[node] in as_bits else REAL) for port, kind in draft.inputs for node in port.nodes
+    ]
+    graph = Graph(
+        source,
+        nodes,
+        infer(nodes, kinds, delays),
+        [port(old) for old, _ in draft.inputs],
+        [port(old) for old in draft.outputs],
+        sorted(
+            (
+                n._replace(node=new[n.node], sum=new.get(n.sum) if n.sum is not None else None)
+                for n in neurons
+            ),
+            key=lambda n: n.node,
+        ),
+        delays,
+        [param._replace(node=new[param.node]) for param in draft.params],
+        [
+            claim._replace(
+                holds=moved(claim.holds),
+                when=moved(claim.when),
+                sides=tuple((span, moved(side)) for span, side in claim.sides),
+            )
+            for claim in draft.claims
+        ],
+        instances=draft.instances,
+    )
+    for demand in draft.demands:
+        if not (found := graph.types[new[demand.node]]).bit:
+            report(not_a_bit(demand, str(found)), draft.problems)
+    if not draft.outputs:
+        graph.outputs = _unused(graph, [port(old) for old in draft.candidates])
+    _check_outputs(graph, draft)
+    if any([_set_cut_off(graph, draft, port) for port in graph.outputs if port.labels and not port.vector]):
+        graph.types = infer(nodes, kinds, delays)
+    return graph
+
+
+def _order(draft: Draft) -> list[int]:
+    """The nodes that matter, each after its arguments, and otherwise in the order they were written."""
+    roots = [*draft.neurons, *(neuron.sum for neuron in draft.neurons.values() if neuron.sum is not None)]
+    roots += [item.node for item in (*draft.demands, *draft.params)]
+    for port in (*draft.outputs, *draft.candidates):
+        roots += port.nodes if port.choice is None else (*port.nodes, port.choice)
+    for claim in draft.claims:
+        roots += [*claim.holds, *claim.when, *(node for _, side in claim.sides for node in side)]
+    live = cone(draft.nodes, roots, draft.delays)
+
+    order: nx.DiGraph[int] = nx.DiGraph()
+    order.add_nodes_from(live)
+    hubs: dict[int, int] = {}
+    edges = []
+    for index in live:
+        args = draft.nodes[index].args
+        if len(args) > WIDE:
+            # A layer's neurons share their arguments, so one hub saves an edge for each weight.
+            if id(args) not in hubs:
+                hubs[id(args)] = -1 - len(hubs)
+                edges += [(arg, hubs[id(args)]) for arg in args]
+            args = (hubs[id(args)],)
+        edges += [(arg, index) for arg in args]
+    order.add_edges_from(edges)
+    try:
+        return [index for index in nx.lexicographical_topological_sort(order) if index >= 0]
+    except nx.NetworkXUnfeasible:
+        _break_cycles(draft, order)
+        return _order(draft)
+
+
+def _break_cycles(draft: Draft, order: nx.DiGraph[int]) -> None:
+    for knot in nx.strongly_connected_components(order):
+        start = min((node for node in knot if node in draft.neurons), default=None)
+        if start is None or (len(knot) == 1 and not order.has_edge(start, start)):
+            continue
+        inside = order.subgraph(knot)
+        last = min(inside.predecessors(start))
+        ring = [
+            draft.neurons[node] for node in nx.shortest_path(inside, start, last) if node in draft.neurons
+        ]
+        path = " -> ".join(neuron.name for neuron in (*ring, ring[0]))
+        places = {n.span: f"uses `{before.name}`" for before, n in zip((ring[-1], *ring), ring[:6])}
+        first, *rest = (Label(*place) for place in places.items())
+        hint = f"a value cannot need itself within one tick; `delay({ring[-1].name})` is its value a tick ago"
+        report(error(f"these neurons form a cycle: {path}", *first, also=rest, hint=hint), draft.problems)
+        for node in knot:
+            if node >= 0 and draft.nodes[node].op == "wire":
+                draft.nodes[node] = Node("wire")
+
+
+def _merged(node: Node) -> Node:
+    """A sum with one term for each argument, which gives `a - a` its true range."""
+    if node.op != "sum" or isinstance(node.weights, Literals) or len(set(node.args)) == len(node.args):
+        return node
+    weights: dict[int, Number] = {}
+    for arg, weight in zip(node.args, node.weights):
+        weights[arg] = apply("add", weights.get(arg, 0), weight)
+    return node._replace(args=tuple(weights), weights=tuple(weights.values()))
+
+
+def _copied(nodes: list[Node], roots: Iterable[int], delays: dict[int, int]) -> set[int]:
+    """The roots, and the nodes that they are plain or delayed copies of."""
+    found = set(roots)
+    waiting = list(found)
+    while waiting:
+        index = waiting.pop()
+        node = nodes[index]
+        copied = len(node.args) == 1 and (node.op, tuple(node.weights), node.value) == ("sum", (1,), 0)
+        fresh = set((*node.args, delays[index]) if index in delays else node.args if copied else ()) - found
+        found |= fresh
+        waiting += fresh
+    return found
+
+
+def _unused(graph: Graph, candidates: list[Port]) -> list[Port]:
+    """The outputs of a file with no `output` line. A gate's results may use each other and still count."""
+    named = {neuron.node: neuron for neuron in graph.neurons}
+    used = set()
+    seen = set()
+    for neuron in graph.neurons:
+        waiting = [neuron.node]
+        while waiting:
+            for arg in graph.nodes[waiting.pop()].args:
+                if arg in named:
+                    if (
+                        not neuron.instance
+                        or neuron.instance.split(".")[0] != named[arg].instance.split(".")[0]
+                    ):
+                        used.add(arg)
+                elif arg not in seen:
+                    seen.add(arg)
+                    waiting.append(arg)
+    outputs = []
+    for port in candidates:
+        if used.isdisjoint(port.nodes):
+            outputs += [port] if port.nodes else []
+        else:
+            free = [(column, node) for column, node in zip(port.columns, port.nodes) if node not in used]
+            outputs += [Port(column, (node,), False, port.span) for column, node in free]
+    return outputs
+
+
+def _check_outputs(graph: Graph, draft: Draft) -> None:
+    seen: dict[str, Port] = {}
+    for port in graph.outputs:
+        for column in port.columns:
+            if (first := seen.setdefault(column, port)) is not port:
+                also = [Label(first.span, "first here")]
+                report(
+                    error(f"`{column}` is an output twice", port.span, also=also, hint="remove one"),
+                    draft.problems,
+                )
+
+
+def _set_cut_off(graph: Graph, draft: Draft, port: Port) -> bool:
+    """For one neuron with two labels, fixes the value from which the second wins. True if that moved it."""
+    node, kind = graph.nodes[port.nodes[0]], graph.types[port.nodes[0]]
+    neuron = graph.named.get(port.nodes[0])
+    while (
+        node.op == "sum"
+        and (tuple(node.weights), node.value) == ((1,), 0)
+        and not (neuron and neuron.activation)
+    ):
+        neuron, node = graph.named.get(node.args[0]), graph.nodes[node.args[0]]
+    activation = neuron.activation if neuron else ""
+    if kind.bit or node.op == "sigmoid":
+        assert port.choice is not None
+        total = graph.nodes[port.choice].args[0]
+        graph.nodes[total] = graph.nodes[total]._replace(value=Fraction(-1, 2))
+        return True
+    plain = node.op in ("sum", "input") and activation in ("", "linear")
+    if not (kind.bipolar or node.op == "tanh" or plain):
+        hint = "use `step`, `sigmoid`, `tanh` or a plain sum, or compare it: `neuron kind = y >= 0.5`"
+        title = f"it is not clear where `{port.name}` passes from one label to the other"
+        report(error(title, port.span, hint=hint), draft.problems)
+    return False

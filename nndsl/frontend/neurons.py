@@ -1,0 +1,160 @@
+"""`neuron` and `layer` statements: wires for their names, connected when the right side is worked out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from nndsl.diagnostics import Error, counted, error
+from nndsl.frontend import syntax as s
+from nndsl.frontend.calls import Caller
+from nndsl.frontend.scopes import Binding, Reported, Scope, Task, defined_twice
+from nndsl.frontend.values import Value, describe, scalars, shape
+from nndsl.ir.graph import Neuron, Node
+
+PLAIN = (None, "", "", None)
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """One name on the left of the statement."""
+
+    target: s.Target
+    binding: Binding
+    needs: Task | None = None
+    """Works out its index or its declared size."""
+    index: int | None = None
+    guessed: bool = False
+
+
+class Definition:
+    """A wire is made as soon as a name's size is known, which lets other statements go ahead."""
+
+    def __init__(self, caller: Caller, statement: s.Define, scope: Scope) -> None:
+        self.caller, self.evaluator, self.draft = caller, caller.evaluator, caller.draft
+        self.statement, self.scope = statement, scope
+        self.slots = [Slot(target, Binding(target.name.span, statement.kind)) for target in statement.targets]
+        self.body = Task(statement.span, scope, statement.uses, self._work_out)
+        self.placing: Task | None = None
+        for slot in self.slots:
+            target, binding = slot.target, slot.binding
+            if target.subscript and statement.kind == "neuron":
+                binding.value = self.draft.wire()
+                slot.needs = self.placing = self.placing or Task(statement.span, scope, (), self._place)
+                continue
+            scope.define(target.name, binding)
+            if target.subscript:
+                slot.needs = binding.task = Task(target.span, scope, (), partial(self._size, slot))
+            elif statement.kind == "layer" or caller.has_body(statement.value, scope):
+                binding.task, self.body.guess = self.body, self._guess
+            else:
+                binding.value = self.draft.wire()
+
+    def _wires(self, size: tuple[int, ...]) -> Value:
+        return [self.draft.wire() for _ in range(size[0])] if size else self.draft.wire()
+
+    def _name(self, slot: Slot) -> str:
+        return f"{self.scope.prefix}{slot.target.name.name}{self.scope.suffix if slot.index is None else ''}"
+
+    def _size(self, slot: Slot) -> None:
+        size = self.evaluator.size(slot.target, self.scope)
+        if len(size) > 1:
+            raise error("a layer is a vector", slot.target.span, hint="give it one size, as in `layer h[8]`")
+        slot.binding.value = self._wires(size)
+
+    def _place(self) -> None:
+        for slot in self.slots:
+            target, wire = slot.target, slot.binding.value
+            if not target.subscript or wire is None:
+                continue
+            name, (index, *others) = target.name.name, target.subscript.selectors
+            if others or isinstance(index, s.Slice):
+                hint = f"write `neuron {name}[i] = ...`, or `layer {name} = ...` for a whole vector"
+                raise error("`neuron` defines one element at a time", target.span, hint=hint)
+            at = self.evaluator.whole(index, self.scope)
+            if at < 0:
+                raise error(f"`{name}[{at}]` cannot be defined", index.span, hint="indices start at 0")
+            elements = self.scope.owner.elements.setdefault(name, {})
+            if at in elements:
+                raise defined_twice(f"{name}[{at}]", target.span, elements[at][1])
+            slot.index, elements[at] = at, (wire, target.span)
+
+    def _results(self, instance: str) -> list[Value]:
+        targets = self.statement.targets
+        results = self.caller.results(self.statement.value, self.scope, instance)
+        if len(results) != len(targets):
+            title = f"this gives {counted(len(results), 'result')} for {counted(len(targets), 'name')}"
+            hint = "name each result of the gate" if results[1:] else "give each neuron a line of its own"
+            raise error(title, self.statement.value.span, hint=hint)
+        return results
+
+    def _guess(self, last_chance: bool) -> bool:
+        unknown = [slot for slot in self.slots if slot.binding.value is None and not slot.needs]
+        taken = self.draft.taken
+        self.draft.taken = type(taken)()
+        try:
+            with self.evaluator.mode(guessing=True):
+                sizes = [shape(result) for result in self._results("")]
+        except (Error, Reported):
+            sizes = [()] * len(self.slots)
+        self.draft.taken = taken
+        for slot, size in zip(self.slots, sizes):
+            if slot in unknown and (size or last_chance):
+                slot.binding.value, slot.guessed = self._wires(size), True
+        return all(slot.binding.value is not None for slot in unknown)
+
+    def _work_out(self) -> None:
+        for slot in self.slots:
+            if slot.needs:
+                self.evaluator.complete(slot.needs)
+                if slot.needs.state == "failed":
+                    raise Reported
+        self.evaluator.check_names(self.statement, self.scope)
+        first = self.slots[0]
+        owner = self._name(first) + ("" if first.index is None else f"[{first.index}]")
+        with self.draft.owned_by(owner):
+            for slot, result in zip(self.slots, self._results(owner)):
+                self._connect(slot, result)
+
+    def _connect(self, slot: Slot, result: Value) -> None:
+        draft, layer, size = self.draft, self.statement.kind == "layer", shape(result)
+        if slot.binding.value is None and len(size) < 2 and (size or not layer):
+            slot.binding.value = self._wires(size)
+        wires = slot.binding.value
+        wanted = () if wires is None else shape(wires)
+        if wires is None or (wanted or (1,)) != (size or (1,)) or (layer and not wanted):
+            raise self._wrong_size(slot, wanted, size)
+        if self.evaluator.guessing:
+            return
+        name, site = self._name(slot), self.caller.site
+        for at, (wire, scalar) in enumerate(zip(scalars(wires), scalars(result))):
+            node, target = draft.node(wire), draft.node(scalar)
+            draft.nodes[node] = Node("wire", (target,))
+            inner, instance = draft.neurons.get(target), self.scope.prefix[:-1]
+            if inner and f"{inner.instance}.".startswith(f"{draft.owner}."):
+                # A gate's result is one neuron, known by its outer name.
+                del draft.neurons[target]
+                form, instance = (inner.sum, inner.activation, inner.options, inner.threshold), inner.instance
+            else:
+                form = (
+                    PLAIN if draft.nodes[target].op in ("wire", "input") else draft.forms.get(target, PLAIN)
+                )
+            position, span = at if wanted else slot.index, site or self.statement.span
+            draft.neurons[node] = Neuron(name, position, node, span, *form, layer, instance, bool(site))
+
+    def _wrong_size(self, slot: Slot, wanted: tuple[int, ...], size: tuple[int, ...]) -> Error:
+        name, span, label = slot.target.name.name, self.statement.value.span, f"this is {describe(size)}"
+        if slot.guessed:
+            title = f"the size of `{name}` cannot be worked out, since it feeds itself"
+            return error(title, slot.target.span, hint=f"give it, as in `layer {name}[8] = ...`")
+        if len(size) == 2:
+            return error(
+                f"`{name}` cannot be a matrix", span, label, hint="a matrix times a vector is `W @ x`"
+            )
+        if self.statement.kind == "neuron":
+            hint = f"write `layer {name} = ...` for a vector of neurons, or add it up with `sum(...)`"
+            return error("a neuron has one value", span, label, hint=hint)
+        if wanted and size:
+            hint = "correct the size, or leave it out"
+            return error(f"`{name}` is declared as {describe(wanted)}", span, label, hint=hint)
+        return error("a layer is a vector", span, label, hint=f"write `neuron {name} = ...` for one value")

@@ -1,0 +1,126 @@
+"""Text to syntax tree. Each line is parsed by itself, so every syntax error is found in one run."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from functools import cache
+from importlib import resources
+
+from lark import Lark, Token, UnexpectedToken
+
+from nndsl import limits
+from nndsl.diagnostics import Diagnostic, Error, Source, Span, error
+from nndsl.frontend import syntax as s
+from nndsl.frontend import text
+from nndsl.frontend.lines import CLOSERS, OPENERS, logical_lines
+from nndsl.frontend.syntax_errors import explain
+from nndsl.frontend.tree import TreeBuilder
+
+# Lark binds its callbacks when the parser is built, so one builder serves every file, in turn.
+_builder = TreeBuilder()
+_turn = threading.Lock()
+
+
+class _KeepTokens:
+    """Lark drops terminals that no rule uses, unless a post-lexer asks for them."""
+
+    always_accept = ("COMMENT", "NEWLINE", "STRAY")
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        return stream
+
+
+@cache
+def _lark() -> Lark:
+    grammar = resources.files("nndsl.grammar").joinpath("nn.lark").read_text("utf-8")
+    return Lark(
+        grammar, start="line", parser="lalr", lexer="basic", postlex=_KeepTokens(), transformer=_builder
+    )
+
+
+def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:
+    """The statements that parse, and an error for each line that does not."""
+    file = s.File(source, [], [], [])
+    problems: list[Diagnostic] = []
+    blocks: list[tuple[list[s.Statement], Span]] = []
+
+    def tokens() -> Iterator[Token]:
+        for token in _lark().lex(text.fold(source.text)):
+            if token.type == "COMMENT":
+                file.comments.append(_builder.at(token))
+            else:
+                yield token
+
+    with _turn:
+        _builder.source, _builder.exponents = source, file.exponents
+        for line in logical_lines(tokens()):
+            span = _builder.at(line[0]).to(_builder.at(line[-1]))
+            if line[0].type == "RBRACE":
+                if blocks:
+                    blocks.pop()
+                else:
+                    problems += error("this `}` closes nothing", span, hint="remove it").diagnostics
+                continue
+            try:
+                statement = _statement(line, span)
+            except Error as fault:
+                problems += fault.diagnostics
+                statement = _broken(line, span)
+            (blocks[-1][0] if blocks else file.statements).append(statement)
+            if line[0].type == "_TABLE":
+                return file, problems  # Its rows would each be reported as a bad statement.
+            if line[-1].type == "_OPEN":
+                body = statement.body if isinstance(statement, s.Gate | s.Loop) else []
+                blocks.append((body, _builder.at(line[-1])))
+                limits.check(len(blocks), limits.BLOCK_DEPTH, "blocks inside one another", span)
+    for _, brace in blocks:
+        problems += error("this `{` is never closed", brace, hint="add `}` after its last line").diagnostics
+    return file, problems
+
+
+def _statement(line: list[Token], span: Span) -> s.Statement:
+    if len(line) > limits.BRACKET_DEPTH:
+        _check_depth(line)
+    _builder.span, _builder.uses = span, []
+    state = _lark().parse_interactive("").parser_state
+    at = 0
+    try:
+        for token in line:
+            state.feed_token(token)
+            at += 1
+        statement: s.Statement = state.feed_token(Token("$END", ""), True)
+    except UnexpectedToken:
+        raise explain(line, at, _builder.at) from None
+    return statement
+
+
+def _check_depth(line: list[Token]) -> None:
+    """Brackets, and runs such as `- - -x`, `a**b**c` and `x[0][0]`, all nest the tree."""
+    runs = [0]
+    previous = ""
+    for token in line:
+        kind = token.type
+        if kind in OPENERS:
+            runs[-1] += previous == "RIGHT"
+            runs.append(0)
+        elif kind in CLOSERS and len(runs) > 1:
+            runs.pop()
+        elif kind in ("_POWER", "NOT") or (kind == "SIGN" and previous in ("SIGN", "NOT", "_POWER")):
+            runs[-1] += 1
+        elif kind in ("SIGN", "TIMES", "COMMA", "AND", "OR", "XOR", "COMPARE"):
+            runs[-1] = 0
+        previous = kind
+        if len(runs) + sum(runs) > limits.BRACKET_DEPTH + 1:
+            limits.check(len(runs) + sum(runs), limits.BRACKET_DEPTH, "levels of nesting", _builder.at(token))
+
+
+def _broken(line: list[Token], span: Span) -> s.Broken:
+    kind = line[0].type.strip("_").lower()
+    names = []
+    for token in line if kind not in ("assert", "output", "for") else ():
+        if token.type in ("EQUAL", "COLON", "OPEN"):
+            break
+        if token.type in ("NAME", "CALL"):
+            names.append(_builder.word(token))
+    return s.Broken(span, (), kind, tuple(names))

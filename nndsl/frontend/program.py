@@ -1,0 +1,185 @@
+"""The whole front end: source text in, a graph or every error out. Files come through `read`."""
+
+from __future__ import annotations
+
+import gc
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from importlib import resources
+
+from nndsl.diagnostics import Diagnostic, Error, Source, error
+from nndsl.frontend import doubts, ports
+from nndsl.frontend import syntax as s
+from nndsl.frontend.blocks import Blocks, Plan
+from nndsl.frontend.draft import Draft
+from nndsl.frontend.link import link
+from nndsl.frontend.parser import parse
+from nndsl.frontend.scopes import Binding, Scope, Task, defined_twice, placed, report
+from nndsl.frontend.tables import read_table
+from nndsl.frontend.values import SCALARS, Matrix, is_constant, scalars, shape
+from nndsl.frontend.warnings import find_warnings
+from nndsl.ir.graph import Graph, Port
+
+Reader = Callable[[str], str]
+
+
+def compile_source(source: Source, read: Reader, *, trainable: bool = False) -> Graph:
+    """`trainable` keeps each number of a `param` as a node of its own."""
+    with collector_paused():
+        try:
+            return _Program(read, trainable).compile(source)
+        except RecursionError:
+            hint = "brackets, gates and loops all count; name some of the inner parts"
+            raise error(f"`{source.name}` is nested too deeply", hint=hint) from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large graph is millions of small objects that all stay, which the collector would scan again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@cache
+def prelude() -> Scope:
+    text = resources.files("nndsl.frontend").joinpath("prelude.nn").read_text("utf-8")
+    file, problems = parse(Source("prelude.nn", text))
+    if problems:
+        raise Error(*problems)
+    scope = Scope("file")
+    scope.gates = {gate.name.name: (gate, scope) for gate in file.statements if isinstance(gate, s.Gate)}
+    return scope
+
+
+class _Program:
+    def __init__(self, read: Reader, trainable: bool) -> None:
+        self.read = read
+        self.draft = Draft()
+        self.problems = self.draft.problems
+        self.blocks = Blocks(self.draft, prelude(), trainable)
+        self.evaluator = self.blocks.evaluator
+        self.files: dict[str, Scope] = {}
+
+    def compile(self, source: Source) -> Graph:
+        draft, scope = self.draft, self.blocks.main
+        file, plan = self._open(source, scope)
+        statements = file.statements
+        for statement in statements:
+            if isinstance(statement, s.Inputs):
+                plan[:0] = ports.declare_inputs(self.evaluator, statement, scope)
+            elif isinstance(statement, s.Outputs):
+                ports.declare_labels(self.evaluator, statement)
+                for target in statement.targets:
+                    work = partial(ports.output, self.evaluator, statement, target, scope)
+                    plan.append(Task(target.span, scope, (), work))
+        self._excuse(statements, scope)
+        if not any(isinstance(st, s.Inputs) or getattr(st, "kind", "") == "input" for st in statements):
+            ports.declare_undeclared(self.evaluator, statements, scope)
+        else:
+            draft.declared = True
+        self._check_exponents(file, scope)
+        self.blocks.finish(plan)
+
+        for name, binding in scope.names.items():
+            if binding.kind in ("neuron", "layer") and binding.value is not None:
+                nodes = tuple(map(draft.node, scalars(binding.value)))
+                draft.candidates.append(Port(name, nodes, bool(shape(binding.value)), binding.span))
+        graph = link(draft, source)
+        for statement in statements if not self.problems else ():
+            if isinstance(statement, s.Table):
+                graph.tables.append(read_table(statement, graph, self.problems))
+        if self.problems:
+            raise Error(*sorted(self.problems, key=partial(_place, source)))
+        graph.comments = file.comments
+        for name, binding in scope.names.items():
+            value = binding.value
+            fixed = binding.kind in ("const", "param") and value is not None and is_constant(value)
+            if fixed and not isinstance(value, SCALARS):
+                graph.arrays[name] = value.rows if isinstance(value, Matrix) else value  # type: ignore[assignment]
+        graph.warnings = find_warnings(graph)
+        return graph
+
+    def _open(self, source: Source, scope: Scope) -> tuple[s.File, Plan]:
+        """Parses a file, and declares its gates, those that it uses, and its names."""
+        self.files[os.path.normpath(source.name)] = scope
+        file, problems = parse(source)
+        self.problems += problems
+        spans = {}
+        for statement in file.statements:
+            if isinstance(statement, s.Gate):
+                name = statement.name
+                if name.name in spans:
+                    report(defined_twice(name.name, name.span, spans[name.name]), self.problems)
+                spans[name.name] = name.span
+                # A gate with a syntax error inside would only bring more errors.
+                scope.gates[name.name] = (None if any(_broken(statement.body)) else statement), scope
+            elif isinstance(statement, s.Broken) and statement.kind == "gate":
+                scope.gates |= {name.name: (None, scope) for name in statement.names}
+        for statement in file.statements:
+            if isinstance(statement, s.Use):
+                try:
+                    self._use(statement, source, scope)
+                except Error as fault:
+                    self.evaluator.gates_missing = True
+                    report(placed(fault, statement.path.span), self.problems)
+        wanted = [
+            st
+            for st in file.statements
+            if scope is self.blocks.main or getattr(st, "kind", "") in ("const", "param")
+        ]
+        return file, self.blocks.declare(wanted, scope)
+
+    def _use(self, use: s.Use, source: Source, scope: Scope) -> None:
+        path = os.path.normpath(os.path.join(os.path.dirname(source.name), use.path.value))
+        if path not in self.files:
+            if not path.lower().endswith(".nn"):
+                raise error("`use` takes a `.nn` file", hint='write `use "adders.nn"`')
+            file, _ = self._open(Source(path, self.read(path)), Scope("file"))
+            self._excuse(file.statements, self.files[path])
+            self._check_exponents(file, self.files[path])
+        other = self.files[path]
+        for name, (gate, home) in list(other.gates.items()):
+            # The file's own gate hides a used one, as it would a built-in.
+            if home is other and scope.gates.setdefault(name, (gate, home))[1] not in (home, scope):
+                raise error(f"two used files both define `{name}`", hint="rename one of the gates")
+
+    def _excuse(self, statements: list[s.Statement], scope: Scope) -> None:
+        """Names on a line with a syntax error are not reported again as unknown."""
+        for broken in _broken(statements):
+            for name in broken.names if broken.kind != "gate" else ():
+                scope.names[name.name] = Binding(name.span, "const")
+
+    def _check_exponents(self, file: s.File, scope: Scope) -> None:
+        names = {name for name, binding in scope.names.items() if name != "e" or binding.kind != "undeclared"}
+        for fault in doubts.exponents(file.exponents, names | set(_inner_names(file.statements))):
+            report(fault, self.problems)
+
+
+def _broken(statements: list[s.Statement]) -> Iterator[s.Broken]:
+    for statement in statements:
+        if isinstance(statement, s.Broken):
+            yield statement
+        elif isinstance(statement, s.Loop):
+            yield from _broken(statement.body)
+
+
+def _inner_names(statements: list[s.Statement]) -> Iterator[str]:
+    for statement in statements:
+        if isinstance(statement, s.Define):
+            yield from (target.name.name for target in statement.targets)
+        elif isinstance(statement, s.Gate | s.Loop):
+            yield from _inner_names(statement.body)
+            if isinstance(statement, s.Gate):
+                yield from (parameter.name.name for parameter in statement.parameters)
+
+
+def _place(main: Source, diagnostic: Diagnostic) -> tuple[bool, str, int]:
+    span = diagnostic.labels[0].span
+    return span.source is main, span.source.name, span.start

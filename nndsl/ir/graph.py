@@ -1,0 +1,208 @@
+"""A network as one flat graph of scalar operations, with an implicit axis of rows.
+
+A node is its position in `Graph.nodes`, and comes after its arguments. The neurons of a layer share one
+tuple of arguments and keep their weights in arrays, so a matrix costs no object for each weight; back ends
+find layers again by that sharing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from nndsl.diagnostics import Diagnostic, Source, Span
+from nndsl.ir.numbers import Number
+from nndsl.ir.types import Type
+
+
+class Node(NamedTuple):
+    op: str
+    """A key of `ops.OPS`, or `sum`, `delay`, `input`, `const`, `param`, `normal` or `logistic`."""
+    args: tuple[int, ...] = ()
+    """For a `delay`, its value on the first tick; `Graph.delays` has what it delays."""
+    weights: Sequence[Number] = ()
+    value: Number = 0
+    """A sum's bias, a constant, an input's column, a parameter's position, or a draw's stream."""
+    bias_first: bool = False
+    """Where the bias was written, so that what is printed reads like the source."""
+
+
+class Port(NamedTuple):
+    """One name on an `input` or `output` line."""
+
+    name: str
+    nodes: tuple[int, ...]
+    vector: bool
+    span: Span
+    labels: tuple[str, ...] = ()
+    choice: int | None = None
+    """For an output with labels, the node that holds the position of the winning one."""
+
+    @property
+    def columns(self) -> list[str]:
+        if self.labels and self.vector:
+            return [f"{self.name}[{label}]" for label in self.labels]
+        return [f"{self.name}[{i}]" for i in range(len(self.nodes))] if self.vector else [self.name]
+
+    @property
+    def fields(self) -> list[Port]:
+        """As people read and write it: a class is one column, and any other vector one for each element."""
+        if self.labels or not self.vector:
+            return [self]
+        return [Port(name, (node,), False, self.span) for name, node in zip(self.columns, self.nodes)]
+
+
+class Neuron(NamedTuple):
+    base: str
+    """The name without any index; `s.n1` inside an instance of a gate."""
+    position: int | None
+    node: int
+    span: Span
+    """The statement that defines it."""
+    sum: int | None = None
+    """What the activation is applied to."""
+    activation: str = ""
+    """A function's name, or a comparison's sign."""
+    options: str = ""
+    """The rest of the call as written, as `slope=5`; for a comparison, its right side."""
+    threshold: Number | None = None
+    """The sum at which a threshold neuron is on a tie."""
+    layer: bool = False
+    instance: str = ""
+    """The instance of a gate that it belongs to, a key of `Graph.instances`."""
+    builtin: bool = False
+    """Inside a built-in gate, and so shown only on request."""
+
+    @property
+    def name(self) -> str:
+        return self.base if self.position is None else f"{self.base}[{self.position}]"
+
+
+class Param(NamedTuple):
+    """One number that training may change."""
+
+    name: str
+    """As `W[1, 2]`, or empty for a `?` in an expression."""
+    node: int
+    value: Number | None
+    span: Span
+    """The `?`, or the whole right side of the `param` statement."""
+
+
+class Claim(NamedTuple):
+    """An `assert`: wherever every `when` node is 1, so is every `holds` node."""
+
+    holds: tuple[int, ...]
+    when: tuple[int, ...]
+    sides: tuple[tuple[Span, tuple[int, ...]], ...]
+    """The operands of the outermost comparison, to show beside a counterexample."""
+    span: Span
+    instance: str = ""
+
+
+class Cell(NamedTuple):
+    value: Number | None
+    """None for "don't care"."""
+    tolerance: Number
+    span: Span
+    label: bool = False
+    """The value is the position of a label, to be compared with the column's `choice`."""
+
+
+class TableRow(NamedTuple):
+    inputs: tuple[Number, ...]
+    """In the order of `Graph.inputs`, labels one-hot."""
+    expected: tuple[Cell, ...]
+    span: Span
+
+
+class Table(NamedTuple):
+    columns: tuple[Port, ...]
+    """Right of the bar. They have no nodes in a file that holds only the table."""
+    rows: tuple[TableRow, ...]
+    span: Span
+
+
+@dataclass(eq=False)
+class Graph:
+    source: Source
+    nodes: list[Node]
+    types: list[Type]
+    inputs: list[Port]
+    outputs: list[Port]
+    neurons: list[Neuron]
+    """In the order of their nodes, each of which has one name."""
+    delays: dict[int, int]
+    """For each `delay` node, the node whose value it takes on the next tick."""
+    params: list[Param] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    instances: dict[str, str] = field(default_factory=dict)
+    """The gate that each instance was made from."""
+    arrays: dict[str, Sequence[Number] | Sequence[Sequence[Number]]] = field(default_factory=dict)
+    """The file's constant vectors and matrices, so that generated code can use their names."""
+    comments: list[Span] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+    @cached_property
+    def input_nodes(self) -> list[int]:
+        return [node for port in self.inputs for node in port.nodes]
+
+    @cached_property
+    def output_nodes(self) -> list[int]:
+        return [node for port in self.outputs for node in port.nodes]
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        return [column for port in self.inputs for column in port.columns]
+
+    @cached_property
+    def output_names(self) -> list[str]:
+        return [column for port in self.outputs for column in port.columns]
+
+    @cached_property
+    def named(self) -> dict[int, Neuron]:
+        return {neuron.node: neuron for neuron in self.neurons}
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """The name of every node that is an input or a neuron."""
+        names = dict(zip(self.input_nodes, self.input_names))
+        return names | {neuron.node: neuron.name for neuron in self.neurons}
+
+    @cached_property
+    def owners(self) -> dict[int, Neuron]:
+        """For each node, the first neuron in whose expression it stands."""
+        owners = dict(self.named)
+        for neuron in self.neurons:
+            waiting = [neuron.node]
+            while waiting:
+                node = waiting.pop()
+                for arg in (*self.nodes[node].args, self.delays.get(node, node)):
+                    if arg not in owners and self.nodes[arg].op != "input":
+                        owners[arg] = neuron
+                        waiting.append(arg)
+        return owners
+
+    def cone(self, roots: Iterable[int]) -> list[int]:
+        """The nodes that the roots depend on, on any tick, in order."""
+        return cone(self.nodes, roots, self.delays)
+
+
+def cone(
+    nodes: Sequence[Node], roots: Iterable[int], delays: Mapping[int, int], *, inits: bool = True
+) -> list[int]:
+    """The roots and all that they depend on, in order. `inits=False` leaves out the first tick's needs."""
+    seen = set(roots)
+    waiting = list(seen)
+    while waiting:
+        index = waiting.pop()
+        args = nodes[index].args
+        if index in delays:
+            args = (delays[index], *args) if inits else (delays[index],)
+        fresh = set(args) - seen
+        seen |= fresh
+        waiting += fresh
+    return sorted(seen)

@@ -1,0 +1,65 @@
+"""The type of every node, carried round the delays until it settles."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from nndsl.ir.graph import Node
+from nndsl.ir.ops import OPS
+from nndsl.ir.types import REAL, Type, constant, join, weighted_sum
+
+# A counter's range would grow for ever; after this many changes it is taken as unbounded.
+PATIENCE = 6
+
+
+def infer(nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, int]) -> list[Type]:
+    types: list[Type] = []
+
+    def type_of(node: Node) -> Type:
+        args = [types[arg] for arg in node.args]
+        if node.op == "sum":
+            return weighted_sum(node.weights, node.value, args)
+        if node.op in OPS:
+            return OPS[node.op].bounds(*args)
+        if node.op == "input":
+            return inputs[int(node.value)]
+        if node.op == "const":
+            return constant(node.value)
+        return args[0] if node.op == "delay" else REAL
+
+    for node in nodes:
+        types.append(type_of(node))
+    if not delays:
+        return types
+
+    users = defaultdict(list)
+    for index, node in enumerate(nodes):
+        for arg in (*node.args, delays[index]) if index in delays else node.args:
+            users[arg].append(index)
+    changes: Counter[int] = Counter()
+    # Each sweep runs forwards through the graph, so a wide sum is not redone for each of its terms.
+    sweep = sorted(delays)
+    while sweep:
+        queued, later = set(sweep), set()
+        while sweep:
+            index = heapq.heappop(sweep)
+            old, new = types[index], type_of(nodes[index])
+            if index in delays:
+                new = join(join(old, new), types[delays[index]])
+                changes[index] += new != old
+                if new != old and changes[index] > PATIENCE:
+                    low = -math.inf if new.low < old.low else old.low
+                    new = Type(low, math.inf if new.high > old.high else old.high)
+            if new != old:
+                types[index] = new
+                for user in users[index]:
+                    if user <= index:
+                        later.add(user)
+                    elif user not in queued:
+                        queued.add(user)
+                        heapq.heappush(sweep, user)
+        sweep = sorted(later)
+    return types

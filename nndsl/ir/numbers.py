@@ -1,0 +1,107 @@
+"""Numbers as they are on paper: whole, a fraction, or a float once exactness is lost."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nndsl import limits
+
+Number: TypeAlias = int | Fraction | float
+Array: TypeAlias = NDArray[Any]
+
+# Repeated squaring doubles a fraction's length at each step, so exactness has to end somewhere.
+# This is far above what the longest literal needs.
+EXACT_BITS = 12 * limits.DIGITS
+
+
+def tidy(value: Number) -> Number:
+    """A whole fraction as an int, which is many times quicker to compute with."""
+    return value.numerator if type(value) is Fraction and value.denominator == 1 else value
+
+
+def ratio(top: int, bottom: int) -> Number:
+    return top if bottom == 1 else tidy(Fraction(top, bottom))
+
+
+def decimal(text: str) -> Number:
+    """The exact value of a decimal literal."""
+    return ratio(*Decimal(text).as_integer_ratio())
+
+
+def to_float(value: Number) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def too_long(value: Number) -> bool:
+    if isinstance(value, float):
+        return False
+    return max(value.numerator.bit_length(), value.denominator.bit_length()) > EXACT_BITS
+
+
+def gcd(*values: Number) -> Number:
+    """The largest number of which all these are whole multiples."""
+    tops, bottom = integers(values)
+    return ratio(math.gcd(*tops), bottom)
+
+
+def integers(values: Sequence[Number]) -> tuple[list[int], int]:
+    """The values as numerators over their least common denominator."""
+    if isinstance(values, Literals):
+        return values.integers
+    return _over_one([value.as_integer_ratio() for value in values])
+
+
+def floats(values: Sequence[Number]) -> Array:
+    if isinstance(values, Literals):
+        return values.floats
+    return np.array([to_float(value) for value in values], np.float64)
+
+
+def show(value: Number, digits: int = 6) -> str:
+    """A number for a message or a trace."""
+    if isinstance(value, int) and abs(value) < 10**30:
+        return str(value)
+    return f"{to_float(value) + 0.0:.{digits}g}"
+
+
+def _over_one(pairs: list[tuple[int, int]]) -> tuple[list[int], int]:
+    common = math.lcm(*{bottom for _, bottom in pairs})
+    return [top * (common // bottom) for top, bottom in pairs], common
+
+
+class Literals(Sequence[Number]):
+    """A row of written numbers, held as arrays. Exact values are read from the text on demand."""
+
+    def __init__(self, texts: Array, values: Array | None = None) -> None:
+        self.texts = texts
+        self.floats: Array = texts.astype(np.float64) if values is None else values
+
+    @cached_property
+    def integers(self) -> tuple[list[int], int]:
+        return _over_one([Decimal(text.decode()).as_integer_ratio() for text in self.texts.tolist()])
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __iter__(self) -> Iterator[Number]:
+        return (decimal(text.decode()) for text in self.texts.tolist())
+
+    @overload
+    def __getitem__(self, index: int) -> Number: ...
+    @overload
+    def __getitem__(self, index: slice) -> Literals: ...
+    def __getitem__(self, index: int | slice) -> Number | Literals:
+        if isinstance(index, slice):
+            return Literals(self.texts[index], self.floats[index])
+        return decimal(self.texts[index].decode())

@@ -1,0 +1,139 @@
+"""What is known of a value before the network runs: its range, and the grid it lies on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nndsl.ir.numbers import Literals, Number, floats, gcd, integers, ratio, show, to_float, too_long
+
+
+class Type(NamedTuple):
+    """Values from `low` to `high`. With a `grid`, only `low + k * grid`, and the bounds are exact."""
+
+    low: Number
+    high: Number
+    grid: Number | None = None
+
+    @property
+    def whole(self) -> bool:
+        return type(self.grid) is int and type(self.low) is int
+
+    @property
+    def bit(self) -> bool:
+        return self.whole and self.low >= 0 and self.high <= 1
+
+    @property
+    def bipolar(self) -> bool:
+        return self == BIPOLAR or (self.whole and self.low == self.high and abs(self.low) == 1)
+
+    @property
+    def magnitude(self) -> Number:
+        return max(-self.low, self.high)
+
+    def holds(self, value: Number) -> bool:
+        if not self.low <= value <= self.high or abs(value) == math.inf:
+            return False
+        return not self.grid or (value - self.low) % self.grid == 0
+
+    @property
+    def values(self) -> str:
+        """What an input of this type takes, for a message."""
+        if self.grid is not None:
+            return f"{self.low} or {self.high}"
+        return "any finite number" if self == REAL else f"{show(self.low, 15)} to {show(self.high, 15)}"
+
+    def __str__(self) -> str:
+        if self.bit or self.bipolar:
+            return "bit" if self.bit else "bipolar"
+        kind = "integer" if self.whole else "real"
+        return kind if self == REAL else f"{kind} in [{show(self.low, 15)}, {show(self.high, 15)}]"
+
+
+BIT = Type(0, 1, 1)
+BIPOLAR = Type(-1, 1, 2)
+REAL = Type(-math.inf, math.inf)
+
+
+def constant(value: Number) -> Type:
+    return Type(value, value, None if isinstance(value, float) else 0)
+
+
+def discrete(low: Number, high: Number, grid: Number) -> Type:
+    if too_long(low) or too_long(high) or too_long(grid):
+        return real(low, high)
+    return Type(low, high, grid)
+
+
+def real(low: Number, high: Number) -> Type:
+    """A range that was worked out in floats, widened by more than their rounding. Zero stays zero."""
+    low, high = to_float(low), to_float(high)
+    return Type(
+        low - abs(low) * 1e-15 if low < math.inf else -math.inf,
+        high + abs(high) * 1e-15 if high > -math.inf else math.inf,
+    )
+
+
+def join(a: Type, b: Type) -> Type:
+    """The smallest type that holds both."""
+    low, high = min(a.low, b.low), max(a.high, b.high)
+    if a.grid is None or b.grid is None:
+        return Type(low, high)
+    return discrete(low, high, gcd(a.grid, b.grid, a.low - b.low))
+
+
+def weighted_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type]) -> Type:
+    # A matrix row gets exact bounds only over whole values; otherwise it would cost a fraction a weight.
+    if isinstance(weights, Literals):
+        exact = all(term.whole for term in terms)
+    else:
+        exact = all(term.grid is not None or not weight for term, weight in zip(terms, weights))
+    if exact:
+        return _exact_sum(weights, bias, terms)
+    if len(terms) > 16:
+        return _long_sum(floats(weights), to_float(bias), terms)
+    low = high = to_float(bias)
+    low_size = high_size = abs(low)
+    for weight, term in zip(map(to_float, weights), terms):
+        if weight:
+            least, most = weight * to_float(term.low), weight * to_float(term.high)
+            if weight < 0:
+                least, most = most, least
+            low, low_size = low + least, low_size + abs(least)
+            high, high_size = high + most, high_size + abs(most)
+    return real(low - low_size * 1e-14, high + high_size * 1e-14)
+
+
+def _exact_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type]) -> Type:
+    tops, bottom = integers(weights)
+    low: Number = 0
+    high: Number = 0
+    steps = []
+    for top, term in zip(tops, terms):
+        if top and term.grid is not None:
+            low += top * (term.low if top > 0 else term.high)
+            high += top * (term.high if top > 0 else term.low)
+            steps.append(top * term.grid)
+    (least, most, grid), scale = integers((low, high, gcd(*steps)))
+    offset, under = bias.as_integer_ratio()
+    scale *= bottom
+    return discrete(
+        ratio(least * under + offset * scale, scale * under),
+        ratio(most * under + offset * scale, scale * under),
+        ratio(grid, scale),
+    )
+
+
+def _long_sum(weights: np.ndarray, bias: float, terms: Sequence[Type]) -> Type:
+    ends = np.array([[to_float(term.low) for term in terms], [to_float(term.high) for term in terms]])
+    with np.errstate(all="ignore"):
+        ends = np.where(weights == 0, 0.0, ends * weights)
+        least, most = ends.min(axis=0), ends.max(axis=0)
+        slack = (len(terms) + 4) * 2.3e-16
+        return real(
+            least.sum() + bias - (np.abs(least).sum() + abs(bias)) * slack,
+            most.sum() + bias + (np.abs(most).sum() + abs(bias)) * slack,
+        )
