@@ -18,7 +18,7 @@ def match_columns(wanted: Sequence[str], found: Sequence[str], where: str) -> li
     matches = []
     for name in wanted:
         loose = positions[fold(name)]
-        exact = [at for at in loose if _tidy(found[at]) == _tidy(name)]
+        exact = [at for at in loose if tidy(found[at]) == tidy(name)]
         matches.append(exact if exact or alike[fold(name)] > 1 else loose)
         if len(matches[-1]) > 1:
             twins = " and ".join(f"{at + 1} (`{brief(found[at])}`)" for at in matches[-1][:2])
@@ -39,5 +39,5 @@ def fold(name: str) -> str:
     return "".join(c for c in letters if unicodedata.category(c)[0] in "LNM") or name.strip()
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())

@@ -299,14 +299,14 @@ def _converter(labels: tuple[str, ...], decimal_comma: bool) -> _Convert:
 
     def key(text: str) -> str | float:
         # Spreadsheets save `true` as `TRUE`, and data frames `1` as `1.0`.
-        return number(text, decimal_comma) if numeral(text) and "," not in text else _tidy(text).casefold()
+        return number(text, decimal_comma) if numeral(text) and "," not in text else tidy(text).casefold()
 
-    exact = {_tidy(label): at for at, label in enumerate(labels)}
+    exact = {tidy(label): at for at, label in enumerate(labels)}
 
     @lru_cache(4096)
     def index(cell: str) -> float:
-        if _tidy(cell) in exact:
-            return exact[_tidy(cell)]
+        if tidy(cell) in exact:
+            return exact[tidy(cell)]
         if len(loose := [at for at, label in enumerate(labels) if key(label) == key(cell)]) == 1:
             return loose[0]
         near = nearest(brief(cell), labels)

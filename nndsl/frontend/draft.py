@@ -194,7 +194,7 @@ class Draft:
         result = []
         for at in range(height):
             lines = [grid[at % len(grid)] for grid in grids]
-            columns = [line if len(line) == width else repeat(self.settled(line[0])) for line in lines]
+            columns = [line if len(line) == width else repeat(self._shared(line[0])) for line in lines]
             result.append(list(map(function, *columns)))
         return Matrix(result) if any(len(size) == 2 for size in shapes) else result[0]
 
@@ -214,6 +214,9 @@ class Draft:
                 self.demands.append(Demand(self.node(scalar), span, user))
             elif scalar not in (0, 1):
                 raise not_a_bit(Demand(0, span, user), show(scalar))
+
+    def _shared(self, scalar: Scalar) -> Scalar:
+        return self.settled(scalar) if isinstance(scalar, Sum) and len(scalar.args) > 1 else scalar
 
     def _has_hole(self, scalar: Scalar) -> bool:
         return isinstance(scalar, Sum) and not self.holes.isdisjoint(scalar.args)

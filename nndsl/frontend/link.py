@@ -95,7 +95,8 @@ def link(draft: Draft, source: Source) -> Graph:
     if not draft.outputs:
         graph.outputs = _unused(graph, [port(old) for old in draft.candidates])
     _check_outputs(graph, draft)
-    if any([_set_cut_off(graph, draft, port) for port in graph.outputs if port.labels and not port.vector]):
+    patched = [_set_cut_off(graph, draft, port) for port in graph.outputs if port.labels and not port.vector]
+    if any(patched):
         graph.types = infer(nodes, kinds, delays)
     return graph
 

@@ -143,7 +143,7 @@ class Circuit:
 
     def _at_least(self, pairs: list[tuple[int, int]], needed: int) -> int:
         """By asking about one input after another while few cases arise, and otherwise by adding up."""
-        left = [*accumulate(weight for weight, _ in reversed(pairs))][::-1] + [0]
+        left = [*accumulate((weight for weight, _ in reversed(pairs)), initial=0)][::-1]
         if not 0 < needed <= left[0]:
             return int(needed <= 0)
         budget = 4 * sum(weight.bit_count() for weight, _ in pairs) + 8

@@ -58,7 +58,9 @@ def simulate(X: ArrayLike, seed: int | None = None, first_row: int = 0) -> NDArr
     return out
 
 
-def _forward(X: Array, out: Array, seed: int | None, first_row: int, classes: bool, tick: int) -> None:
+def _forward(
+    X: Array, out: Array, seed: int | None, first_row: int, classes: bool, tick: int
+) -> None:
     key = _seed(seed) if _RANDOM else 0
     with np.errstate(all="ignore"):
         # A block of rows at a time, so that the neurons stay in the cache.
@@ -193,7 +195,10 @@ class _Step:
 
     def __init__(self, first: int, function: Any, **tables: Any) -> None:
         self.first, self.function = first, function
-        self.streams, self.neurons = tables.pop("streams", []), tables.pop("neurons", [])
+        self.streams, self.neurons = (
+            tables.pop("streams", []),
+            tables.pop("neurons", []),
+        )
         self.sources = np.array(tables.pop("sources", []), np.intp)
         self.numbers = {k: np.array(v, DTYPE)[:, None] for k, v in tables.items()}
 
