@@ -109,7 +109,7 @@ class FloatEngine(Engine):
         return None if halves[0] is None else np.concatenate(halves)  # type: ignore[arg-type]
 
     def _replay(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
-        """Raises the error in the user's terms, or gives the answer if floats merely overflowed on the way."""
+        """Raises the error in the user's terms, or gives the answer if floats only overflowed."""
         scales = [kept.scale for kept in self.program.states]
 
         def exact(value: float, scale: int) -> Number:

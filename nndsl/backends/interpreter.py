@@ -86,6 +86,6 @@ class Interpreter:
         fault = error(
             f"{subject} is undefined",
             neuron.span if neuron else None,
-            hint=f"it needs {cause}, which is not a number; keep the argument in range, as with `max` or `abs`",
+            hint=f"it needs {cause}, which is not a number; keep it in range, as with `max` or `abs`",
         )
         return RowError(fault, row, tick, timed=bool(self.graph.delays))

@@ -18,7 +18,7 @@ from nndsl.ir.ops import COMPARISONS, OPS
 from nndsl.ir.sums import Terms, open_sums
 
 KINKED = ("relu", "abs", "min", "max")
-# How many terms of inner sums a threshold on reals opens. Unbounded, a chain of sums would take quadratic time.
+# How many terms of inner sums a threshold on reals opens. Else a chain of sums would take quadratic time.
 OPENED_TERMS = 256
 
 
@@ -196,7 +196,7 @@ class Exact:
         return self.add(Node(op, (self.add(Node("sum", args, weights, shown)),)))
 
     def _whole(self, terms: Terms, bias: Number) -> tuple[list[int], int, int]:
-        """Whole weights for the scaled terms, a whole bias, and what the sum was multiplied by to get them."""
+        """Whole weights for the scaled terms, a whole bias, and what the sum was multiplied by."""
         types = self.graph.types
         weights = [w if types[arg].whole else Fraction(w) / self.scale(arg) for arg, w in terms.items()]
         (*tops, offset), common = integers([*weights, bias])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nndsl import collector
 from nndsl.ir.exact import Exact
 from nndsl.ir.graph import Graph, Node, cone
 from nndsl.ir.numbers import Literals
@@ -16,6 +17,7 @@ from nndsl.ir.program import Program, State
 UPSET_BY_INFINITY = ("sum", "mul", "div", "sin", "cos")
 
 
+@collector.paused()
 def lower(graph: Graph, roots: Sequence[int], dtype: str) -> Program:
     """The program that computes the roots."""
     ticks = _Lowering(graph, dtype, cone(graph.nodes, roots, graph.delays, inits=False), first_tick=False)
@@ -82,7 +84,9 @@ class _Lowering:
             return False
         # An input is finite, however large, and by itself has nothing to cancel against.
         lone_input = len(node.args) == 1 and self.graph.nodes[node.args[0]].op == "input"
-        return not lone_input or any(abs(number) > self.largest for number in (*node.weights, node.value))
+        return not lone_input or any(
+            max(number, -number) > self.largest for number in (*node.weights, node.value)
+        )
 
     def _moved(self, node: Node) -> Node:
         if node.op == "sum" and not isinstance(node.weights, Literals) and not all(node.weights):

@@ -48,11 +48,11 @@ def _exp(x: Number) -> float:
 
 
 def _sigmoid(x: Number) -> float:
-    return _exp(min(x, 0)) / (1 + _exp(-abs(x)))
+    return _exp(min(x, 0)) / (1 + _exp(min(x, -x)))
 
 
 def _softplus(x: Number) -> float:
-    return max(x, 0) + math.log1p(_exp(-abs(x)))
+    return max(x, 0) + math.log1p(_exp(min(x, -x)))
 
 
 def _elu(x: Number) -> Number:

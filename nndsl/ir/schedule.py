@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nndsl import collector
 from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Number, floats, to_float
 from nndsl.ir.ops import COMPARISONS, DRAWS
@@ -20,7 +21,7 @@ LAYER_DENSITY = 0.25
 
 
 class Unit(NamedTuple):
-    """`target = op(scale * (bias + weights @ sources) + offset)`, or as much of that as its group's kind has."""
+    """`target = op(scale * (bias + weights @ sources) + offset)`, or its kind's share of that."""
 
     target: int
     sources: tuple[int, ...] = ()
@@ -48,6 +49,7 @@ class Schedule:
     """The program's checks, less the sums that feed straight into a comparison's unit: that checks them."""
 
 
+@collector.paused()
 def schedule(program: Program) -> Schedule:
     nodes = list(program.nodes)
     order = [part for index in range(len(nodes)) for part in _split(nodes, index)]
@@ -144,7 +146,9 @@ def _split(nodes: list[Node], index: int) -> list[int]:
 
 
 def _dense_enough(node: Node) -> bool:
-    return len(node.args) < 16 or np.count_nonzero(floats(node.weights)) >= LAYER_DENSITY * len(node.args)
+    return len(node.args) < 16 or int(np.count_nonzero(floats(node.weights))) >= LAYER_DENSITY * len(
+        node.args
+    )
 
 
 def _without_zeros(unit: Unit) -> Unit:

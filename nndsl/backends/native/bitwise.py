@@ -19,7 +19,7 @@ PACKED_DEPTH = 8
 
 
 class Bitwise:
-    """Slots are one vector each: the constant, the inputs, the states, the outputs, the next states, the rest."""
+    """Slots are one vector each: the constant, then inputs, states, outputs, next states and the rest."""
 
     def __init__(self, circuit: Circuit, target: jit.Target) -> None:
         self.circuit, self.target = circuit, target

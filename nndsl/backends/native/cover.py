@@ -37,7 +37,7 @@ def cover(gates: Sequence[Gate], roots: Sequence[int]) -> dict[int, Gate]:
     uses = Counter([*roots, *(leaf for at in _in_order(best, roots) for leaf in best[at])])
 
     def count(cut: Cut, change: int, reach: float = math.inf) -> tuple[int, list[int]]:
-        """Takes or gives up a use of each leaf. Gives how many gates that brings or frees, and whom it touched."""
+        """Takes or gives up a use of each leaf. Gives the gates gained or freed, and all it touched."""
         touched, gates_moved = list(cut), 0
         for leaf in touched:
             uses[leaf] += change

@@ -38,7 +38,7 @@ class Job(IntEnum):
 class Step(NamedTuple):
     kernel: jit.Kernel | int
     """Or the address of code made for this one network."""
-    count: int
+    units: int
     integers: Sequence[int] = ()
     """Mostly the byte offsets of slots."""
     floats: Any = ()
@@ -80,7 +80,7 @@ BLOCK, SCRATCH, ROW_BYTES, LISTS = 0, 1, 2, 6
 
 
 def run(f: Function) -> None:
-    """There must be a whole block of rows. The last block steps back over rows already done, to be whole too."""
+    """There must be a whole block of rows. The last block steps back over rows done, to be whole too."""
     plan, *args = f.takes(*RUN_PARAMETERS)
     _blocks(f, plan, args)
 
@@ -154,7 +154,7 @@ class Plan:
                 # Vectors of weights are read whole, and a read is quicker within one cache line.
                 floats += bytes(-len(floats) % 64 if len(step.floats) >= 16 else 0)
                 address = step.kernel if isinstance(step.kernel, int) else found[step.kernel]
-                records.append((address, step.count, 4 * len(integers), len(floats), step.extra))
+                records.append((address, step.units, 4 * len(integers), len(floats), step.extra))
                 integers.extend(step.integers)
                 floats += np.asarray(step.floats, dtype).tobytes()
         self._integers, self._floats = np.array(integers, np.uint32), aligned(len(floats))

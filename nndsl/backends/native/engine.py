@@ -77,7 +77,7 @@ class NativeEngine(FloatEngine):
 
     @cached_property
     def words(self) -> Plan | None:
-        return self.bitwise and self.bitwise.packed_plan()
+        return self.bitwise.packed_plan() if self.bitwise else None
 
     @cached_property
     def sequential(self) -> tuple[Plan | Sequential, str]:
@@ -183,7 +183,7 @@ class NativeEngine(FloatEngine):
         return self.quick(x)
 
     def _one_row(self) -> Callable[[object], Array | None]:
-        """Everything that can be is looked up beforehand, since here Python's own steps are most of the time."""
+        """All is looked up beforehand, since here Python's own steps are most of the time."""
         plan, entry = self.rows, (driver.run_one,)
         call, address = driver.ONE(jit.addresses(self.target, [entry])[entry]), ctypes.c_void_p(plan.address)
         dtype, out_dtype, inputs = np.dtype(self.dtype), self.out_dtype, len(self.graph.input_nodes)
@@ -204,7 +204,7 @@ class NativeEngine(FloatEngine):
                     return None
             except (KeyError, struct.error, OverflowError):
                 return None
-            return None if call(address, row, pointer(out)) else out
+            return None if call(address, row, pointer(out.data)) else out
 
         return one_row
 

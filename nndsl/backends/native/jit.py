@@ -47,14 +47,14 @@ def machine(target: Target) -> Any:
 
 
 def module(target: Target, kernels: Iterable[Kernel]) -> Any:
-    """The kernels as functions `f0`, `f1`, ... They are written as they should run, so no optimiser is needed."""
+    """The kernels as functions `f0`, `f1`, ... They are written to need no optimiser."""
     texts, shared = [], set()
     for at, (write, *args) in enumerate(kernels):
         function = Function(f"f{at}", target.vector_bytes, target.registers, target.has("avx512bw"))
         write(function, *args)
         texts.append(function.text())
         shared |= function.shared
-    parsed = binding.parse_assembly("\n".join([*texts, *sorted(shared)]), binding.create_context())
+    parsed = binding.parse_assembly("\n".join([*texts, *sorted(shared)]))
     parsed.triple = target.triple
     return parsed
 

@@ -79,7 +79,7 @@ class Table(Frame):
 
 
 def sparse(f: Function, shape: Shape, op: str) -> None:
-    """For each unit: its target, its count of terms and their sources; its scale, offset, bias and weights."""
+    """For each unit: its target, count of terms and sources; its scale, offset, bias and weights."""
     k = Table(f, shape)
 
     def unit(_: Value, integers: Value, floats: Value, bad: Value) -> list[Value]:

@@ -42,7 +42,7 @@ FORMATS = {
 @cache
 def _economised(series: str, degree: int) -> list[float]:
     """A Taylor series cut to `degree`, with the dropped terms folded back in by Chebyshev's method."""
-    term, low, high = {
+    known: dict[str, tuple[Callable[[int], float], float, float]] = {
         "exp": (lambda k: 1 / math.factorial(k + 1), -0.3467, 0.3467),  # (e**r - 1) / r
         "log": (lambda k: 1 / (2 * k + 1), 0, 1 / 9),  # atanh(s) / s, in s**2
         "sin": (
@@ -55,7 +55,8 @@ def _economised(series: str, degree: int) -> list[float]:
             0,
             0.618,
         ),  # (cos(r) - 1) / r**2, in r**2
-    }[series]
+    }
+    term, low, high = known[series]
     terms = np.array([term(k) for k in range(degree + 12)])
     while len(terms) > degree + 1:
         count = len(terms) - 1

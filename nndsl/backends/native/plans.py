@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from nndsl import collector
 from nndsl.backends.native import kernels, row_kernels, transfer
 from nndsl.backends.native.driver import Job, Plan, Step, Steps
 from nndsl.backends.native.emit import ELEMENTS, size
@@ -54,6 +55,7 @@ class _Planner:
     def group(self, group: Group) -> list[Step]:
         raise NotImplementedError
 
+    @collector.paused()
     def plan(self) -> Plan:
         schedule, program, shape = self.schedule, self.program, self.shape
         inputs, states = range(len(program.graph.input_nodes)), [state.node for state in program.states]
@@ -139,9 +141,9 @@ class _Blocks(_Planner):
         sources, cut, steps = self.slots(units[0].sources), taller * (height + 1), []
         for part, tall in ((units[:cut], height + 1), (units[cut:], height)):
             if part:
-                integers, numbers = [*sources, *self.slots(u.target for u in part)], _tiled(part, tall)
+                integers, weights = [*sources, *self.slots(u.target for u in part)], _tiled(part, tall)
                 steps.append(
-                    Step((kernels.dense, shape, op, tall), len(part) // tall, integers, numbers, len(sources))
+                    Step((kernels.dense, shape, op, tall), len(part) // tall, integers, weights, len(sources))
                 )
         return steps
 
@@ -181,10 +183,10 @@ class _Rows(_Planner):
         cut, steps = len(units) - len(units) % (lanes * ROW_TILE_HEIGHT), []
         for part in filter(None, (units[:cut], units[cut:])):
             height = min(-(-len(part) // lanes), ROW_TILE_HEIGHT)
-            integers, numbers = [self.slot[part[0].target], *sources], _tiled(part, height * lanes)
+            integers, weights = [self.slot[part[0].target], *sources], _tiled(part, height * lanes)
             count = -(-len(part) // (height * lanes))
             steps.append(
-                Step((row_kernels.dense, element, op, height), count, integers, numbers, len(sources))
+                Step((row_kernels.dense, element, op, height), count, integers, weights, len(sources))
             )
         return steps
 

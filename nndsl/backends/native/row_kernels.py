@@ -72,7 +72,7 @@ def store(f: Function, element: str, field: Job, outer: str) -> None:
 
 
 def dense(f: Function, element: str, op: str, height: int) -> None:
-    """`count` tiles of `height` vectors. The first target, then `extra` sources; floats as in `kernels.dense`."""
+    """`count` tiles of `height` vectors. The first target, `extra` sources; floats as `kernels.dense`."""
     k = Across(f, element)
     sources = f.at(k.integers, 1, "i32")
 

@@ -21,7 +21,7 @@ class Columns(NamedTuple):
     shape: Shape
     element: str
     """The array's, where `shape.element` is what is transposed."""
-    count: int
+    total: int
     tile: int
 
 

@@ -31,26 +31,7 @@ def lines_body(
 ) -> tuple[list[str], list[list[str]]]:
     """The statements, and for each list of `results` the expressions that give it."""
     writer, graph = Writer(program, names, arrays), program.graph
-    if all(not port.vector for port in graph.inputs) and len(graph.inputs) > 1:
-        given = [names.new(port.name) for port in graph.inputs]
-        one_line = f"    {', '.join(given)} = inputs"
-        writer.lines += (
-            [one_line] if len(one_line) <= text.WIDTH else text.listed("(", given, ") = inputs", "    ")
-        )
-        for at, name in enumerate(given):
-            writer.place(name, [at], False)
-    else:
-        for port in graph.inputs:
-            name, first = names.new(port.name), port.nodes[0]
-            part = f"{first}:{port.nodes[-1] + 1}" if port.vector else first
-            writer.lines.append(
-                f"    {name} = inputs{'' if port.vector and len(graph.inputs) == 1 else f'[{part}]'}"
-            )
-            writer.place(name, port.nodes, port.vector)
-        # An input that nothing reads would be an unused variable.
-        writer.lines = [
-            line for line, port in zip(writer.lines, graph.inputs) if any(writer.uses[n] for n in port.nodes)
-        ]
+    _name_inputs(writer)
     _name_states(writer)
 
     notes = _Notes(graph)
@@ -68,6 +49,22 @@ def lines_body(
         if node not in writer.written and node not in writer.places:
             writer.lines += text.assignment("_", writer.value([node], named=True).text)
     return writer.lines, expressions
+
+
+def _name_inputs(writer: Writer) -> None:
+    every = writer.program.graph.inputs
+    # An input that nothing reads would be an unused variable.
+    read = [port for port in every if any(writer.uses[node] for node in port.nodes)]
+    given = [writer.names.new(port.name) for port in read]
+    for name, port in zip(given, read):
+        writer.place(name, port.nodes, port.vector)
+    if len(read) == len(every) > 1 and not any(port.vector for port in read):
+        line = f"    {', '.join(given)} = inputs"
+        writer.lines += [line] if len(line) <= text.WIDTH else text.listed("(", given, ") = inputs", "    ")
+        return
+    for name, (_, nodes, vector, *_) in zip(given, read):
+        part = f"[{nodes[0]}:{nodes[-1] + 1}]" if vector else f"[{nodes[0]}]"
+        writer.lines.append(f"    {name} = inputs{'' if vector and len(every) == 1 else part}")
 
 
 def _name_states(writer: Writer) -> None:
@@ -123,7 +120,9 @@ def _statements(program: Program) -> Iterator[tuple[list[int], Neuron | None]]:
     whole = {nodes[0]: nodes for nodes in layers.values()}
     for head in nx.lexicographical_topological_sort(order):
         yield (
-            sorted(whole.get(head, [head]), key=lambda i: i in program.names and program.names[i].position),
+            sorted(
+                whole.get(head, [head]), key=lambda i: (i in program.names and program.names[i].position) or 0
+            ),
             heads[head],
         )
 
@@ -164,7 +163,7 @@ def _alone(comment: Span) -> bool:
 def tables_body(
     program: Program, table: str, results: Sequence[Sequence[int]]
 ) -> tuple[list[str], list[list[str]], list[str], int]:
-    """The statements, the expressions for `results`, the table that they loop over, and its count of values."""
+    """The statements, the expressions for `results`, the table to loop over, and its count of values."""
     plan = schedule(program)
     leaves = [
         *range(len(program.graph.input_nodes)),

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from nndsl.ir.program import Program
 
 SUM, PRODUCT, ATOM = range(3)
 LONG_SUM = 64
+FEW = 4
 NUMPY = {op: f"np.{op}" for op in ("abs", "square", "exp", "log", "sqrt", "tanh", "sin", "cos", "floor")}
 NUMPY |= {"min": "np.minimum", "max": "np.maximum", "pow": "np.power", "mul": "np.multiply"}
 
@@ -47,8 +48,8 @@ class Arrays:
         self.found: dict[tuple[tuple[int, ...], bytes], str] = {}
         self.users: dict[bytes, str] = {}
         for name, value in program.graph.arrays.items():
-            rows = [row for row in value if isinstance(row, Sequence)] or [value]
-            numbers = np.array([floats(row) for row in rows])  # type: ignore[arg-type]
+            rows: Any = value if value and isinstance(value[0], Sequence) else [value]
+            numbers = np.array([floats(row) for row in rows])
             self.users.setdefault(numbers.T.tobytes(), f"{name}_T")
             self.users[numbers.tobytes()] = name
 
@@ -82,7 +83,7 @@ class Writer:
     def place(self, name: str, nodes: Sequence[int], vector: bool) -> None:
         self.sizes[name] = len(nodes)
         for at, node in enumerate(nodes):
-            self.places.setdefault(node, (name, at if vector else None))
+            self.places[node] = name, at if vector else None
 
     def define(self, name: str, nodes: Sequence[int], vector: bool, note: str = "") -> None:
         self.owner = name
@@ -143,7 +144,7 @@ class Writer:
             name, position = self.places[index]
             return name, position if position is None else position - at
         node = self.nodes[index]
-        wide = len(node.args) > (8 if node.op == "sum" else 2) or node.op == "argmax"
+        wide = len(node.args) > (8 if node.op == "sum" else FEW) or node.op == "argmax"
         return node.op, len(node.args), (node.args if node.op == "sum" else index) if wide else None
 
     def _reference(self, name: str, positions: list[int]) -> str:
@@ -175,19 +176,22 @@ class Writer:
             return Code(f"{op}({stream}, clock).astype(DTYPE)")
         if op == "argmax":
             return Code(f"argmax({self.vector(args)})")
-        if len(args) > 2:
+        if len(args) > FEW:
             return Code(f"{self.vector(args)}.{op}(axis=0)")
         columns = list(zip(*(node.args for node in nodes)))
         fixed = [all(self.nodes[arg].op == "const" and arg not in self.places for arg in c) for c in columns]
         operands = [
             Code(self._numbers(floats([self.nodes[arg].value for arg in column]), "constants"))
-            if is_fixed and not all(fixed)
+            if is_fixed and not all(fixed[:2])
             else self.value(column)
             for column, is_fixed in zip(columns, fixed)
         ]
         if op == "mul":
             return Code(f"{operands[0].within(PRODUCT)} * {operands[1].within(ATOM)}", PRODUCT)
-        return Code(f"{function(op)}({', '.join(operand.text for operand in operands)})")
+        first, *others = (operand.text for operand in operands)
+        for other in others[:-1]:
+            first = f"{function(op)}({first}, {other})"
+        return Code(f"{function(op)}({', '.join([first, *others[-1:]])})")
 
     def _sum(self, nodes: list[Node]) -> Code:
         args = nodes[0].args

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from nndsl import collector
 from nndsl.backends.python import bodies, runtime, text
 from nndsl.backends.python.expressions import Arrays
 from nndsl.diagnostics import printable
@@ -34,6 +35,7 @@ IMPORTS = {
 LOCALS = ("inputs", "state", "clock", "classes", "values", "entry", "at", "neuron", "_", "annotations")
 
 
+@collector.paused()
 def module_source(graph: Graph, dtype: str) -> str:
     """The same text on every run."""
     chosen = chosen_nodes(graph.outputs)
@@ -43,6 +45,7 @@ def module_source(graph: Graph, dtype: str) -> str:
     return module.source(["simulate"] if graph.delays else ["forward", "evaluate"], tables)
 
 
+@collector.paused()
 def module_namespace(program: Program, int8: bool) -> dict[str, Any]:
     """The module, loaded. Its arrays are handed over as they are, since printing a large one is slow."""
     module = _Module(program, len(program.outputs), int8)
@@ -149,9 +152,10 @@ class _Module:
             "    ]",
         ]
         values = self.values
-        body, (first,) = (
-            self._body(program.start, "START", [program.start.outputs]) if program.start else ([], [[]])
-        )
+        first: list[str] = []
+        body = []
+        if program.start:
+            body, (first,) = self._body(program.start, "START", [program.start.outputs])
         self.values = values
         about = '    """What the delays give on the first tick."""'
         return [

@@ -191,7 +191,7 @@ def _scatter(ports: dict[str, Any], rows: Array, shape: Any) -> dict[str, Any]:
 
 
 class _Step:
-    """Neurons of one kind: function(scales * (weights @ sources + biases) + offsets)."""
+    """Alike neurons: function(scales * (weights @ sources + biases) + offsets)."""
 
     def __init__(self, first: int, function: Any, **tables: Any) -> None:
         self.first, self.function = first, function
@@ -302,14 +302,14 @@ def argmax(v: Array) -> Array:
 def logistic(stream: Any, clock: tuple[int, Array, int]) -> Array:
     """A draw that is below s with probability sigmoid(s)."""
     u = _uniform(_bits(stream, clock))
-    return np.log(u / (1 - u))
+    return np.asarray(np.log(u / (1 - u)))
 
 
 def normal(stream: Any, clock: tuple[int, Array, int]) -> Array:
     """A draw with mean 0 and deviation 1, by the method of Box and Muller."""
     bits = _bits(stream, clock)
     radius = np.sqrt(-2 * np.log(_uniform(bits)))
-    return np.multiply(radius, np.cos(2 * np.pi * _uniform(_mix(bits))))
+    return np.asarray(radius * np.cos(2 * np.pi * _uniform(_mix(bits))))
 
 
 def _bits(stream: Any, clock: tuple[int, Array, int]) -> Array:
@@ -324,7 +324,7 @@ def _mix(z: Array) -> Array:
     z = z + 0x9E3779B97F4A7C15
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
     z = (z ^ (z >> 27)) * 0x94D049BB133111EB
-    return np.bitwise_xor(z, z >> 31)
+    return np.asarray(z ^ (z >> 31))
 
 
 def _uniform(bits: Array) -> Array:

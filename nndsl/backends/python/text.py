@@ -91,7 +91,10 @@ def assignment(target: str, value: str, note: str = "") -> list[str]:
     line = f"    {target} = {value}"
     notes = comment(note, "    ")
     if len(line) > WIDTH:
-        pieces = re.split(r" (?=[-+@] )|(?<=,) ", value)
+        terms = re.split(r" (?=[-+@] )|(?<=,) ", value)
+        pieces = [
+            p for term in terms for p in (re.split(r" (?=\* )|(?<=\()", term) if len(term) > 78 else [term])
+        ]
         return [*notes, f"    {target} = (", *fill(pieces, " " * 8), "    )"]
     if len(notes) == 1 and len(beside := f"{line}  {notes[0].strip()}") <= WIDTH:
         return [beside]

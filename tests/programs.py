@@ -1,0 +1,145 @@
+"""Random programs, each from a seed, and inputs for them."""
+
+import random
+import types
+
+import numpy as np
+
+import nndsl
+
+SMOOTH = [
+    *(
+        f"{name}({{}})"
+        for name in ("relu", "tanh", "sigmoid", "softplus", "elu", "abs", "sin", "cos", "satlin")
+    ),
+    *(f"{name}({{}})" for name in ("leaky_relu", "bipolar_sigmoid", "gaussian", "modified_tanh", "linear")),
+    "sigmoid({}, slope=2.5)",
+    "exp(-abs({}))",
+    "log(1 + square({}))",
+    "sqrt(abs({}) + 1)",
+    "1 / (2 + sin({}))",
+    "clip({}, -1, 2)",
+    "tanh({})**3",
+    "2**tanh({})",
+    "(1 + sigmoid({}))**1.5",
+    "{}",
+]
+THRESHOLDS = ["step({})", "bipolar_step({})", "sign({})", "({} > 0)", "({} == 0)", "({} != 1)", "({} <= 0.3)"]
+
+
+def weighted(rng, names, scale=10, most=4):
+    terms = [
+        f"{rng.randint(-12, 12) / scale} {name}"
+        for name in rng.sample(names, min(len(names), rng.randint(1, most)))
+    ]
+    terms.insert(rng.choice([0, len(terms)]), str(rng.randint(-10, 10) / scale))
+    return " + ".join(terms)
+
+
+def matrix(rng, rows, columns):
+    return str([[rng.randint(-9, 9) / 10 for _ in range(columns)] for _ in range(rows)])
+
+
+def on_reals(seed, delays=False, draws=False):
+    """Neurons and layers with no jumps, so that rounding cannot be magnified."""
+    rng = random.Random(seed)
+    width = rng.choice([1, 2, 3, 5, 7, 12, 19, 37])
+    lines = [f"input v[{width}]", "input p: real in [-2, 2]"]
+    names, vectors = ["p", *(f"v[{at}]" for at in range(width))], {"v": width}
+    count = rng.randint(1, 14)
+    for at in range(count):
+        shape, source = rng.choice(SMOOTH), rng.choice(list(vectors))
+        kind = rng.random()
+        if kind < 0.3:
+            size = rng.choice([1, 2, 3, 7, 13, 20])
+            total = f"{matrix(rng, size, vectors[source])} @ {source} / 3 + {matrix(rng, 1, size)[1:-1]}"
+            total = total.replace(" / 3", "") if rng.random() < 0.6 else total
+            total += f" + 0.3 tanh(delay(h{at}, init=p))" * (delays and rng.random() < 0.5)
+            total += f" + noise(sd=0.1 + 0 range({size}))".replace("0 range", "0 * range") * draws
+            lines.append(f"layer h{at}[{size}] = {rng.choice([shape, 'softmax({})']).format(total)}")
+        elif kind < 0.4:
+            size = vectors[source]
+            other = rng.choice([rng.choice(names), f"{source}[::-1]", "0.5"])
+            form = rng.choice(["{} * tanh({})", "max({}, {})", "min({}, {}, 1)", "{} - {}"])
+            lines.append(f"layer h{at} = {form.format(source, other)}")
+        else:
+            total = weighted(rng, names)
+            if rng.random() < 0.3:
+                total += " + " + rng.choice(["mean({})", "max({})", "min({})", "prod(tanh({}))"]).format(
+                    source
+                )
+            total += f" + 0.5 tanh(delay(delay(n{at}), init=0.25))" * (delays and rng.random() < 0.6)
+            total += " + noise()" * (draws and rng.random() < 0.5)
+            lines.append(f"neuron n{at} = {shape.format(total)}")
+            names.append(f"n{at}")
+            continue
+        vectors[f"h{at}"] = size
+        names += [f"h{at}[{i}]" for i in rng.sample(range(size), min(size, 2))]
+    defined = [line.split()[1].split("[")[0] for line in lines[2:]]
+    lines += ["neuron last = delay(p)", "output last"] * delays
+    lines.append(f"output {', '.join({defined[-1]: 0, **dict.fromkeys(rng.choices(defined, k=3))})}")
+    return _shuffled(rng, lines)
+
+
+def on_bits(seed, delays=False, pure=False):
+    """Thresholds with many ties. A pure one has only bits, or only bipolar values, at its ends."""
+    rng = random.Random(seed)
+    width, kind = rng.choice([1, 2, 3, 5, 8, 11, 16, 21, 40]), rng.choice(["bit", "bipolar"])
+    lines, names, count = (
+        [f"input v[{width}]: {kind}"],
+        [f"v[{at}]" for at in range(width)],
+        rng.randint(1, 24),
+    )
+    last = rng.choice(THRESHOLDS[:2])
+    ends = rng.sample(range(count), rng.randint(1, count))
+    for at in range(count):
+        total = weighted(rng, names, rng.choice([1, 2, 10]), rng.choice([2, 4, 30]))
+        if delays and rng.random() < 0.5:
+            past = (
+                f"step(n{rng.randrange(count)})"
+                if pure
+                else rng.choice([f"sign(n{at})", f"0.1 sign(n{at}) + 0.7 v[0]"])
+            )
+            total += f" + delay({past}, init={rng.choice(['0', '1', '(v[0] > 0)'])})"
+        shapes = [*THRESHOLDS, "{}", "XOR({} > 0, v[0] > 0)", "step({}) * v[0]", "max(step({}), v[0] > 0)"]
+        if pure:
+            shapes = [last] if at in ends else shapes
+        else:
+            shapes += ["step(relu({}) - 0.3)", "argmax([{}, 0.3, 0.1 v[0] + 0.2])", "(abs({}) == 0.1)"]
+        lines.append(f"neuron n{at} = {rng.choice(shapes).format(total)}")
+        names.append(f"n{at}")
+    lines += ["neuron spare = delay(v[0])"] * delays
+    lines.append(f"output {', '.join(f'n{at}' for at in ends)}")
+    return _shuffled(rng, lines)
+
+
+def _shuffled(rng, lines):
+    inputs = [line for line in lines if line.startswith("input")]
+    rest = lines[len(inputs) :]
+    rng.shuffle(rest)
+    return "\n".join(inputs + rest)
+
+
+def inputs_for(net, shape, seed=0):
+    rng = np.random.default_rng(seed)
+    columns = []
+    for node in net.ir.input_nodes:
+        kind = net.ir.types[node]
+        columns.append(
+            rng.choice([kind.low, kind.high], shape) if kind.grid else rng.integers(-128, 129, shape) / 64
+        )
+    return np.stack(columns, axis=-1)
+
+
+def module_of(net, dtype="float64"):
+    net = nndsl.parse(net) if isinstance(net, str) else net
+    module = types.ModuleType("generated")
+    exec(compile(net.to_python(dtype), "generated.py", "exec"), module.__dict__)
+    return module
+
+
+def runners(net, dtype="float64"):
+    """Every way to run a network, the interpreter first."""
+    net = nndsl.parse(net) if isinstance(net, str) else net
+    found = {backend: net.compile(backend, dtype) for backend in ("interpreter", "numpy", "native")}
+    return found | {"module": module_of(net, dtype)}
