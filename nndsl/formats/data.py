@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nndsl.columns import match_columns
+from nndsl.columns import match_columns, tidy
 from nndsl.diagnostics import Error, brief, counted, error, listing, nearest
 from nndsl.formats.data_text import Row, find_layout, number, numeral, rows
 
