@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from nndsl.cli import compile, run, table
 from nndsl.cli.shell import tell
@@ -21,6 +23,24 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+class _Command(TyperCommand):
+    """Help in the user's terms: typer's own would show Python types and the range of each number."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = [param for param in self.params if param.param_type_name == "argument"]
+        return [*(f"{a.metavar}" if a.required else f"[{a.metavar}]..." for a in arguments), "[OPTIONS]"]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for kind in ("argument", "option"):
+            lines = []
+            for param in self.get_params(ctx):
+                if param.param_type_name == kind:
+                    flags = ", ".join(sorted(param.opts, key=len)) if kind == "option" else ""
+                    lines.append((f"{flags} {param.metavar or ''}".strip(), getattr(param, "help", "")))
+            with formatter.section(f"{kind.title()}s"):
+                formatter.write_dl(lines)
 
 
 def _version(wanted: bool) -> None:
@@ -49,24 +69,30 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**options)
         except BrokenPipeError:
-            # The reader has all it wants. Python would complain at exit of what is still unwritten.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _drop_output()  # The reader has all it wants.
         except KeyboardInterrupt:
             raise typer.Exit(130) from None
-        except (Error, OSError, MemoryError) as fault:
-            tell(
-                fault
-                if isinstance(fault, Error)
-                else error(getattr(fault, "strerror", "") or "out of memory")
-            )
+        except (Error, MemoryError) as fault:
+            tell(fault if isinstance(fault, Error) else error("out of memory"))
+            raise typer.Exit(1) from None
+        except OSError as fault:
+            tell(error(fault.strerror or str(fault)))
+            _drop_output()
             raise typer.Exit(1) from None
 
     return guarded
 
 
+def _drop_output() -> None:
+    """Otherwise Python would complain at exit of what it still cannot write."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 for _command in (run.run, table.table, run.simulate, compile.compile):
-    app.command()(_guarded(_command))
+    app.command(cls=_Command)(_guarded(_command))
 
 
 def main() -> None:
+    # Leaving by an exception removes a half-written file and restores the terminal.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     app(prog_name="nndsl")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -31,14 +31,13 @@ class Evaluation:
     over_time: bool = False
     """The rows are ticks of one sequence."""
     done: int = 0
+    report: Callable[[float | None], None] = lambda _: None
+    """Told the fraction done after each batch."""
 
     def __post_init__(self) -> None:
         self.graph = self.compiled.ir
         self.inputs = fields(self.graph.inputs)
         self.clock = self.compiled.clock(self.seed)
-
-    def fraction(self) -> float | None:
-        return self.rows.fraction(self.done)
 
     def columns(self, shown: Sequence[Port]) -> Iterator[tuple[list[Array], list[Array]]]:
         """Batches of the inputs' columns, and of those that are shown."""
@@ -56,6 +55,7 @@ class Evaluation:
             with self._placed():
                 state = engine.run(self._shaped(x), self._shaped(out), state, self._now())
             self.done += count
+            self.report(self.rows.fraction(self.done))
             yield given, list(out.T)
 
     def exactly(self, roots: Iterable[int]) -> Iterator[tuple[list[Array], list[Values]]]:
@@ -74,6 +74,7 @@ class Evaluation:
                     values.append(interpreter.tick(inputs, memory, *self._now()))
                     memory = interpreter.remember(values[-1]) if self.over_time else None
                     self.done += 1
+            self.report(self.rows.fraction(self.done))
             yield given, values
 
     def _now(self) -> Clock:

@@ -28,18 +28,33 @@ class DtypeName(StrEnum):
 
 File = Annotated[str, Argument(metavar="FILE", help="A .nn file, or - for standard input.")]
 Values = Annotated[
-    list[str] | None, Argument(metavar="[NAME=VALUE]...", help="Inputs, as x1=1, x=0.5,1,2 or kind=cat.")
+    list[str] | None, Argument(metavar="NAME=VALUE", help="Inputs, as x1=1, x=0.5,1,2 or kind=cat.")
 ]
 Data = Annotated[str | None, Option(metavar="FILE", help="Take the inputs from a CSV or Parquet file, or -.")]
 Output = Annotated[
     str | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
 ]
-Force = Annotated[bool, Option("--force", help="Let -o replace a file that someone wrote.")]
+Force = Annotated[bool, Option("--force", help="Let -o replace a file that is already there.")]
 Format = Annotated[
-    FormatName | None, Option(case_sensitive=False, help="By default as -o ends, or else table.")
+    FormatName | None,
+    Option(
+        case_sensitive=False,
+        metavar="NAME",
+        help="table, csv, json, markdown or latex. By default as -o ends, or else table.",
+    ),
 ]
-Backend = Annotated[BackendName, Option(case_sensitive=False, help="auto chooses by the size of the job.")]
-Dtype = Annotated[DtypeName, Option(case_sensitive=False, help="The floats to compute in.")]
+Backend = Annotated[
+    BackendName,
+    Option(
+        case_sensitive=False,
+        metavar="NAME",
+        help="interpreter, numpy or native. The default, auto, chooses by the size of the job.",
+    ),
+]
+Dtype = Annotated[
+    DtypeName,
+    Option(case_sensitive=False, metavar="NAME", help="Compute in float64, the default, or float32."),
+]
 Seed = Annotated[int | None, Option(min=0, max=2**64 - 1, metavar="N", help="Make random neurons repeat.")]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="By default, one for each core.")]
 Trace = Annotated[bool, Option("--trace", help="Show each neuron's working.")]

@@ -71,10 +71,11 @@ class Typed(Rows):
             if name not in known:
                 near = nearest(name, known)
                 hint = (
-                    f"did you mean `{near}`?"
-                    if near
-                    else f"the inputs are {listing(p.name for p in graph.inputs) or 'none'}"
+                    f"the inputs are {listing(p.name for p in graph.inputs)}"
+                    if known
+                    else "this network has none"
                 )
+                hint = f"did you mean `{near}`?" if near else hint
                 raise error(f"`{name}` is not an input", hint=hint)
             targets = known[name]
             cells = [written] if written in targets[0].labels else written.strip("[]").split(",")
@@ -109,6 +110,8 @@ class Typed(Rows):
 
 
 def _typed(graph: Graph, field: Port, cell: str) -> Number:
+    if not cell.strip() and cell not in field.labels:
+        raise error(f"a value of `{field.name}` is empty", hint="put no space after `=` or a comma")
     if field.labels:
         label = cell if cell in field.labels else cell.strip().strip('"')
         if label not in field.labels:

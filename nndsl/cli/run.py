@@ -47,6 +47,7 @@ def run(
     with (
         _evaluation(compiled, values, data, seed, None, False) as evaluation,
         shell.results(output, force, file, data) as out,
+        shell.progress(output) as evaluation.report,
     ):
         if trace:
             write_trace(out, style, evaluation, expand)
@@ -54,9 +55,7 @@ def run(
             _write_one_row(out, evaluation)
         else:
             batches = (results for _, results in evaluation.columns(shown))
-            write_table(
-                out, style, headings(shown), shell.with_progress(batches, evaluation.fraction, output)
-            )
+            write_table(out, style, headings(shown), batches)
 
 
 def simulate(
@@ -79,7 +78,7 @@ def simulate(
     \b
     Examples:
       nndsl simulate examples/serial_adder.nn a=1,1,1,0 b=0,1,0,0
-      nndsl simulate examples/hopfield_at_once.nn --ticks 4
+      nndsl simulate examples/serial_adder.nn a=1 b=1 --ticks 3 --trace
     """
     _check_usage(file, values, data)
     compiled = shell.network(file).compile(backend.value, dtype.value)
@@ -92,12 +91,13 @@ def simulate(
     with (
         _evaluation(compiled, values, data, seed, ticks, True) as evaluation,
         shell.results(output, force, file, data) as out,
+        shell.progress(output) as evaluation.report,
     ):
         if trace:
             return write_trace(out, style, evaluation, expand)
         batches = (given + results for given, results in evaluation.columns(shown))
         names = headings(evaluation.inputs) + headings(shown, rule=bool(graph.inputs))
-        write_table(out, style, names, shell.with_progress(batches, evaluation.fraction, output))
+        write_table(out, style, names, batches)
 
 
 def _check_usage(file: str, values: list[str] | None, data: str | None) -> None:

@@ -6,19 +6,19 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from nndsl import api, files, limits
 from nndsl.backends.python.module import MARK
-from nndsl.diagnostics import error
+from nndsl.diagnostics import error, listing
 
 ENDINGS = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
+NOT_TEXT = (".parquet", ".xlsx", ".xls", ".npy", ".npz", ".gz", ".zip", ".pdf")
 COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;36"}
 MOST_WARNINGS = 10
 PATIENCE_SECONDS = 0.5
-T = TypeVar("T")
 
 
 def tell(message: object) -> None:
@@ -43,7 +43,13 @@ def network(file: str) -> api.Network:
 
 
 def format_of(format: str | None, output: str | None) -> str:
-    return str(format or ENDINGS.get(os.path.splitext(output or "")[1].lower(), "table"))
+    ending = os.path.splitext(output or "")[1].lower()
+    if not format and ending in NOT_TEXT:
+        raise error(
+            f"results cannot be written as `{ending}`",
+            hint=f"end the name with {listing(ENDINGS, last='or')}",
+        )
+    return str(format or ENDINGS.get(ending, "table"))
 
 
 @contextmanager
@@ -57,33 +63,38 @@ def results(output: str | None, force: bool, *inputs: str | None) -> Iterator[Bi
         hint = "choose another name, or add --force to replace it"
         if any(name and os.path.isfile(name) and os.path.samefile(name, output) for name in inputs):
             raise error(f"`{output}` is an input of this command", hint=hint)
-        if output.lower().endswith((".nn", ".py")) and not _generated(output):
-            raise error(f"`{output}` exists, and nndsl did not write it", hint=hint)
+        if not _generated(output):
+            raise error(f"`{output}` already exists", hint=hint)
     with files.writing(output) as file:
         yield file
 
 
 def _generated(path: str) -> bool:
+    """Only a module says that nndsl wrote it. A table could as well be someone's measurements."""
     with open(path, "rb") as file:
         return f"\n{MARK}".encode() in file.read(100_000)
 
 
-def with_progress(
-    batches: Iterable[T], fraction: Callable[[], float | None], output: str | None
-) -> Iterator[T]:
-    """Shows a bar on a terminal once the job proves slow, unless the results are filling that terminal."""
+@contextmanager
+def progress(output: str | None) -> Iterator[Callable[[float | None], None]]:
+    """Gives a function that takes the fraction done.
+
+    A bar shows on a terminal once the job proves slow, unless the results are filling that terminal.
+    """
     wanted = sys.stderr.isatty() and not (output in (None, "-") and sys.stdout.isatty())
     started, bar = time.monotonic(), None
-    with ExitStack() as stack:
-        for batch in batches:
-            yield batch
-            if wanted and bar is None and time.monotonic() - started > PATIENCE_SECONDS:
-                from rich.console import Console
-                from rich.progress import Progress
 
-                bar = stack.enter_context(
-                    Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-                )
-                task = bar.add_task("Running", total=1)
-            if bar:
-                bar.update(task, completed=fraction() or 0)
+    def report(fraction: float | None) -> None:
+        nonlocal bar
+        if wanted and bar is None and time.monotonic() - started > PATIENCE_SECONDS:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bar.add_task("Running", total=1)
+            stack.enter_context(bar)
+        if bar:
+            bar.update(bar.task_ids[0], completed=fraction or 0)
+
+    with ExitStack() as stack:
+        yield report

@@ -50,15 +50,14 @@ def table(
         names = headings(inner, rule=True) + headings(outputs, rule=True)
         batches = (given + results for given, results in evaluation.columns(inner + outputs))
     names[0] = names[0]._replace(rule=bool(graph.inputs))
-    with shell.results(output, force, file) as out:
-        progress = shell.with_progress(batches, evaluation.fraction, output)
-        write_table(out, style, headings(evaluation.inputs) + names, progress)
+    with shell.results(output, force, file) as out, shell.progress(output) as evaluation.report:
+        write_table(out, style, headings(evaluation.inputs) + names, batches)
 
 
 def _with_sums(
     evaluation: Evaluation, shown: list[Port], for_people: bool
 ) -> tuple[list[Heading], Iterator[list[Array]]]:
-    """People see a tie marked in its cell; for a program it is a column of its own, so that sums stay numbers."""
+    """A tie is marked in its cell for people, and in a column for programs, so that sums stay numbers."""
     roots = chosen_nodes(shown)
     neurons = [None if port.labels else evaluation.graph.named.get(root) for port, root in zip(shown, roots)]
     neurons = [neuron if neuron and neuron.sum is not None else None for neuron in neurons]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -52,14 +52,13 @@ def write_trace(out: BinaryIO, format: str, evaluation: Evaluation, expand: bool
         widest = max((width(name) for name, *_ in lines), default=0)
         text = [*[""] * (at > 0), f"{unit} {at}"] * several
         for (name, working, total, value), neuron in zip(lines, [*neurons, *[None] * len(classes)]):
-            parts = [working]
+            parts = working.split(" = ")
             if neuron and not isinstance(total, str):
                 parts.append(_applied(neuron, number_text(total)))
             parts.append(value if isinstance(value, str) else number_text(value))
             tie = "  (a tie)" if neuron and total == neuron.threshold else ""
-            text.append(
-                f"{name}{' ' * (widest - width(name))} = {' = '.join(dict.fromkeys(filter(None, parts)))}{tie}"
-            )
+            stages = " = ".join(dict.fromkeys(filter(None, parts)))
+            text.append(f"{name}{' ' * (widest - width(name))} = {stages}{tie}")
         out.write("".join(f"{printable(line)}\n" for line in text).encode())
 
 
@@ -70,39 +69,73 @@ def _applied(neuron: Neuron, total: str) -> str:
 
 
 def _working(graph: Graph, neuron: Neuron, values: Values) -> str:
-    def term(index: int, depth: int) -> str:
+    """Where a number comes from a delay or a draw, the working first says so, and then puts the number in."""
+    stages = [
+        _Spelling(graph, neuron.node, values, origins).expression(
+            neuron.node if neuron.sum is None else neuron.sum, 0
+        )
+        for origins in (True, False)[: 1 + (neuron.node not in graph.delays)]
+    ]
+    return " = ".join(
+        stage if neuron.sum is None else _applied(neuron, stage) for stage in dict.fromkeys(stages)
+    )
+
+
+class _Spelling(NamedTuple):
+    graph: Graph
+    opened: int | None
+    """The one neuron that is spelt out."""
+    values: Values | None
+    """None to write names, as inside a delay, whose numbers belong to another tick."""
+    origins: bool
+
+    def term(self, index: int, depth: int) -> str:
         """As a factor: in brackets if it is a sum or is negative."""
-        written = expression(index, depth)
-        loose = written[0] == "-" or (" " in written and graph.nodes[index].op in ("sum", *SIGNS, *TESTS))
+        written = self.expression(index, depth)
+        loose = written[0] == "-" or (
+            " " in written and self.graph.nodes[index].op in ("sum", *SIGNS, *TESTS)
+        )
         return f"({written})" if loose else written
 
-    def expression(index: int, depth: int) -> str:
-        node = graph.nodes[index]
-        if (
-            (index in graph.names and index != neuron.node)
-            or not node.args
-            or node.op == "delay"
-            or depth > DEEPEST
-        ):
-            return number_text(values[index])
+    def expression(self, index: int, depth: int) -> str:
+        graph, node = self.graph, self.graph.nodes[index]
+        closed = (index in graph.names and index != self.opened) or depth > DEEPEST
+        if self.origins and not closed and node.op == "delay":
+            inner = self._replace(opened=None, values=None)
+            return f"delay({inner.expression(graph.delays[index], depth + 1)})"
+        if self.origins and not closed and node.op == "normal":
+            return "noise()"
+        if closed or not node.args or node.op == "delay":
+            return self._leaf(index)
         shown, rest = node.args[:MOST_TERMS], len(node.args) - MOST_TERMS
         if node.op in SIGNS:
-            return SIGNS[node.op].join(term(arg, depth + 1) for arg in shown)
+            return SIGNS[node.op].join(self.term(arg, depth + 1) for arg in shown)
         if node.op in TESTS:
-            return expression(shown[0], depth + 1) + TESTS[node.op]
+            return self.expression(shown[0], depth + 1) + TESTS[node.op]
         if node.op != "sum":
-            return f"{node.op}({', '.join([*(expression(arg, depth + 1) for arg in shown), *['...'] * (rest > 0)])})"
+            args = [self.expression(arg, depth + 1) for arg in shown] + ["..."] * (rest > 0)
+            return f"{node.op}({', '.join(args)})"
         parts = [
-            (weight < 0, f"{number_text(abs(weight))}×" * (abs(weight) != 1) + term(arg, depth + 1))
+            (weight < 0, f"{_size(weight)}×" * (weight not in (1, -1)) + self.term(arg, depth + 1))
             for arg, weight in zip(shown, node.weights)
         ]
         parts += [(False, f"{rest:,} more terms")] * (rest > 0)
         if node.value:
-            parts.insert(0 if node.bias_first else len(parts), (node.value < 0, number_text(abs(node.value))))
+            parts.insert(0 if node.bias_first else len(parts), (node.value < 0, _size(node.value)))
         return (
             "-" * parts[0][0] + parts[0][1] + "".join(f" {'+-'[minus]} {text}" for minus, text in parts[1:])
         )
 
-    if neuron.sum is None:
-        return expression(neuron.node, 0)
-    return _applied(neuron, expression(neuron.sum, 0))
+    def _leaf(self, index: int) -> str:
+        node = self.graph.nodes[index]
+        if self.values is not None:
+            return number_text(self.values[index])
+        if index in self.graph.names:
+            return self.graph.names[index]
+        if node.op == "param":
+            return number_text(self.graph.params[int(node.value)].value or 0)
+        return number_text(node.value) if node.op == "const" else "..."
+
+
+def _size(value: Number) -> str:
+    return number_text(value).removeprefix("-")

@@ -1,0 +1,240 @@
+"""The commands, as a user meets them."""
+
+import csv
+import io
+import json
+import os
+import runpy
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from nndsl.cli import app, evaluation
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+BACKENDS = ["auto", "interpreter", "numpy", "native"]
+NNDSL = [sys.executable, "-m", "nndsl"]
+FILES = {
+    "and.nn": "input a, b: bit\nneuron net = a + b\nneuron y = step(net - 2)",
+    "pets.nn": 'input kind: {"cat", "dog"}\ninput x[2]\nlayer say = x + kind\noutput say: {"mew", "woof"}',
+    "coin.nn": "input a: bit\nneuron y = stochastic(a)\nneuron z = 2 noise()",
+    "count.nn": "neuron c = delay(c + 1)\nneuron d = 2 delay(c) + 1",
+    "log.nn": "neuron y = log(x - 1)",
+    "third.nn": "neuron y = 1/3",
+    "wide.nn": "input x[30]: bit\nneuron y = sum(x) >= 15",
+    "x.csv": "x\n2\n0\n",
+    "ab.csv": "B,a\n1,1\n2,0\n",
+    "pets.csv": "kind,x0,x1\ncat,0,0.5\ndog,0,0.5\ncat,0,2\n",
+}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in FILES.items():
+        Path(name).write_text(text)
+
+
+def nndsl(command, stdin=None, status=0):
+    result = CliRunner().invoke(app, shlex.split(command), stdin, catch_exceptions=False, prog_name="nndsl")
+    assert result.exit_code == status, result.output
+    return result.stderr if status else result.stdout
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("run and.nn a=1,0 b=1", "y 1 0"),
+        ("table and.nn --all", "a,b,net,y 0,0,0,0 0,1,1,0 1,0,1,0 1,1,2,1"),
+        ("run pets.nn kind=dog x=2,0.5", "say mew"),
+        ("run pets.nn --data pets.csv", "say mew woof woof"),
+        ("table third.nn", "y 0.3333333333333333"),
+        ("simulate count.nn --ticks 3", "c,d 0,1 1,1 2,3"),
+        ("simulate and.nn a=0,1 b=1", "a,b,y 0,1,0 1,1,1"),
+    ],
+)
+def test_results(command, expected, backend):
+    assert nndsl(f"{command} --format csv --backend {backend}").split() == expected.split()
+
+
+@pytest.mark.parametrize("format", ["table", "csv", "json", "markdown", "latex"])
+def test_every_format_is_the_same_on_every_back_end(format):
+    for command in ("table pets.nn --all", "table and.nn --sums", "simulate count.nn --ticks 2 --trace"):
+        assert len({nndsl(f"{command} --format {format} --backend {backend}") for backend in BACKENDS}) == 1
+
+
+def test_ties():
+    assert nndsl("table and.nn --sums").splitlines()[-1].split() == [
+        "1",
+        "1",
+        "|",
+        "2",
+        "|",
+        "0",
+        "(tie)",
+        "1",
+    ]
+    assert [row["tie(y)"] for row in json.loads(nndsl("table and.nn --sums --format json"))] == [0, 0, 0, 1]
+
+
+def test_standard_input():
+    assert nndsl("run - x=1/3", "neuron y = 3x == 1") == "y = 1\n"
+    assert nndsl("run and.nn --data - --format csv", "b,a\n1,1\n1,0\n") == "y\n1\n0\n"
+
+
+def test_expand_opens_built_in_gates():
+    plain, opened = (nndsl(f"table - {flag}", "neuron y = XOR(a, b)") for flag in ("--all", "--expand"))
+    assert "y." in opened and "y." not in plain
+
+
+def test_trace_says_where_a_number_came_from():
+    assert nndsl("simulate count.nn --ticks 3 --trace").splitlines()[-3:] == [
+        "tick 2",
+        "c = delay(c + 1) = 2",
+        "d = 2×delay(c) + 1 = 2×1 + 1 = 3",
+    ]
+    assert "z = 2×noise() = 2×" in nndsl("run coin.nn a=1 --trace")
+
+
+def test_a_seed_gives_the_same_draws_on_every_back_end_and_in_any_batches(monkeypatch):
+    def draws(options):
+        text = nndsl(f"simulate coin.nn a=0 --ticks 200 --format csv {options}")
+        return [row["y"] for row in csv.DictReader(io.StringIO(text))]
+
+    expected = draws("--seed 7")
+    monkeypatch.setattr(evaluation, "BATCH_CELLS", 1)
+    assert all(draws(f"--seed 7 --backend {backend}") == expected for backend in BACKENDS)
+    assert draws("") != draws("")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run and.nn --data ab.csv", "`b` cannot be 2, at ab.csv, line 3, column 1"),
+        ("run log.nn --data x.csv", "`y` is undefined, at x.csv, line 3"),
+        ("table log.nn", "`y` is undefined, at x=0"),
+        ("simulate log.nn x=2,0", "`y` is undefined, at tick 1"),
+    ],
+)
+def test_a_bad_row_is_named(command, message, backend):
+    assert message in nndsl(f"{command} --backend {backend}", status=1)
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("run and.nn a=2 b=0", 1, "`a` cannot be 2"),
+        ("run and.nn a= b=0", 1, "`a` is empty"),
+        ("run and.nn a=1", 1, "no value is given for `b`"),
+        ("run and.nn a=1 a=1", 1, "given twice"),
+        ("run and.nn ab.csv", 1, "--data ab.csv"),
+        ("run third.nn a=1", 1, "has none"),
+        ("run log.nn x=nan", 1, "`x` cannot be"),
+        ("run pets.nn kind=cta x=1,2", 1, "did you mean `cat`"),
+        ("run pets.nn kind=cat x=1,2,3", 1, "takes 2 values"),
+        ("run count.nn", 1, "nndsl simulate"),
+        ("run absent.nn", 1, "cannot read"),
+        ("table and.nn -o absent/t.csv", 1, "cannot write"),
+        ("table and.nn -o t.parquet", 1, "cannot be written as `.parquet`"),
+        ("simulate count.nn", 2, "--ticks"),
+        ("run and.nn a=1 --data ab.csv", 2, "not both"),
+        ("run - --data -", 2, "standard input"),
+        ("table and.nn --format xml", 2, "--format"),
+        ("table and.nn --seed -1", 2, "--seed"),
+    ],
+)
+def test_refusals(command, status, message):
+    assert message in nndsl(command, status=status)
+
+
+@pytest.mark.parametrize(
+    "command", ["table and.nn -o x.csv", "compile and.nn -o and.nn", "compile and.nn -o log.nn"]
+)
+def test_a_file_is_replaced_only_on_request(command):
+    name = command.split()[-1]
+    assert "--force" in nndsl(command, status=1)
+    assert Path(name).read_text() == FILES[name]
+    nndsl(f"{command} --force")
+    assert Path(name).read_text() != FILES[name]
+
+
+def test_a_generated_module_is_replaced_freely():
+    nndsl("compile log.nn -o net.py")
+    nndsl("compile and.nn -o net.py")
+    assert runpy.run_path("net.py")["evaluate"](a=1, b=1) == {"y": 1}
+
+
+def test_a_failed_run_writes_nothing():
+    nndsl("run log.nn --data x.csv -o ab.csv --force", status=1)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == FILES
+
+
+@pytest.mark.parametrize("command", ["run", "table", "simulate", "compile"])
+def test_help_is_tidy_and_its_examples_run(command):
+    shutil.copytree(EXAMPLES, "examples")
+    text = nndsl(f"{command} --help")
+    assert not set("{}<>") & set(text) and "[[" not in text and "18446" not in text
+    examples = [
+        line.strip().removeprefix("nndsl ") for line in text.splitlines() if line.startswith("    nndsl ")
+    ]
+    assert examples
+    for example in examples:
+        nndsl(example)
+
+
+def test_a_small_table_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "nndsl", "table", "and.nn"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    loaded = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "numpy" in loaded and not loaded & {"llvmlite", "duckdb", "pyarrow", "rich"}
+
+
+def test_a_large_table_is_not_held_in_memory(monkeypatch):
+    monkeypatch.setattr(evaluation, "BATCH_CELLS", 1 << 16)
+    command = f"table - --backend numpy --format csv -o {os.devnull}"
+    nndsl(command, "input x[13]: bit\nneuron y = sum(x) >= 7")  # Imports are not to be counted.
+    tracemalloc.start()
+    try:
+        nndsl(command, "input x[19]: bit\nneuron y = sum(x) >= 7")
+        assert tracemalloc.get_traced_memory()[1] < 2**19 * 20 / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_closed_pipe_ends_quietly():
+    with subprocess.Popen(
+        [*NNDSL, "table", "wide.nn"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as job:
+        assert job.stdout.readline().startswith(b"x[0]")
+        job.stdout.close()
+        assert (job.stderr.read(), job.wait()) == (b"", 0)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_no_file(number):
+    with subprocess.Popen(
+        [*NNDSL, "table", "wide.nn", "-o", "out.csv", "--backend", "interpreter"],
+        stderr=subprocess.PIPE,
+        # A job that was started in the background inherits deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as job:
+        while job.poll() is None and not any(path.stat().st_size for path in Path().glob(".out*")):
+            time.sleep(0.02)
+        job.send_signal(number)
+        assert (job.stderr.read(), job.wait()) == (b"", 128 + number)
+    assert set(os.listdir()) == set(FILES)
