@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import networkx as nx
@@ -20,6 +20,8 @@ from nndsl.ir.numbers import Array
 
 def load(path: str | os.PathLike[str]) -> Network:
     """The network in a `.nn` file."""
+    if not isinstance(path, str | os.PathLike):
+        raise error(f"`load` takes a path, not {type(path).__name__}", hint="for text, use `nndsl.parse`")
     return parse(files.read_text(path), os.fspath(path))
 
 
@@ -28,7 +30,13 @@ def parse(text: str, name: str = "<text>") -> Network:
     if not isinstance(text, str):
         raise error(f"`parse` takes text, not {type(text).__name__}", hint="to open a file, use `nndsl.load`")
     limits.check(len(text), limits.FILE_BYTES, f"characters in `{name}`")
-    return Network(Source(name, text.removeprefix("\ufeff")), {})
+    return Network(Source(str(name), text.removeprefix("\ufeff")), {})
+
+
+@lru_cache(maxsize=4)
+def _unpickled(name: str, text: str, used: tuple[tuple[str, str], ...]) -> Network:
+    """A worker is sent the same network with every task, and should compile it once."""
+    return Network(Source(name, text), dict(used))
 
 
 class Network:
@@ -44,8 +52,8 @@ class Network:
             self._used[path] = files.read_text(path)
         return self._used[path]
 
-    def __reduce__(self) -> tuple[type[Network], tuple[Source, dict[str, str]]]:
-        return Network, (Source(self.ir.source.name, self.source), self._used)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.ir.source.name, self.source, tuple(self._used.items()))
 
     def __repr__(self) -> str:
         sizes = f"{len(self.inputs)} in, {len(self.ir.neurons)} neurons, {len(self.outputs)} out"
@@ -90,11 +98,11 @@ class Network:
         return self.compile()
 
     def evaluate(self, seed: int | None = None, /, **inputs: Any) -> dict[str, Any]:
-        """Inputs by name to outputs by name, classes as their labels. Arrays broadcast."""
+        """Inputs by name to outputs by name, classes as labels. Arrays broadcast; fractions stay exact."""
         return self._auto.evaluate(seed, **inputs)
 
     def forward(self, X: ArrayLike, seed: int | None = None, first_row: int = 0) -> Array:
-        """(rows, inputs) to (rows, outputs), or one row to one row."""
+        """(rows, inputs) to (rows, outputs), or one row to one row. Lazy on Dask collections."""
         return self._auto.forward(X, seed, first_row)
 
     def simulate(self, X: ArrayLike, seed: int | None = None, first_row: int = 0) -> Array:

@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import operator
 import os
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any, TypeVar
+import pickle
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from nndsl import arrays, partitions
 from nndsl.backends.auto import AutoEngine, make_engine
 from nndsl.backends.engine import Clock, Engine
 from nndsl.backends.errors import RowError
+from nndsl.backends.interpreter import Interpreter
 from nndsl.backends.python import runtime
 from nndsl.backends.python.module import chosen_nodes, port_forms
-from nndsl.columns import match_columns
-from nndsl.diagnostics import error, listing, unknown_label
+from nndsl.diagnostics import error, listing
 from nndsl.ir.graph import Graph
-from nndsl.ir.numbers import Array
+from nndsl.ir.numbers import Array, Number
 from nndsl.ir.ops import DRAWS
 
 BACKENDS = ("auto", "interpreter", "numpy", "native")
 PACKED_WORDS = 4096
 NO_CLOCK = Clock()
-T = TypeVar("T")
 
 
 class Compiled:
@@ -41,12 +41,16 @@ class Compiled:
             raise error(f"`threads` cannot be {threads!r}", hint="give 1 or more, or None for every core")
         self.ir, self.backend, self.dtype, self.threads = graph, backend, float_type(dtype), threads
         self._engines: dict[tuple[int, ...], Engine] = {}
-        self._random = any(node.op in DRAWS for node in graph.nodes)
+        self.random = any(node.op in DRAWS for node in graph.nodes)
         self._names = tuple(graph.input_names)
         self._plain = self.engine(graph.output_nodes)
 
-    def __reduce__(self) -> tuple[type[Compiled], tuple[Graph, str, str, int | None]]:
-        return Compiled, (self.ir, self.backend, self.dtype, self.threads)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._pickled,)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps((self.ir, self.backend, self.dtype, self.threads))
 
     def __repr__(self) -> str:
         return f"<nndsl {self.ir.source.name}, compiled for {self.backend} in {self.dtype}>"
@@ -69,28 +73,43 @@ class Compiled:
         if seed is None and (out := self._plain.quick(X)) is not None:
             return out
         self.refuse_delays()
-        x = self._numbers(X, 2)
+        if partitions.is_dask(X):
+            return partitions.forward(self, X, seed, first_row)  # type: ignore[no-any-return]
+        x = arrays.numbers(self.ir, X, False, first_row)
         out = self._run(self._plain, x[None] if x.ndim == 2 else x[None, None], seed, first_row)
         return out[0] if x.ndim == 2 else out[0, 0]  # type: ignore[no-any-return]
 
     def simulate(self, X: ArrayLike, seed: int | None = None, first_row: int = 0) -> Array:
         """(ticks, inputs) to (ticks, outputs), or (ticks, rows, inputs) to (ticks, rows, outputs)."""
-        x = self._numbers(X, 3)
+        x = arrays.numbers(self.ir, X, True, first_row)
         out = self._run(self._plain, x if x.ndim == 3 else x[:, None], seed, first_row)
         return out if x.ndim == 3 else out[:, 0]
 
     def evaluate(self, seed: int | None = None, /, **inputs: Any) -> dict[str, Any]:
-        """Inputs by name to outputs by name, classes as their labels. Arrays broadcast."""
+        """Inputs by name to outputs by name, classes as labels. Arrays broadcast; fractions stay exact."""
         self.refuse_delays()
         takes, gives, chosen = self._ports
         if "seed" in inputs and "seed" not in takes:
             seed = inputs.pop("seed")
-        x, shape = _refusing(runtime._gather, takes, inputs)
+        if not isinstance(seed, int | np.integer | None):
+            raise error(
+                "`evaluate` takes its inputs by name", hint="write `evaluate(x1=1)` or `evaluate(**inputs)`"
+            )
+        given, shape = arrays.gather(takes, inputs)
         try:
-            out = self._run(self.engine(chosen), self._numbers(x, 2)[None], seed, 0)[0]
+            x = arrays.numbers(self.ir, given, False, 0)
+            if arrays.has_fractions(given):
+                out = self._exactly(arrays.exact(self.ir, given, x), chosen, seed)
+            else:
+                out = self._run(self.engine(chosen), x[None], seed, 0)[0]
         except RowError as fault:
             raise fault if shape else fault.at("") from None
         return runtime._scatter(gives, out, shape)
+
+    def _exactly(self, rows: list[list[Number]], roots: list[int], seed: int | None) -> Array:
+        interpreter, key = Interpreter(self.ir, roots), self.clock(seed).seed
+        values = (interpreter.tick(row, None, key, at) for at, row in enumerate(rows))
+        return np.array([[row[root] for root in roots] for row in values], object)
 
     def forward_packed(self, words: ArrayLike) -> Array:
         """For a network of bits: uint64 (inputs, n) to (outputs, n), where each word holds 64 rows."""
@@ -100,13 +119,16 @@ class Compiled:
             odd = next(n for n in (*graph.input_nodes, *graph.output_nodes) if not graph.types[n].bit)
             title = f"`forward_packed` needs bits, but `{graph.names[odd]}` is {graph.types[odd]}"
             raise error(title, hint="use `forward`, or declare the inputs as `bit`")
-        words = _refusing(np.asarray, words)
+        # Left to itself, numpy would make floats of a list with words on both sides of 2**63.
+        words = arrays.refusing(np.asarray, words, np.uint64 if isinstance(words, list | tuple) else None)
         if words.dtype.kind not in "iu" or words.itemsize != 8 or words.shape[:-1] != (len(self._names),):
             title = (
                 f"the words must be uint64 of shape ({len(self._names)}, n), not {words.dtype} {words.shape}"
             )
             raise error(title, hint="each line is one input, and bit k of word j is row 64 j + k")
-        words = np.require(words.astype(np.uint64) if words.dtype != np.uint64 else words, None, "CA")
+        words = np.require(words, np.uint64, ["C", "A"])
+        if not words.shape[1]:
+            return np.empty((len(graph.output_nodes), 0), np.uint64)
         if (out := self._plain.packed(words)) is not None:
             return out
         out = np.empty((len(graph.output_nodes), words.shape[1]), np.uint64)
@@ -118,11 +140,13 @@ class Compiled:
         return out
 
     def clock(self, seed: int | None, first_row: int = 0) -> Clock:
-        if seed is None and not self._random and first_row == 0:
-            return NO_CLOCK
-        if not 0 <= _refusing(operator.index, first_row) < 2**63:
-            raise error(f"`first_row` cannot be {first_row}", hint="rows count from 0")
-        return Clock(_refusing(runtime._seed, seed), int(first_row))
+        if not (isinstance(first_row, int | np.integer) and 0 <= first_row < 2**63):
+            raise error(f"`first_row` cannot be {first_row!r}", hint="give a whole number; rows count from 0")
+        if seed is None and not self.random:
+            return Clock(0, int(first_row)) if first_row else NO_CLOCK
+        if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**64):
+            raise error(f"`seed` cannot be {seed!r}", hint="give a whole number from 0 to 2**64 - 1")
+        return Clock(runtime._seed(seed), int(first_row))
 
     def _run(self, engine: Engine, x: Array, seed: int | None, first_row: int) -> Array:
         out = np.empty((*x.shape[:2], len(engine.roots)), engine.out_dtype)
@@ -130,36 +154,6 @@ class Compiled:
         if out.size:
             engine.run(x, out, None, clock)
         return out
-
-    def _numbers(self, X: ArrayLike, axes: int) -> Array:
-        x: Array = _refusing(
-            runtime._numbers, self._by_name(X) if hasattr(X, "columns") else X, self._names, axes
-        )
-        return _refusing(x.astype, np.float64) if x.dtype.kind == "O" else x
-
-    def _by_name(self, frame: Any) -> Array:
-        """A data frame's columns in the order of the inputs. A class is one column of labels."""
-        fields = [field for port in self.ir.inputs for field in port.fields]
-        found = list(frame.columns)
-        if all(isinstance(name, int | np.integer) for name in found):
-            return np.asarray(frame)
-        columns = []
-        for field, at in zip(
-            fields, match_columns([f.name for f in fields], list(map(str, found)), "the data frame")
-        ):
-            column = np.asarray(frame[found[at]])
-            if field.labels:
-                given = column.astype(str)
-                column = given[:, None] == np.array(field.labels)
-                for row in np.flatnonzero(~column.any(axis=1)):
-                    raise RowError(unknown_label(given[row], field.name, field.labels), int(row))
-            elif column.dtype.kind not in "biuf":
-                try:
-                    column = column.astype(np.float64)
-                except (TypeError, ValueError):
-                    raise error(f"the column `{found[at]}` holds something that is not a number") from None
-            columns.append(column)
-        return np.column_stack(columns) if columns else np.empty((len(frame), 0))
 
     def refuse_delays(self, instead: str = "`simulate`") -> None:
         if self.ir.delays:
@@ -180,8 +174,16 @@ class Compiled:
         )
 
 
+@lru_cache(maxsize=4)
+def _unpickled(data: bytes) -> Compiled:
+    """A worker is sent the same network with every task, and should compile it once."""
+    compiled = Compiled(*pickle.loads(data))
+    compiled._pickled = data
+    return compiled
+
+
 def float_type(dtype: DTypeLike) -> str:
-    name: str = _refusing(np.dtype, dtype).name
+    name: str = arrays.refusing(np.dtype, dtype).name
     if name not in ("float32", "float64"):
         raise error(f"networks do not compute in `{name}`", hint="choose `float32` or `float64`")
     return name
@@ -195,14 +197,6 @@ def check_runnable(graph: Graph) -> None:
     if not graph.outputs:
         hint = "write one, as in `neuron y = step(-1.5 + x1 + x2)`"
         raise error(f"`{graph.source.name}` has no neuron to run", hint=hint)
-
-
-def _refusing(function: Callable[..., T], *args: Any) -> T:
-    """Calls code that generated modules share, which can raise only Python's own errors."""
-    try:
-        return function(*args)
-    except (ValueError, TypeError, OverflowError) as fault:
-        raise error(str(fault)) from None
 
 
 def _cores() -> int:
