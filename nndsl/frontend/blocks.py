@@ -42,7 +42,7 @@ class Blocks:
         for statement in statements:
             try:
                 if placing := self._declare(statement, scope, plan):
-                    for name in _indexed_names(statement):
+                    for name in indexed_names(statement):
                         known = name.name in makers
                         makers.setdefault(name.name, []).append(placing)
                         if not known and scope.kind != "turn":
@@ -104,9 +104,11 @@ class Blocks:
             gap = next(at for at in range(len(elements) + 1) if at not in elements)
             if gap < len(elements):
                 after = min(at for at in elements if at > gap)
-                hint = (
-                    f"elements run from 0 with no gap; a whole vector is `layer {name.name}[{after}] = ...`"
-                )
+                hint = "elements run from 0 with no gap"
+                if len(elements) == 1:
+                    hint = (
+                        f"`neuron` defines one element; a whole vector is `layer {name.name}[{after}] = ...`"
+                    )
                 raise error(f"`{name.name}[{gap}]` is never defined", elements[after][1], hint=hint)
             binding.value = [elements[at][0] for at in range(gap)]
 
@@ -149,9 +151,9 @@ class Blocks:
         draft.claims.append(Claim(nodes(holds), tuple(when), sides, statement.span, scope.prefix[:-1]))
 
 
-def _indexed_names(statement: s.Statement) -> Iterator[s.Name]:
+def indexed_names(statement: s.Statement) -> Iterator[s.Name]:
     if isinstance(statement, s.Define) and statement.kind == "neuron":
         yield from (target.name for target in statement.targets if target.subscript)
     elif isinstance(statement, s.Loop):
         for inner in statement.body:
-            yield from _indexed_names(inner)
+            yield from indexed_names(inner)

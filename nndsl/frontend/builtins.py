@@ -75,7 +75,7 @@ def _total(draft: Draft, values: Vector) -> Scalar:
 def _range(draft: Draft, *ends: Value) -> Value:
     whole = [end for end in ends if isinstance(end, int)]
     if len(whole) != len(ends) or len(ends) > 3 or whole[2:] == [0]:
-        hint = "write `range(stop)`, `range(start, stop)` or `range(start, stop, step)`, with a step that is not 0"
+        hint = "write `range(stop)`, `range(start, stop)` or `range(start, stop, step)`; a step is never 0"
         raise error("`range` takes whole numbers that are known when compiling", hint=hint)
     values = range(*whole)[: limits.VECTOR_SIZE + 1]
     limits.check(len(values), limits.VECTOR_SIZE, "elements in a range")
@@ -128,7 +128,7 @@ BUILTINS: dict[str, Builtin] = {
     **{op: _activation(op) for op in ACTIVATIONS},
     "sum": _reduction(_total),
     "mean": _reduction(lambda draft, v: draft.divide(_total(draft, v), len(filled(v)))),
-    "prod": _reduction(lambda draft, v: reduce(draft.times, v, 1)),
+    "prod": _reduction(lambda draft, v: reduce(draft.times, v) if v else 1),
     "max": _reduction(partial(_extreme, "max")),
     "min": _reduction(partial(_extreme, "min")),
     "argmax": Builtin(lambda draft, v: _extreme("argmax", draft, vector(v)), ("v",)),

@@ -22,6 +22,12 @@ LOGIC_GATES = ("NOT", "XNOR", *FOLDING_GATES)
 THRESHOLDS = ("step", "bipolar_step", "sign")
 
 
+def missing_result(gate: s.Gate, target: s.Target) -> Error:
+    name = target.name.name
+    hint = f"write `neuron {name} = ...` inside the gate, and outside any loop"
+    return error(f"`{gate.name.name}` never defines its result `{name}`", target.span, hint=hint)
+
+
 @dataclass
 class Caller:
     draft: Draft
@@ -66,7 +72,7 @@ class Caller:
         if name in file.gates and not inside:
             return self._user_gate(call, scope, instance)
         if (name not in BUILTINS and name not in self.prelude.gates) or (name[0] == "_" and not inside):
-            raise Reported if self.evaluator.gates_missing else self._unknown(call, scope)
+            raise Reported if self.evaluator.gates_missing else self.unknown(call, scope)
         if name in BUILTINS:
             builtin = BUILTINS[name]
             args = self._arguments(call, scope, builtin.required, dict(builtin.options))
@@ -81,6 +87,8 @@ class Caller:
             args = self._arguments(call, scope, None, {})
         else:
             args = self._gate_arguments(call, scope, gate, self.prelude)
+        if name == "stochastic" and any(not isinstance(t, Sum) and t < 0 for t in scalars(args[1])):
+            raise error("a temperature cannot be negative", hint="at 0 this is `step`; higher is more random")
         before, self.site = self.site, self.site or call.span
         try:
             if name in LOGIC_GATES:
@@ -98,7 +106,9 @@ class Caller:
         if gate is None:
             raise Reported
         if any(gate is other for other in self.active):
-            hint = "repeat with a `for` loop; a gate that hides a built-in cannot call it, so rename the gate"
+            hint = "gates cannot be recursive; repeat with a `for` loop"
+            if gate.name.name in self.functions(self.prelude):
+                hint = "this gate hides the built-in of that name; rename it to use both"
             raise error(f"`{gate.name.name}` uses itself", call.span, hint=hint)
         limits.check(len(self.active) + 1, limits.BLOCK_DEPTH, "gates inside one another", call.span)
         args = self._gate_arguments(call, scope, gate, home)
@@ -138,8 +148,7 @@ class Caller:
     def _result(self, target: s.Target, gate: s.Gate, scope: Scope) -> Value:
         name = target.name.name
         if name not in scope.names:
-            hint = f"write `neuron {name} = ...` inside the gate, and outside any loop"
-            raise error(f"`{gate.name.name}` never defines its result `{name}`", target.span, hint=hint)
+            raise missing_result(gate, target)
         value = self.evaluator.lookup(target.name, scope)
         size = self.evaluator.size(target, scope)
         if size and size != shape(value):
@@ -188,7 +197,9 @@ class Caller:
 
     def _gate_arguments(self, call: s.Call, scope: Scope, gate: s.Gate, home: Scope) -> list[Value]:
         required = tuple(p.name.name for p in gate.parameters if p.default is None)
-        options = {p.name.name: self.evaluator.value(p.default, home) for p in gate.parameters if p.default}
+        # Seen from a gate with no arguments, the file has only its constants.
+        constant = partial(self.evaluator.value, scope=Scope("gate", home))
+        options = {p.name.name: constant(p.default) for p in gate.parameters if p.default}
         settle = partial(self.draft.each, self.draft.settled)
         args = self._arguments(call, scope, required, options)
         return [arg if isinstance(arg, OneHot) or is_constant(arg) else settle(arg) for arg in args]
@@ -231,7 +242,7 @@ class Caller:
             raise error(f"`{name}` needs {listing(missing)}", hint=usage)
         return [given[key] for key in required] + [given.get(key, value) for key, value in options.items()]
 
-    def _unknown(self, call: s.Call, scope: Scope) -> Error:
+    def unknown(self, call: s.Call, scope: Scope) -> Error:
         function = call.function
         name = function.name
         if scope.find(name) or name == "pi":
@@ -243,5 +254,6 @@ class Caller:
         if name in doubts.FOREIGN_WORDS:
             return doubts.foreign_word(function)
         near = nearest(name, self.functions(scope))
-        hint = f"did you mean `{near}`?" if near else f"define `gate {name}(...)`, or write `{name} * (...)`"
+        either = f"define `gate {name}(...)` for a call, or write `{name} * (...)` for a product"
+        hint = f"did you mean `{near}`?" if near else either
         return error(f"unknown function `{name}`", function.span, "not defined", hint=hint, fix=near)

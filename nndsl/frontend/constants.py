@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from nndsl import limits
 from nndsl.diagnostics import error
 from nndsl.frontend import syntax as s
 from nndsl.frontend.draft import Draft
@@ -30,6 +31,7 @@ def constant(evaluator: Evaluator, statement: s.Define, scope: Scope, trainable:
     evaluator.check_names(statement, scope)
     name, size, is_param = target.name.name, evaluator.size(target, scope), statement.kind == "param"
     unknown = is_param and isinstance(expr, s.Hole)
+    limits.check(math.prod(size), limits.CONNECTIONS, "numbers in a matrix", target.span)
     draft.spend(math.prod(size) * (10 if unknown else 0))
     first = len(draft.params)
     value = 0 if unknown else evaluator.value(expr, scope)

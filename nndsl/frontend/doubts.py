@@ -34,13 +34,13 @@ def check_product(chain: s.Chain) -> None:
             )
         if at and chain.ops[at - 1] in ("/", "%") and not _is_fraction(chain, at):
             top, sign = chain.operands[0].span.to(chain.operands[at - 1].span).brief, chain.ops[at - 1]
-            bottom, factor = chain.operands[at].span, right.span
+            bottom, factor = chain.operands[at].span, right.span.brief
             raise error(
                 "it is not clear how much the divisor covers",
-                bottom.to(factor),
+                bottom.to(right.span),
                 f"`{bottom.brief}`, or all of this?",
-                hint=f"write `{top}{sign}({bottom.to(factor).brief})` "
-                f"or `({top}{sign}{bottom.brief}) {factor.brief}`",
+                hint=f"write `{top}{sign}({bottom.to(right.span).brief})` "
+                f"or `({top}{sign}{bottom.brief}) {factor}`",
             )
 
 

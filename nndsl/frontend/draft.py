@@ -53,6 +53,8 @@ class Demand(NamedTuple):
     node: int
     span: Span
     user: str
+    within: Span | None = None
+    """The operation, if one error is enough for all its operands."""
 
 
 @dataclass
@@ -208,10 +210,10 @@ class Draft:
         vector = [self.settled(x) for x in vector]
         return [self.total(list(map(self.times, row, vector))) for row in matrix]
 
-    def demand_bits(self, value: Value, span: Span, user: str) -> None:
+    def demand_bits(self, value: Value, span: Span, user: str, within: Span | None = None) -> None:
         for scalar in scalars(value):
             if isinstance(scalar, Sum):
-                self.demands.append(Demand(self.node(scalar), span, user))
+                self.demands.append(Demand(self.node(scalar), span, user, within))
             elif scalar not in (0, 1):
                 raise not_a_bit(Demand(0, span, user), show(scalar))
 
@@ -238,9 +240,15 @@ def fold(op: str, *args: Number) -> Number:
 
 def not_a_bit(demand: Demand, found: str) -> Error:
     written = demand.span.brief
-    hint = f"compare it to get a bit, as in `({written} > 0)`, or declare an input as `input a: bit`"
+    hint = f"compare it to get a bit, as in `({written} > 0)`"
+    found = found.replace("real", "a real number").replace("integer", "a whole number")
+    if written.isidentifier():
+        hint += f"; if it is an input, declare it as `input {written}: bit`"
     if demand.user == "`^`":
-        hint = "a power is written `x**2`; `a ^ b` is the exclusive or of two bits"
-    elif demand.user in ("`assert`", "`when`"):
+        hint = "write `x**2` for a power; for exclusive or, both sides are bits, as from `input a, b: bit`"
+        return error(
+            "`^` is exclusive or, not a power", demand.span, f"this is {found}, not a bit", hint=hint
+        )
+    if demand.user in ("`assert`", "`when`"):
         hint = f"make it a comparison, as in `{written} >= 0`"
     return error(f"{demand.user} takes only bits", demand.span, f"this is {found}", hint=hint)

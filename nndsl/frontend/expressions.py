@@ -14,7 +14,7 @@ from nndsl.diagnostics import Error, Span, error, nearest, unknown_label
 from nndsl.frontend import arithmetic, doubts, indexing
 from nndsl.frontend import syntax as s
 from nndsl.frontend.draft import SHARED_HOLE, Draft, Form
-from nndsl.frontend.scopes import Reported, Scope, Task, complete, placed
+from nndsl.frontend.scopes import Reported, Scope, Task, complete, needs_itself, placed
 from nndsl.frontend.values import (
     SCALARS,
     Matrix,
@@ -23,12 +23,17 @@ from nndsl.frontend.values import (
     Sum,
     Value,
     describe,
+    is_constant,
     reference,
     scalars,
     shape,
 )
 from nndsl.ir.graph import Node, Param
 from nndsl.ir.numbers import show
+
+
+def _bare(expr: s.Expr) -> s.Expr:
+    return _bare(expr.inner) if isinstance(expr, s.Group) else expr
 
 
 @dataclass
@@ -44,6 +49,8 @@ class Evaluator:
     """Only sizes are wanted, and a name of unknown size counts as one value that fits anywhere."""
     gates_missing: bool = False
     """A used file could not be read, so an unknown function is no news."""
+    open_slices: int = 0
+    """How many slices without a fixed length have been taken of a vector whose size is being guessed."""
     seen_holes: set[Span] = field(default_factory=set)
 
     def value(self, expr: s.Expr, scope: Scope) -> Value:
@@ -69,7 +76,9 @@ class Evaluator:
                 return expr.values
             case s.Index():
                 base = self.value(expr.base, scope)
-                return indexing.select(base, expr, partial(self.whole, scope=scope), self.guessing)
+                chosen = indexing.select(base, expr, partial(self.whole, scope=scope), self.guessing)
+                self.open_slices += chosen is base and isinstance(expr.subscript.selectors[0], s.Slice)
+                return chosen
             case s.Unary(op="~"):
                 return self.draft.each(self.draft.minus, 1, self.bits(expr.operand, scope, "`~`"))
             case s.Unary():
@@ -96,13 +105,7 @@ class Evaluator:
                 return self.draft.wire()
             self.complete(binding.task)
             if binding.value is None and binding.task.state == "active":
-                fixed = binding.kind in ("const", "param")
-                hint = f"give it a size that is fixed, as in `layer {name.name}[8] = ...`"
-                raise error(
-                    f"{'' if fixed else 'the size of '}`{name.name}` depends on itself",
-                    name.span,
-                    hint="a constant can use only others that do not use it" if fixed else hint,
-                )
+                raise needs_itself(name, binding)
         if binding.value is None:
             raise Reported
         return binding.value
@@ -137,6 +140,9 @@ class Evaluator:
         if word in self.functions(scope):
             hint = f"a call has brackets: write `{word}(x)`; to use it as a value, define `{word}`"
             return error(f"`{word}` is a function, not a value", name.span, hint=hint)
+        if word == "e" and word not in scope.file.names:
+            hint = "write `e**x` for a power of Euler's number, or `exp(1)` for the number itself"
+            return error("unknown name `e`", name.span, "not defined", hint=hint)
         if word in scope.file.names:
             hint = f"a gate sees its arguments and the file's constants; pass `{word}` as an argument"
             return error(f"`{word}` cannot be seen from inside a gate", name.span, hint=hint)
@@ -151,7 +157,7 @@ class Evaluator:
             else f"add it to the `input` line, or write `neuron {word} = ...`"
         )
         if scope.owner.kind == "gate" and not near:
-            hint = f"add it to the gate's arguments, or write `neuron {word} = ...`"
+            hint = f"add it to the gate's arguments, or write `const {word} = ...` in the file"
         return error(f"unknown name `{word}`", name.span, "not defined", hint=hint, fix=near)
 
     def whole(self, expr: s.Expr, scope: Scope) -> int:
@@ -172,7 +178,7 @@ class Evaluator:
 
     def size(self, target: s.Target, scope: Scope) -> tuple[int, ...]:
         """The size written after a name, as in `W[2, 3]`."""
-        sizes = []
+        sizes: list[int] = []
         for selector in target.subscript.selectors if target.subscript else ():
             if isinstance(selector, s.Slice) or len(sizes) == 2:
                 raise error("this is not a size", target.span, hint="write `x[4]`, or `W[2, 3]` for a matrix")
@@ -185,7 +191,7 @@ class Evaluator:
     def bits(self, expr: s.Expr, scope: Scope, user: str) -> Value:
         value = self.value(expr, scope)
         if not self.guessing:
-            self.draft.demand_bits(value, expr.span, user)
+            self.draft.demand_bits(value, _bare(expr).span, user)
         return value
 
     def hole(self, span: Span) -> Scalar:
@@ -237,7 +243,12 @@ class Evaluator:
 
     def _logic(self, chain: s.Chain, scope: Scope) -> Value:
         op = chain.ops[0]
-        operands = [self.bits(operand, scope, f"`{op}`") for operand in chain.operands]
+        operands = [self.value(operand, scope) for operand in chain.operands]
+        # `x^2` is one slip, however many of its sides are not bits; a constant is refused at once.
+        within = chain.span if op == "^" else None
+        pairs = sorted(zip(operands, chain.operands), key=lambda pair: not is_constant(pair[0]))
+        for value, written in pairs if not self.guessing else ():
+            self.draft.demand_bits(value, _bare(written).span, f"`{op}`", within)
         return self.draft.each(partial(arithmetic.logic, self.draft, op), *operands)
 
     def _compare(self, chain: s.Chain, scope: Scope) -> Value:
@@ -311,7 +322,10 @@ class Evaluator:
         return self.choices[name]
 
     def _items(self, expr: s.Items, scope: Scope) -> Value:
+        before = self.open_slices
         items = [self.value(item, scope) for item in expr.items]
+        if self.guessing and self.open_slices > before:
+            return self.draft.wire()  # `[x, delay(r[:-1])]` fits an `r` of any size.
         if not items:
             raise error("this vector is empty", hint="put at least one value in it")
         vectors = []

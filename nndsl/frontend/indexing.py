@@ -48,11 +48,14 @@ def pick(selector: s.Expr | s.Slice, size: int, name: str, whole: Whole) -> int 
         value = whole(expr)
         from_end = value < 0 and isinstance(expr, s.Unary) and expr.op == "-"
         if not 0 <= value + size * from_end <= last:
-            hint = f"its indices run from 0 to {size - 1}"
+            hint = f"its indices run from 0 to {size - 1}" if size else "it is empty"
+            if isinstance(selector, s.Slice):
+                hint = f"a slice never overruns; leave an end out to go all the way, as in `{name}[1:]`"
             if value < 0 and not from_end:
                 hint = f"a computed index never wraps round; for the last element write `{name}[-1]`"
             label = "" if isinstance(expr, s.Literal) else f"this is {value}"
-            raise error(f"index {value} is outside `{name}`, which has {size}", expr.span, label, hint=hint)
+            title = f"index {value} is outside `{name}`, whose length is {size}"
+            raise error(title, expr.span, label, hint=hint)
         return value + size * from_end
 
     if not isinstance(selector, s.Slice):

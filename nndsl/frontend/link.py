@@ -89,8 +89,11 @@ def link(draft: Draft, source: Source) -> Graph:
         ],
         instances=draft.instances,
     )
+    refused = set()
     for demand in draft.demands:
-        if not (found := graph.types[new[demand.node]]).bit:
+        found, place = graph.types[new[demand.node]], demand.within or demand.span
+        if not found.bit and place not in refused:
+            refused.add(place)
             report(not_a_bit(demand, str(found)), draft.problems)
     if not draft.outputs:
         graph.outputs = _unused(graph, [port(old) for old in draft.candidates])
@@ -104,7 +107,7 @@ def link(draft: Draft, source: Source) -> Graph:
 def _order(draft: Draft) -> list[int]:
     """The nodes that matter, each after its arguments, and otherwise in the order they were written."""
     roots = [*draft.neurons, *(neuron.sum for neuron in draft.neurons.values() if neuron.sum is not None)]
-    roots += [item.node for item in (*draft.demands, *draft.params)]
+    roots += [demand.node for demand in draft.demands] + [param.node for param in draft.params]
     for port in (*draft.outputs, *draft.candidates):
         roots += port.nodes if port.choice is None else (*port.nodes, port.choice)
     for claim in draft.claims:
@@ -139,13 +142,14 @@ def _break_cycles(draft: Draft, order: nx.DiGraph[int]) -> None:
             continue
         inside = order.subgraph(knot)
         last = min(inside.predecessors(start))
-        ring = [
-            draft.neurons[node] for node in nx.shortest_path(inside, start, last) if node in draft.neurons
-        ]
+        around = nx.shortest_path(inside, start, last)
+        ring = [draft.neurons[node] for node in around if node in draft.neurons]
         path = " -> ".join(neuron.name for neuron in (*ring, ring[0]))
         places = {n.span: f"uses `{before.name}`" for before, n in zip((ring[-1], *ring), ring[:6])}
         first, *rest = (Label(*place) for place in places.items())
         hint = f"a value cannot need itself within one tick; `delay({ring[-1].name})` is its value a tick ago"
+        if not draft.delays.keys().isdisjoint(around):
+            hint = "a delay's `init` is needed on the first tick, so work it out from constants and inputs"
         report(error(f"these neurons form a cycle: {path}", *first, also=rest, hint=hint), draft.problems)
         for node in knot:
             if node >= 0 and draft.nodes[node].op == "wire":

@@ -77,7 +77,7 @@ class Definition:
             elements = self.scope.owner.elements.setdefault(name, {})
             if at in elements:
                 raise defined_twice(f"{name}[{at}]", target.span, elements[at][1])
-            slot.index, elements[at] = at, (wire, target.span)
+            slot.index, elements[at] = at, (scalars(wire)[0], target.span)
 
     def _results(self, instance: str) -> list[Value]:
         targets = self.statement.targets
@@ -92,15 +92,19 @@ class Definition:
         unknown = [slot for slot in self.slots if slot.binding.value is None and not slot.needs]
         taken = self.draft.taken
         self.draft.taken = type(taken)()
+        self.body.suspect = False
         try:
             with self.evaluator.mode(guessing=True):
                 sizes = [shape(result) for result in self._results("")]
         except (Error, Reported):
-            sizes = [()] * len(self.slots)
+            # Working it out in earnest will report the real fault.
+            sizes, self.body.suspect = [()] * len(self.slots), True
         self.draft.taken = taken
+        needs_size = self.statement.kind == "layer" and not self.body.suspect
         for slot, size in zip(self.slots, sizes):
             if slot in unknown and (size or last_chance):
-                slot.binding.value, slot.guessed = self._wires(size), True
+                slot.binding.value = self._wires(size) if size or not needs_size else None
+                slot.guessed = True
         return all(slot.binding.value is not None for slot in unknown)
 
     def _work_out(self) -> None:
@@ -110,11 +114,27 @@ class Definition:
                 if slot.needs.state == "failed":
                     raise Reported
         self.evaluator.check_names(self.statement, self.scope)
+        for slot in self.slots:
+            if slot.guessed and slot.binding.value is None:
+                if any(self._has_failed(use) for use in self.statement.uses):
+                    raise Reported
+                raise self._wrong_size(slot, (), ())
         first = self.slots[0]
         owner = self._name(first) + ("" if first.index is None else f"[{first.index}]")
-        with self.draft.owned_by(owner):
-            for slot, result in zip(self.slots, self._results(owner)):
-                self._connect(slot, result)
+        try:
+            with self.draft.owned_by(owner):
+                for slot, result in zip(self.slots, self._results(owner)):
+                    self._connect(slot, result)
+        except (Error, Reported):
+            # A size that was only a guess would bring false errors wherever the name is used.
+            for slot in self.slots:
+                if slot.guessed:
+                    slot.binding.value = None
+            raise
+
+    def _has_failed(self, name: s.Name) -> bool:
+        binding = self.scope.find(name.name)
+        return bool(binding and binding.task and binding.task.state == "failed")
 
     def _connect(self, slot: Slot, result: Value) -> None:
         draft, layer, size = self.draft, self.statement.kind == "layer", shape(result)
@@ -122,6 +142,8 @@ class Definition:
             slot.binding.value = self._wires(size)
         wires = slot.binding.value
         wanted = () if wires is None else shape(wires)
+        if size == (slot.index,) and 0 not in self.scope.owner.elements[slot.target.name.name]:
+            raise Reported  # `neuron y[2] = [a, b]`: the error for the gap already points to `layer`.
         if wires is None or (wanted or (1,)) != (size or (1,)) or (layer and not wanted):
             raise self._wrong_size(slot, wanted, size)
         if self.evaluator.guessing:

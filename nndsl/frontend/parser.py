@@ -71,7 +71,7 @@ def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:
             if line[0].type == "_TABLE":
                 return file, problems  # Its rows would each be reported as a bad statement.
             if line[-1].type == "_OPEN":
-                body = statement.body if isinstance(statement, s.Gate | s.Loop) else []
+                body = statement.body if isinstance(statement, s.Gate | s.Loop | s.Broken) else []
                 blocks.append((body, _builder.at(line[-1])))
                 limits.check(len(blocks), limits.BLOCK_DEPTH, "blocks inside one another", span)
     for _, brace in blocks:
@@ -118,9 +118,9 @@ def _check_depth(line: list[Token]) -> None:
 def _broken(line: list[Token], span: Span) -> s.Broken:
     kind = line[0].type.strip("_").lower()
     names = []
-    for token in line if kind not in ("assert", "output", "for") else ():
+    for token in line[:2] if kind == "for" else line if kind not in ("assert", "output") else ():
         if token.type in ("EQUAL", "COLON", "OPEN"):
             break
         if token.type in ("NAME", "CALL"):
             names.append(_builder.word(token))
-    return s.Broken(span, (), kind, tuple(names))
+    return s.Broken(span, (), kind, tuple(names), [])

@@ -6,13 +6,14 @@ import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from importlib import resources
 
-from nndsl.diagnostics import Diagnostic, Error, Source, error
-from nndsl.frontend import doubts, ports
+from nndsl.diagnostics import MOST_SHOWN, Diagnostic, Error, Source, Span, error
+from nndsl.frontend import doubts, ports, unreached
 from nndsl.frontend import syntax as s
-from nndsl.frontend.blocks import Blocks, Plan
+from nndsl.frontend.blocks import Blocks, Plan, indexed_names
 from nndsl.frontend.draft import Draft
 from nndsl.frontend.link import link
 from nndsl.frontend.parser import parse
@@ -37,7 +38,7 @@ def compile_source(source: Source, read: Reader, *, trainable: bool = False) -> 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A large graph is millions of small objects that all stay, which the collector would scan again and again."""
+    """A large graph is millions of lasting objects, which the collector would scan again and again."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -66,6 +67,7 @@ class _Program:
         self.blocks = Blocks(self.draft, prelude(), trainable)
         self.evaluator = self.blocks.evaluator
         self.files: dict[str, Scope] = {}
+        self.used: list[tuple[s.File, Scope]] = []
 
     def compile(self, source: Source) -> Graph:
         draft, scope = self.draft, self.blocks.main
@@ -86,15 +88,17 @@ class _Program:
             draft.declared = True
         self._check_exponents(file, scope)
         self.blocks.finish(plan)
+        self._check_unreached(statements, scope)
 
         for name, binding in scope.names.items():
             if binding.kind in ("neuron", "layer") and binding.value is not None:
                 nodes = tuple(map(draft.node, scalars(binding.value)))
                 draft.candidates.append(Port(name, nodes, bool(shape(binding.value)), binding.span))
         graph = link(draft, source)
-        for statement in statements if not self.problems else ():
+        whole = not self.problems
+        for statement in statements:
             if isinstance(statement, s.Table):
-                graph.tables.append(read_table(statement, graph, self.problems))
+                graph.tables.append(read_table(statement, graph, self.problems, whole))
         if self.problems:
             raise Error(*sorted(self.problems, key=partial(_place, source)))
         graph.comments = file.comments
@@ -111,7 +115,7 @@ class _Program:
         self.files[os.path.normpath(source.name)] = scope
         file, problems = parse(source)
         self.problems += problems
-        spans = {}
+        spans: dict[str, Span] = {}
         for statement in file.statements:
             if isinstance(statement, s.Gate):
                 name = statement.name
@@ -141,9 +145,17 @@ class _Program:
         if path not in self.files:
             if not path.lower().endswith(".nn"):
                 raise error("`use` takes a `.nn` file", hint='write `use "adders.nn"`')
-            file, _ = self._open(Source(path, self.read(path)), Scope("file"))
+            try:
+                text = self.read(path)
+            except Error as fault:
+                found = fault.diagnostics[0]
+                raise Error(
+                    replace(found, hint=found.hint or "the path starts from this file's folder")
+                ) from None
+            file, _ = self._open(Source(path, text), Scope("file"))
             self._excuse(file.statements, self.files[path])
             self._check_exponents(file, self.files[path])
+            self.used.append((file, self.files[path]))
         other = self.files[path]
         for name, (gate, home) in list(other.gates.items()):
             # The file's own gate hides a used one, as it would a built-in.
@@ -153,8 +165,21 @@ class _Program:
     def _excuse(self, statements: list[s.Statement], scope: Scope) -> None:
         """Names on a line with a syntax error are not reported again as unknown."""
         for broken in _broken(statements):
-            for name in broken.names if broken.kind != "gate" else ():
+            inner = [name for statement in broken.body for name in indexed_names(statement)]
+            for name in (*broken.names, *inner) if broken.kind != "gate" else ():
                 scope.names[name.name] = Binding(name.span, "const")
+
+    def _check_unreached(self, statements: list[s.Statement], scope: Scope) -> None:
+        if len(self.problems) >= MOST_SHOWN:
+            return
+        # With no error so far, the file's plain statements have been worked out to their ends.
+        wanted = [(st, scope) for st in statements if self.problems or isinstance(st, s.Gate | s.Loop)]
+        wanted += [(st, home) for file, home in self.used for st in file.statements if isinstance(st, s.Gate)]
+        for statement, home in wanted:
+            for fault in unreached.faults(self.blocks.caller, [statement], home):
+                report(fault, self.problems)
+            if len(self.problems) >= MOST_SHOWN:
+                return
 
     def _check_exponents(self, file: s.File, scope: Scope) -> None:
         names = {name for name, binding in scope.names.items() if name != "e" or binding.kind != "undeclared"}

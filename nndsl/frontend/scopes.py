@@ -10,7 +10,7 @@ import networkx as nx
 
 from nndsl.diagnostics import MOST_SHOWN, Diagnostic, Error, Label, Span, error
 from nndsl.frontend import syntax as s
-from nndsl.frontend.values import Value
+from nndsl.frontend.values import Scalar, Value
 from nndsl.limits import TooLarge
 
 
@@ -29,6 +29,8 @@ class Task:
     state: Literal["new", "guessing", "active", "done", "failed"] = "new"
     guess: Callable[[bool], bool] | None = None
     """Tries to find the sizes of its results while a loop of delays leaves some of its inputs' unknown."""
+    suspect: bool = False
+    """Its last guess met an error."""
 
 
 @dataclass(slots=True, eq=False)
@@ -52,7 +54,7 @@ class Scope:
     """With `prefix`, what makes the names of its neurons unique."""
     gates: dict[str, tuple[s.Gate | None, Scope]] = field(default_factory=dict)
     """For a file, its gates and their home files; None for one with a syntax error."""
-    elements: dict[str, dict[int, tuple[Value, Span]]] = field(default_factory=dict)
+    elements: dict[str, dict[int, tuple[Scalar, Span]]] = field(default_factory=dict)
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -92,6 +94,28 @@ def defined_twice(name: str, span: Span, first: Span) -> Error:
     return error(f"`{name}` is defined twice", span, "here", also=[Label(first, "and first here")], hint=hint)
 
 
+def needs_itself(name: s.Name, binding: Binding) -> Error:
+    """The error for a name that is looked up while it is being worked out."""
+    if binding.kind not in ("const", "param"):
+        hint = f"give it a size that is fixed, as in `layer {name.name}[8] = ...`"
+        if binding.kind == "input":
+            hint = "use numbers and constants that do not depend on it"
+        return error(f"the size of `{name.name}` depends on itself", name.span, hint=hint)
+    paths, ring = [(binding.task, [name.name])], [name.name]
+    seen = {binding.task}
+    for task, path in paths:
+        found = {use.name: task.scope.find(use.name) for use in task.uses} if task else {}
+        if binding in found.values():
+            ring = path
+            break
+        for word, other in found.items():
+            if other and other.task not in seen:
+                seen.add(other.task)
+                paths.append((other.task, [word, *path]))
+    title = f"these constants form a cycle: {' -> '.join([name.name, *ring])}"
+    return error(title, name.span, hint="give one of them a plain number")
+
+
 def placed(fault: Error, span: Span) -> Error:
     """The error, pointing at `span` if it points nowhere yet."""
     return type(fault)(*(d if d.labels else replace(d, labels=(Label(span),)) for d in fault.diagnostics))
@@ -123,7 +147,9 @@ def complete(task: Task, problems: list[Diagnostic]) -> None:
     for knot in nx.topological_sort(knots):
         members = sorted(knots.nodes[knot]["members"], key=lambda member: member.span.start)
         if len(members) > 1 or order.has_edge(members[0], members[0]):
+            # Those whose guess met an error go first, so that the rest are not blamed for it.
             _guess_sizes(members)
+            members.sort(key=lambda member: not member.suspect)
         for member in members:
             _run(member, problems)
 

@@ -184,12 +184,13 @@ class Table(NamedTuple):
 
 
 class Broken(NamedTuple):
-    """A line with a syntax error, and the names it seems to define, which are then not reported as unknown."""
+    """A line with a syntax error, and the names it seems to define, which are not reported as unknown."""
 
     span: Span
     uses: tuple[Name, ...]
     kind: str
     names: tuple[Name, ...]
+    body: list[Statement]
 
 
 Statement: TypeAlias = Inputs | Outputs | Define | Gate | Loop | Use | Assert | Table | Broken

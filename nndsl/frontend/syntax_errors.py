@@ -13,6 +13,7 @@ from nndsl.frontend import syntax as s
 from nndsl.frontend.lines import CLOSERS, OPENERS, OPERATORS, STATEMENT_WORDS
 
 FORMS = {
+    "TABLE": "the `}` that closes a table ends its line",
     "_INPUT": 'write `input a, b: bit`, `input x[4]: real in [0, 1]` or `input kind: {"cat", "dog"}`',
     "_OUTPUT": 'write `output y, z` or `output kind: {"cat", "dog"}`',
     "_NEURON": "write `neuron y = step(-1.5 + x1 + x2)`",
@@ -66,7 +67,7 @@ def explain(line: list[Token], at: int, span: Callable[[Token], Span]) -> Error:
         return doubts.foreign_word(s.Name(span(before), before.value))
     if at == len(line):
         if opened:
-            closer = dict(["()", "[]", "{}"])[opened[-1].value]
+            closer = ")]}"["([{".index(opened[-1].value)]
             return error(f"this `{opened[-1]}` is never closed", span(opened[-1]), hint=f"add `{closer}`")
         if before.type in OPERATORS or before.type == "NOT":
             return error(f"nothing follows `{span(before).text}`", span(before), hint=form)
@@ -107,7 +108,7 @@ def _misplaced(line: list[Token], at: int, opened: list[Token], span: Callable[[
         return error(
             f"a value is missing after `{previous.text}`", here, hint="put a number or a name before this"
         )
-    if not in_value and before.type in ("NAME", "RIGHT") and token.type == "NAME":
+    if line[0].type != "_FOR" and not in_value and before.type in ("NAME", "RIGHT") and token.type == "NAME":
         return error("a comma is missing, or a name has a space in it", previous.to(here), hint=form)
     return error(f"`{here.brief}` cannot stand here", here, hint=form)
 

@@ -13,11 +13,13 @@ from nndsl.ir.graph import Cell, Graph, Port, Table, TableRow
 from nndsl.ir.numbers import Number
 
 
-def read_table(table: s.Table, graph: Graph, problems: list[Diagnostic]) -> Table:
+def read_table(table: s.Table, graph: Graph, problems: list[Diagnostic], whole: bool) -> Table:
+    """A graph that is not `whole` lacks whatever had an error, so only the inputs' cells can be judged."""
     try:
-        left, right = _input_columns(table.header, graph), _output_columns(table.header, graph)
+        left = _input_columns(table.header, graph)
+        right = _output_columns(table.header, graph) if whole else []
     except Error as fault:
-        report(fault, problems)
+        report(fault, problems if whole else [])
         return Table((), (), table.span)
     rows = []
     for line in table.rows:

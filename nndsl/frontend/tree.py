@@ -170,7 +170,8 @@ class TreeBuilder(Transformer[Token, Any]):
         args = tuple(arg for arg in given if not isinstance(arg, s.Option))
         if any(isinstance(arg, s.Option) for arg in given[: len(args)]):
             late = args[-1].span
-            raise error("an argument stands after an option", late, hint=OPTIONS_LAST)
+            doubt = doubts.decimal_comma(Span(self.source, late.start - 1, late.start))
+            raise doubt or error("an argument stands after an option", late, hint=OPTIONS_LAST)
         return s.Call(function.span.to(self.at(parts[-1])), function, args, tuple(given[len(args) :]))
 
     def option(self, parts: list[Any]) -> s.Option:

@@ -1,4 +1,4 @@
-"""What an expression comes to while compiling: constants and sums of nodes, alone, in vectors or in matrices."""
+"""What an expression comes to while compiling: constants and sums of nodes, alone or in arrays."""
 
 from __future__ import annotations
 
