@@ -146,7 +146,7 @@ def test_classes(definition, below, at):
 
 
 def test_input_with_labels():
-    net = parse('input k: {"a", "b"} ; neuron y = [3, 5] @ k + (k == "b")')
+    net = parse('input k: {"a", "b"} ; neuron y = [3, 5] @ k + ((k) == "b")')
     assert [net.evaluate(k=label)["y"] for label in "ab"] == [3, 6]
 
 
@@ -198,6 +198,15 @@ def test_table_cells():
         ("input x[2] ; layer h = f(x + delay(h)) ; output h[0]", "unknown function `f`"),
         ("input x[2] ; layer g = delay(h) ; layer h = f(x + g) ; output h[0]", "unknown function `f`"),
         ("gate relu(s) = relu(s) ; neuron y = relu(x)", "`relu` uses itself"),
+        (
+            "gate f(a) -> y { ; neuron y = a + y ; } ; neuron z = f(x)",
+            "these neurons form a cycle: z.y -> z.y",
+        ),
+        ("gate f(a) -> y { ; neuron y = a ; } ; neuron z = f(z)", "these neurons form a cycle: z -> z"),
+        ("gate f(a) -> y { ; param q = 1 ; neuron y = q ; }", "`param` cannot stand inside a block"),
+        ("for i in range(2) { ; input q ; neuron y[i] = q ; }", "`input` cannot stand inside a block"),
+        ("const W = [[1, 2]] ; const V = transpose(W[:, 0:0])", "this slice of a matrix is empty"),
+        ("neuron y = 1_000 x", "this could be a number or a product"),
         ("input when", "`when` cannot stand here"),
     ],
 )

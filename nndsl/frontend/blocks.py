@@ -65,7 +65,7 @@ class Blocks:
                 definition = Definition(self.caller, statement, scope)
                 plan.append(definition.body)
                 return definition.placing
-            case s.Define() if statement.kind == "const" or scope.kind == "file":
+            case s.Define():
                 if len(statement.targets) > 1:
                     raise error(
                         f"`{statement.kind}` defines one name", statement.span, hint="give each a line"
@@ -81,11 +81,6 @@ class Blocks:
                 return unroll
             case s.Assert():
                 plan.append(task(statement.uses, partial(self._claim, statement, scope)))
-            case _ if scope.kind != "file" and not isinstance(statement, s.Broken):
-                word = statement.span.text.split()[0]
-                raise error(
-                    f"`{word}` cannot stand inside a block", statement.span, hint="move it to the top level"
-                )
         return None
 
     def _constant(self, statement: s.Define, scope: Scope, binding: Binding) -> None:

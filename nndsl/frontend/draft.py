@@ -68,6 +68,8 @@ class Draft:
     candidates: list[Port] = field(default_factory=list)
     """The file's own neurons, from which outputs are chosen if there is no `output` line."""
     neurons: dict[int, Neuron] = field(default_factory=dict)
+    results: dict[int, Neuron] = field(default_factory=dict)
+    """Gates' results by their inner names, which only a cycle inside the gate still needs."""
     forms: dict[int, Form] = field(default_factory=dict)
     delays: dict[int, int] = field(default_factory=dict)
     demands: list[Demand] = field(default_factory=list)

@@ -278,6 +278,7 @@ class Evaluator:
 
     def _same_label(self, left: s.Expr, right: s.Expr, *, scope: Scope) -> Scalar | None:
         """Whether two classes, or a class and a label, are the same; None if these are not such things."""
+        left, right = _bare(left), _bare(right)
         if isinstance(left, s.Text):
             left, right = right, left
         first = self._class_bits(left, scope)

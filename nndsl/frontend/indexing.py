@@ -32,9 +32,11 @@ def select(base: Value, expr: s.Index, whole: Whole, guessing: bool = False) -> 
     if isinstance(first, int):
         return base.rows[first][second]
     chosen = base.rows[first]
-    if not chosen:
+    if not chosen or (isinstance(second, slice) and not chosen[0][second]):
         raise error(
-            "this slice has no rows", expr.span, hint="a slice stops before its end: `W[0:2]` is two rows"
+            "this slice of a matrix is empty",
+            expr.span,
+            hint="a slice stops before its end: `W[0:2]` is two rows",
         )
     return (
         [row[second] for row in chosen]

@@ -136,14 +136,16 @@ def _order(draft: Draft) -> list[int]:
 
 
 def _break_cycles(draft: Draft, order: nx.DiGraph[int]) -> None:
+    neurons = draft.results | draft.neurons
     for knot in nx.strongly_connected_components(order):
-        start = min((node for node in knot if node in draft.neurons), default=None)
+        start = min((node for node in knot if node in neurons), default=None)
         if start is None or (len(knot) == 1 and not order.has_edge(start, start)):
             continue
         inside = order.subgraph(knot)
         last = min(inside.predecessors(start))
         around = nx.shortest_path(inside, start, last)
         ring = [draft.neurons[node] for node in around if node in draft.neurons]
+        ring = ring or [neurons[node] for node in around if node in neurons]
         path = " -> ".join(neuron.name for neuron in (*ring, ring[0]))
         places = {n.span: f"uses `{before.name}`" for before, n in zip((ring[-1], *ring), ring[:6])}
         first, *rest = (Label(*place) for place in places.items())

@@ -155,7 +155,7 @@ class Definition:
             inner, instance = draft.neurons.get(target), self.scope.prefix[:-1]
             if inner and f"{inner.instance}.".startswith(f"{draft.owner}."):
                 # A gate's result is one neuron, known by its outer name.
-                del draft.neurons[target]
+                draft.results[target] = draft.neurons.pop(target)
                 form, instance = (inner.sum, inner.activation, inner.options, inner.threshold), inner.instance
             else:
                 form = (

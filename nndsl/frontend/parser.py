@@ -17,6 +17,8 @@ from nndsl.frontend.lines import CLOSERS, OPENERS, logical_lines
 from nndsl.frontend.syntax_errors import explain
 from nndsl.frontend.tree import TreeBuilder
 
+IN_BLOCKS = ("_NEURON", "_LAYER", "_CONST", "_FOR", "_ASSERT")
+
 # Lark binds its callbacks when the parser is built, so one builder serves every file, in turn.
 _builder = TreeBuilder()
 _turn = threading.Lock()
@@ -64,6 +66,11 @@ def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:
                 continue
             try:
                 statement = _statement(line, span)
+                if blocks and line[0].type not in IN_BLOCKS:
+                    title = f"`{span.text.split()[0]}` cannot stand inside a block"
+                    raise error(
+                        title, span, hint="move it to the top level, or close the block above with `}`"
+                    )
             except Error as fault:
                 problems += fault.diagnostics
                 statement = _broken(line, span)

@@ -51,8 +51,8 @@ def explain(line: list[Token], at: int, span: Callable[[Token], Span]) -> Error:
         label = "" if stray.text.isascii() else unicodedata.name(stray.text, "").lower()
         return error(f"{shown} has no meaning here", stray, label, hint=STRAYS.get(stray.text, "remove it"))
     if line[0].type == "_TABLE":
-        hint = "a table starts with `table {` on a line of its own, and ends with `}`"
-        return error("this table is never closed", span(line[0]), hint=hint)
+        hint = "a table starts with `table {`, together on one line, and ends with `}`"
+        return error("this table lacks a brace", span(line[0]), hint=hint)
     if at == 0:
         return _bad_start(line, span)
 
