@@ -126,6 +126,7 @@ REFUSALS = [
 def test_refusals(build, text, call, message):
     with pytest.raises(nndsl.Error, match=message) as caught:
         call(build(text))
+    assert caught.value.__context__ is None or caught.value.__suppress_context__
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 

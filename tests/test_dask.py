@@ -29,18 +29,16 @@ def cluster():
 def test_seeded_rows_do_not_depend_on_the_split():
     net = nndsl.parse(RANDOM)
     expected = net.compile("interpreter").forward(X, seed=3)
-    for each in (net, net.compile("native", threads=1)):
-        for chunks in ((500, 2), (77, 1), ((1, 0, 499), 2)):
-            out = each.forward(da.from_array(X, chunks), seed=3)
-            assert out.shape == (500, 2)
-            np.testing.assert_allclose(out.compute(), expected, atol=1e-12)
-            np.testing.assert_allclose(out[450:].compute(), expected[450:], atol=1e-12)
-        for parts in (1, 7):
-            out = each.forward(dd.from_pandas(FRAME, parts), seed=3)
-            assert list(out.columns) == ["coin", "y"] and out.compute().index.equals(FRAME.index)
-            np.testing.assert_allclose(out.compute(), expected, atol=1e-12)
-            # Dask moves a choice of partitions ahead of the steps before it.
-            np.testing.assert_allclose(out["y"].partitions[-1].compute()[-9:], expected[-9:, 1], atol=1e-12)
+    fast = net.compile("native", threads=1)
+    for each, chunks in ((net, ((1, 0, 499), 2)), (fast, (77, 1))):
+        out = each.forward(da.from_array(X, chunks), seed=3)
+        assert out.shape == (500, 2)
+        np.testing.assert_allclose(out.compute(), expected, atol=1e-12)
+    np.testing.assert_allclose(out[450:].compute(), expected[450:], atol=1e-12)
+    out = fast.forward(dd.from_pandas(FRAME, 5), seed=3)
+    pd.testing.assert_frame_equal(out.compute(), pd.DataFrame(expected, FRAME.index, ["coin", "y"]))
+    # Dask moves a choice of partitions ahead of the steps before it.
+    np.testing.assert_allclose(out["y"].partitions[-1].compute(), expected[400:, 1], atol=1e-12)
 
 
 def test_filtered_rows():

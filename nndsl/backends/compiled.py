@@ -152,7 +152,12 @@ class Compiled:
         out = np.empty((*x.shape[:2], len(engine.roots)), engine.out_dtype)
         clock = self.clock(seed, first_row)
         if out.size:
-            engine.run(x, out, None, clock)
+            try:
+                engine.run(x, out, None, clock)
+            except RowError as fault:
+                # How a back end noticed is noise in a traceback, and Dask would try to pickle it.
+                fault.__context__ = None
+                raise
         return out
 
     def refuse_delays(self, instead: str = "`simulate`") -> None:
