@@ -43,13 +43,15 @@ class AutoEngine(Engine):
                     make_engine("native")(self.graph, self.roots, self.dtype, self.threads),
                     True,
                 )
-                self.quick = self.chosen.quick  # type: ignore[method-assign]
         if self.chosen is None:
             self.chosen = NumpyEngine(self.graph, self.roots, self.dtype, self.threads)
         return self.chosen
 
     def run(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
         return self.expect(x.shape[1], x.shape[0]).run(x, out, state, clock)
+
+    def quick(self, x: object) -> Array | None:
+        return self.chosen.quick(x) if self.chosen else None
 
     def packed(self, words: Array) -> Array | None:
         return self.expect(64 * words.shape[1]).packed(words)

@@ -13,7 +13,7 @@ from nndsl.frontend import doubts
 from nndsl.frontend import syntax as s
 from nndsl.frontend.builtins import ACTIVATIONS, BUILTINS, filled, over
 from nndsl.frontend.draft import Draft, Form
-from nndsl.frontend.expressions import Evaluator
+from nndsl.frontend.expressions import PI, Evaluator
 from nndsl.frontend.scopes import Binding, Reported, Scope, placed
 from nndsl.frontend.values import OneHot, Scalar, Sum, Value, Vector, describe, is_constant, scalars, shape
 
@@ -245,7 +245,7 @@ class Caller:
     def unknown(self, call: s.Call, scope: Scope) -> Error:
         function = call.function
         name = function.name
-        if scope.find(name) or name == "pi":
+        if scope.find(name) or name in PI:
             rest = Span(call.span.source, function.span.end, call.span.end).brief
             hint = f"write `{name} * {rest}` for a product, or define `gate {name}(...)` for a call"
             return error(

@@ -36,6 +36,9 @@ def _bare(expr: s.Expr) -> s.Expr:
     return _bare(expr.inner) if isinstance(expr, s.Group) else expr
 
 
+PI = ("pi", "π")
+
+
 @dataclass
 class Evaluator:
     draft: Draft
@@ -97,7 +100,7 @@ class Evaluator:
     def lookup(self, name: s.Name, scope: Scope) -> Value:
         binding = scope.find(name.name)
         if binding is None:
-            if name.name == "pi":
+            if name.name in PI:
                 return math.pi
             raise self.unknown(name, scope)
         if binding.value is None and binding.task:
@@ -121,7 +124,8 @@ class Evaluator:
     def check_names(self, statement: s.Statement, scope: Scope) -> None:
         """Reports every unknown name in a statement, where working it out would stop at the first."""
         unknown = {use.name: use for use in reversed(statement.uses) if not scope.find(use.name)}
-        unknown.pop("pi", None)
+        for word in PI:
+            unknown.pop(word, None)
         if unknown:
             raise Error(*(self.unknown(use, scope).diagnostics[0] for use in unknown.values()))
 

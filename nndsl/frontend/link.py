@@ -239,6 +239,8 @@ def _set_cut_off(graph: Graph, draft: Draft, port: Port) -> bool:
         graph.nodes[total] = graph.nodes[total]._replace(value=Fraction(-1, 2))
         return True
     plain = node.op in ("sum", "input") and activation in ("", "linear")
+    # `1 - sigmoid(s)` is a sum too, but read from 0 up it would always give the second label.
+    plain = plain and (kind.low < 0 or kind.grid is not None)
     if not (kind.bipolar or node.op == "tanh" or plain):
         hint = "use `step`, `sigmoid`, `tanh` or a plain sum, or compare it: `neuron kind = y >= 0.5`"
         title = f"it is not clear where `{port.name}` passes from one label to the other"

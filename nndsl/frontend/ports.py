@@ -10,7 +10,7 @@ from functools import partial
 from nndsl.diagnostics import Error, Label, counted, error, nearest
 from nndsl.frontend import doubts, indexing
 from nndsl.frontend import syntax as s
-from nndsl.frontend.expressions import Evaluator
+from nndsl.frontend.expressions import PI, Evaluator
 from nndsl.frontend.lines import STATEMENT_WORDS
 from nndsl.frontend.scopes import Binding, Scope, Task, report
 from nndsl.frontend.values import SCALARS, OneHot, Sum, Value, reference, scalars, shape
@@ -98,7 +98,7 @@ def _labels(written: tuple[s.Text, ...]) -> tuple[str, ...]:
 
 def declare_undeclared(evaluator: Evaluator, statements: list[s.Statement], scope: Scope) -> None:
     """Makes an input of each undefined name."""
-    taken = {*evaluator.functions(scope), *STATEMENT_WORDS, *doubts.FOREIGN_WORDS, "pi"}
+    taken = {*evaluator.functions(scope), *STATEMENT_WORDS, *doubts.FOREIGN_WORDS, *PI}
     found = {use.name: use for use in reversed(list(_free_names(statements, set(scope.names))))}
     for name in sorted(found.keys() - taken, key=_natural):
         node = evaluator.draft.add(Node("input"))

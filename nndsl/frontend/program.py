@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from importlib import resources
 
+from nndsl import collector
 from nndsl.diagnostics import MOST_SHOWN, Diagnostic, Error, Source, Span, error
 from nndsl.frontend import doubts, ports, unreached
 from nndsl.frontend import syntax as s
@@ -28,24 +27,12 @@ Reader = Callable[[str], str]
 
 def compile_source(source: Source, read: Reader, *, trainable: bool = False) -> Graph:
     """`trainable` keeps each number of a `param` as a node of its own."""
-    with collector_paused():
+    with collector.paused():
         try:
             return _Program(read, trainable).compile(source)
         except RecursionError:
             hint = "brackets, gates and loops all count; name some of the inner parts"
             raise error(f"`{source.name}` is nested too deeply", hint=hint) from None
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A large graph is millions of lasting objects, which the collector would scan again and again."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 @cache

@@ -43,6 +43,9 @@ class Step(NamedTuple):
     """Mostly the byte offsets of slots."""
     floats: Any = ()
     extra: int = 0
+    ahead: int = 0
+    pace: int = 0
+    """A long kernel fetches the next block's inputs as it goes: from `ahead` bytes on, `pace` at a time."""
 
 
 class Steps(NamedTuple):
@@ -60,6 +63,7 @@ class Frame:
         self.f = f
         step, self.slots, self._job = f.takes("ptr", "ptr", "ptr")
         self.count, self.extra = f.load("i64", step, 1), f.load("i64", step, 4)
+        self.ahead, self.pace = f.load("i64", step, 5), f.load("i64", step, 6)
         self.integers, self.floats = f.load("ptr", step, 2), f.load("ptr", step, 3)
 
     def job(self, field: Job) -> Value:
@@ -108,7 +112,7 @@ def _blocks(f: Function, plan: Value, args: list[Value]) -> None:
     def steps(which: int, bad: Value) -> Value:
         def one(_: Value, step: Value, bad: Value) -> list[Value]:
             found = f.emit("i32", f"call i32 {f.load('ptr', step).name}({step}, {slots}, {job})")
-            return [f.at(step, 5, "i64"), f.op("or", bad, found)]
+            return [f.at(step, len(Step._fields), "i64"), f.op("or", bad, found)]
 
         count, first = f.load("i64", plan, LISTS + 2 * which), f.load("ptr", plan, LISTS + 2 * which + 1)
         return f.unless(f.test("ne", count, 0), bad, lambda: f.loop(count, one, [first, bad])[1])
@@ -154,7 +158,7 @@ class Plan:
                 # Vectors of weights are read whole, and a read is quicker within one cache line.
                 floats += bytes(-len(floats) % 64 if len(step.floats) >= 16 else 0)
                 address = step.kernel if isinstance(step.kernel, int) else found[step.kernel]
-                records.append((address, step.units, 4 * len(integers), len(floats), step.extra))
+                records.append((address, step.units, 4 * len(integers), len(floats), *step[4:]))
                 integers.extend(step.integers)
                 floats += np.asarray(step.floats, dtype).tobytes()
         self._integers, self._floats = np.array(integers, np.uint32), aligned(len(floats))

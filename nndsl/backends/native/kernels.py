@@ -115,37 +115,44 @@ def pair(f: Function, shape: Shape, op: str) -> None:
     k.each(3, 0, unit)
 
 
+def tile_width(registers: int) -> int:
+    """How many vectors of rows a tile of six neurons has room for."""
+    return 4 if registers == 32 else 2
+
+
 def dense(f: Function, shape: Shape, op: str, height: int) -> None:
     """Tiles of `height` neurons, held in registers. `extra` sources, then the targets; for each tile its
     biases, then its weights source by source."""
     k = Table(f, shape)
-    width = min(shape.depth, 4 if f.registers == 32 else 2)
+    width = tile_width(f.registers)
 
-    def tile(at: Value) -> None:
+    def tile(at: Value, coming: Value) -> Sequence[Value]:
         targets = f.at(k.integers, f.op("add", k.extra, f.op("mul", at, height)), "i32")
         biases = f.at(k.floats, f.op("mul", f.op("add", k.extra, 1), f.op("mul", at, height)), shape.element)
 
-        def part(turn: Value) -> None:
+        def part(turn: Value, coming: Value) -> list[Value]:
             base = f.at(k.slots, f.op("mul", turn, width), shape.type)
 
-            def term(source: Value, weights: Value, *sums: Value) -> list[Value]:
+            def term(source: Value, coming: Value, weights: Value, *sums: Value) -> list[Value]:
+                f.prefetch(coming)
                 slot = f.at(base, k.integer(k.integers, source))
                 xs = [f.load(shape.type, slot, column) for column in range(width)]
-                after = [f.at(weights, height, shape.element)]
+                after = [f.at(coming, k.pace), f.at(weights, height, shape.element)]
                 for row in range(height):
                     weight = k.number(weights, row)
                     after += [f.fma(weight, x, total) for x, total in zip(xs, sums[row * width :])]
                 return after
 
             starts = [bias for row in range(height) for bias in [k.number(biases, row)] * width]
-            _, *sums = f.loop(k.extra, term, [f.at(biases, height, shape.element), *starts])
+            coming, _, *sums = f.loop(k.extra, term, [coming, f.at(biases, height, shape.element), *starts])
             for row in range(height):
                 results = [SPELLINGS[op](f, total) for total in sums[row * width : (row + 1) * width]]
                 k.write(f.at(base, k.integer(targets, row)), results)
+            return [coming]
 
-        f.loop(shape.depth // width, part)
+        return f.loop(shape.depth // width, part, [coming])
 
-    f.loop(k.count, tile)
+    f.loop(k.count, tile, [f.at(k.job(Job.X), k.ahead)])
     f.finish()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -55,6 +56,9 @@ class _Planner:
     def group(self, group: Group) -> list[Step]:
         raise NotImplementedError
 
+    def paced(self, steps: list[Step]) -> list[Step]:
+        return steps
+
     @collector.paused()
     def plan(self) -> Plan:
         schedule, program, shape = self.schedule, self.program, self.shape
@@ -71,8 +75,7 @@ class _Planner:
                 tick += self.table(
                     (kernels.within, shape, kind), [[node] for node in range(first, stop)], [low, high]
                 )
-        for group in schedule.groups:
-            tick += self.group(group)
+        tick += self.paced([step for group in schedule.groups for step in self.group(group)])
         tick += self.table((kernels.defined, shape), [[node] for node in schedule.checks])
         tick += self.store(Job.Y, program.outputs, self.out)
         # A state that feeds another is set aside first, or the order of the copies would matter.
@@ -122,6 +125,15 @@ class _Blocks(_Planner):
 
     def store(self, field: Job, nodes: Sequence[int], element: str) -> list[Step]:
         return transfer.steps(field, self.shape, element, self.slots(nodes))
+
+    def paced(self, steps: list[Step]) -> list[Step]:
+        """Spreads the fetching of the next block's inputs evenly over the turns of the layers' inner loops."""
+        parts = self.shape.depth // kernels.tile_width(self.target.registers)
+        turns = [step.units * parts * step.extra for step in steps]
+        block = len(self.program.graph.input_nodes) * self.shape.bytes
+        pace = min(64, -(-block // (sum(turns) or 1)))
+        starts = accumulate(turns, initial=0)
+        return [step._replace(ahead=block + pace * start, pace=pace) for step, start in zip(steps, starts)]
 
     def group(self, group: Group) -> list[Step]:
         (kind, op, units), shape = group, self.shape

@@ -1,0 +1,39 @@
+"""Imports run one way."""
+
+import ast
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent.parent / "nndsl"
+LAYERS = [
+    "__init__ __main__",
+    "cli",
+    "api",
+    "formats",
+    "backends",
+    "arrays partitions",
+    "frontend",
+    "ir",
+    "files columns collector",
+    "limits",
+    "diagnostics",
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for package, _, rest in ((prefix + alias.name).partition(".") for alias in node.names):
+                if package == "nndsl":
+                    yield rest.partition(".")[0]
+
+
+def test_no_import_goes_up_or_sideways():
+    wrong = []
+    for path in PACKAGE.rglob("*.py"):
+        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        wrong += [
+            (path.name, part) for part in imported(path) if part != own and DEPTH.get(part, 0) <= DEPTH[own]
+        ]
+    assert not wrong
