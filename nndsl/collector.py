@@ -1,4 +1,4 @@
-"""Keeps Python's cycle collector out of the way while a large graph is built."""
+"""Keeps Python's cycle collector out of the way while many lasting objects are made."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """A graph is millions of small objects that all stay, which the collector would scan again and again."""
+    """Otherwise it would scan a growing graph, or the libraries being imported, again and again."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -82,7 +82,7 @@ def test_one_long_sequence(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_packed_bits(seed, processor):
     net = nndsl.parse(on_bits(seed, pure=True).replace("bipolar_step", "step").replace("bipolar", "bit"))
-    x = inputs_for(net, (64 * (3 + 33 * seed),))
+    x = inputs_for(net, (64 * (3 + 33 * seed if seed % 4 else 128),))
 
     def packed(bits):
         return np.ascontiguousarray(np.packbits(bits.T, axis=1, bitorder="little")).view("<u8")

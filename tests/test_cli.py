@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from nndsl.cli import app, evaluation
+from nndsl.cli import evaluation, make_app
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 BACKENDS = ["auto", "interpreter", "numpy", "native"]
@@ -44,7 +44,9 @@ def folder(tmp_path, monkeypatch):
 
 
 def nndsl(command, stdin=None, status=0):
-    result = CliRunner().invoke(app, shlex.split(command), stdin, catch_exceptions=False, prog_name="nndsl")
+    result = CliRunner().invoke(
+        make_app(), shlex.split(command), stdin, catch_exceptions=False, prog_name="nndsl"
+    )
     assert result.exit_code == status, result.output
     return result.stderr if status else result.stdout
 

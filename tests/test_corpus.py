@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from nndsl.cli import app
+from nndsl.cli import make_app
 
 PROGRAMS = Path(os.environ.get("NNDSL_CORPUS", "")).resolve() / "programs"
 # The answers for acasxu were computed in float32.
@@ -36,7 +36,7 @@ np.savetxt(sys.stdout, np.column_stack(list(out.values())), "%s", ",")
 
 
 def nndsl(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(make_app(), list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout.splitlines()
 

@@ -10,7 +10,6 @@ LAYERS = [
     "api",
     "formats",
     "backends",
-    "arrays partitions",
     "frontend",
     "ir",
     "files columns collector",

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from nndsl import arrays, partitions
+from nndsl.backends import arrays, partitions
 from nndsl.backends.auto import AutoEngine, make_engine
 from nndsl.backends.engine import Clock, Engine
 from nndsl.backends.errors import RowError

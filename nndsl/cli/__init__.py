@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import pkgutil
 import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from nndsl.cli import compile, run, table
+from nndsl.cli import commands
 from nndsl.cli.shell import tell
 from nndsl.diagnostics import Error, error
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+# In the order of a newcomer's needs. Any other module of `commands` follows these.
+FIRST = ("run", "table", "simulate", "compile")
 
 
 class _Command(TyperCommand):
@@ -51,7 +49,6 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def about(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
@@ -88,11 +85,29 @@ def _drop_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-for _command in (run.run, table.table, run.simulate, compile.compile):
-    app.command(cls=_Command)(_guarded(_command))
+def make_app(only: str = "") -> typer.Typer:
+    """If `only` is a command, the others are not loaded, since start-up is most of a small job."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(about)
+    modules = {found.name.rstrip("_"): found.name for found in pkgutil.iter_modules(commands.__path__)}
+    for name in [only] if only in modules else dict.fromkeys([*FIRST, *modules]):
+        function = getattr(import_module(f"{commands.__name__}.{modules[name]}"), modules[name])
+        app.command(name, cls=_Command)(_guarded(function))
+    return app
 
 
 def main() -> None:
     # Leaving by an exception removes a half-written file and restores the terminal.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    app(prog_name="nndsl")
+    # What has been imported stays to the end, so the collector need not scan it, then or before.
+    gc.freeze()
+    try:
+        make_app(*sys.argv[1:2])(prog_name="nndsl")
+    finally:
+        gc.freeze()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 from itertools import product
 
@@ -16,6 +16,8 @@ from nndsl.backends.native.kernels import Shape
 # LLVM's time grows faster than a function's length, so a large circuit is cut into several.
 GATES_IN_FUNCTION = 1500
 PACKED_DEPTH = 8
+Writes = dict[int, list[tuple[int, int]]]
+"""For a gate: each place that it is written to, and whether inverted."""
 
 
 class Bitwise:
@@ -39,7 +41,7 @@ class Bitwise:
             for source in inputs:
                 if source not in slots and home[source] != home[gate]:
                     slots[source], count = count, count + 1
-        writes: list[dict[int, list[tuple[int, int]]]] = [{} for _ in parts]
+        writes: list[Writes] = [{} for _ in parts]
         for slot, signal in [
             *self.results.items(),
             *((slot, 2 * gate) for gate, slot in slots.items() if gate in home),
@@ -75,15 +77,32 @@ class Bitwise:
         row_bytes = len(inputs), len(outputs), len(states)
         return Plan(self.target, Steps([], enter, tick, leave), "int8", shape.rows, scratch, row_bytes)
 
-    def packed_plan(self) -> Plan:
-        """A "row" is a word. Each input is read several vectors at a stretch, into as many sets of slots."""
+    def packed_plan(self, words: int) -> Plan:
+        """For lines of this many words. To the driver, a word is a row."""
+        # Lines that lie a multiple of 1,024 bytes apart would fight over the same few sets of the cache.
+        return self._staged if words % 128 == 0 or len(self.gates) > GATES_IN_FUNCTION else self._direct[0]
+
+    @cached_property
+    def _direct(self) -> tuple[Plan, jit.Code]:
+        writes: Writes = {}
+        for line, signal in enumerate(self.circuit.outputs):
+            writes.setdefault(signal >> 1, []).append((line, signal & 1))
+        code = jit.Code(self.target, [(partial(_direct, gates=self.gates, writes=writes),)])
+        return self._of_words([Step(code.addresses[0], PACKED_DEPTH)], 0), code
+
+    def _of_words(self, tick: list[Step], scratch: int) -> Plan:
+        words = PACKED_DEPTH * self.target.vector_bytes // 8
+        return Plan(self.target, Steps([], [], tick, []), "int8", words, scratch, (8, 8, 0))
+
+    @cached_property
+    def _staged(self) -> Plan:
+        """Each input is read several vectors at a stretch, into as many sets of slots."""
         code, pitch = self._compiled
         inputs, outputs = self._slots(1, self.leaves - 1), self._slots(self.leaves, len(self.results))
         tick = [Step((_words, Job.X), len(inputs), inputs, extra=pitch)] if inputs else []
         tick += [Step(address, PACKED_DEPTH, extra=pitch) for address in code.addresses]
         tick.append(Step((_words, Job.Y), len(outputs), outputs, extra=pitch))
-        words = PACKED_DEPTH * self.target.vector_bytes // 8
-        return Plan(self.target, Steps([], [], tick, []), "int8", words, pitch * PACKED_DEPTH, (8, 8, 0))
+        return self._of_words(tick, pitch * PACKED_DEPTH)
 
 
 def _words(f: Function, field: Job) -> None:
@@ -103,31 +122,66 @@ def _words(f: Function, field: Job) -> None:
     f.finish()
 
 
-def _part(
-    f: Function, gates: dict[int, Gate], slots: dict[int, int], writes: dict[int, list[tuple[int, int]]]
-) -> None:
+def _part(f: Function, gates: dict[int, Gate], slots: dict[int, int], writes: Writes) -> None:
     """Runs `count` times, on sets of slots `extra` bytes apart."""
     k, kind = Frame(f), vector("i64", f.vector_bytes // 8)
 
     def once(turn: Value) -> None:
         base = f.at(k.slots, f.op("mul", turn, k.extra))
-        values = {0: constant(kind, 0)}
-
-        def value(gate: int) -> Value:
-            return values.get(gate) or f.load(kind, base, slots[gate])
-
-        def write(gate: int) -> None:
-            for slot, inverted in writes.get(gate, ()):
-                f.store(f.op("xor", value(gate), -1) if inverted else value(gate), base, slot)
-
-        for gate, (table, inputs) in gates.items():
-            values[gate] = logic(f, table, [value(source) for source in inputs])
-            write(gate)
-        for gate in writes.keys() - gates.keys():
-            write(gate)
+        _gates(
+            f,
+            gates,
+            writes,
+            lambda gate: f.load(kind, base, slots[gate]),
+            lambda slot: f.at(base, slot, kind),
+        )
 
     f.loop(k.count, once)
     f.finish()
+
+
+def _direct(f: Function, gates: dict[int, Gate], writes: Writes) -> None:
+    """A whole circuit, straight from and to the caller's words."""
+    k, kind = Frame(f), vector("i64", f.vector_bytes // 8)
+
+    def once(turn: Value) -> None:
+        # Read afresh on each turn, or LLVM would keep the address of every line and run out of registers.
+        stride = k.job(Job.X_STRIDE, afresh=True)
+        starts = {field: f.at(k.job(field), turn, kind) for field in (Job.X, Job.Y)}
+
+        def place(field: Job, line: int) -> Value:
+            pointer = f.at(starts[field], f.op("mul", stride, line))
+            # There are more lines than the processor's own prefetcher can follow.
+            f.prefetch(f.at(pointer, 128), write=field == Job.Y, soon=True)
+            return pointer
+
+        _gates(
+            f, gates, writes, cache(lambda gate: f.load(kind, place(Job.X, gate - 1))), partial(place, Job.Y)
+        )
+
+    f.loop(k.count, once)
+    f.finish()
+
+
+def _gates(
+    f: Function,
+    gates: dict[int, Gate],
+    writes: Writes,
+    read: Callable[[int], Value],
+    place: Callable[[int], Value],
+) -> None:
+    values = {0: constant(vector("i64", f.vector_bytes // 8), 0)}
+
+    def write(gate: int) -> None:
+        for where, inverted in writes.get(gate, ()):
+            value = values.get(gate) or read(gate)
+            f.store(f.op("xor", value, -1) if inverted else value, place(where))
+
+    for gate, (table, inputs) in gates.items():
+        values[gate] = logic(f, table, [values.get(source) or read(source) for source in inputs])
+        write(gate)
+    for gate in writes.keys() - gates.keys():
+        write(gate)
 
 
 def logic(f: Function, table: int, inputs: Sequence[Value]) -> Value:

@@ -66,8 +66,9 @@ class Frame:
         self.ahead, self.pace = f.load("i64", step, 5), f.load("i64", step, 6)
         self.integers, self.floats = f.load("ptr", step, 2), f.load("ptr", step, 3)
 
-    def job(self, field: Job) -> Value:
-        return self.f.load("ptr" if field <= Job.STATE_OUT else "i64", self._job, int(field))
+    def job(self, field: Job, afresh: bool = False) -> Value:
+        kind, pointer = "ptr" if field <= Job.STATE_OUT else "i64", self.f.at(self._job, int(field), "i64")
+        return self.f.emit(kind, f"load {'volatile ' * afresh}{kind}, {pointer}")
 
     def integer(self, table: Value, index: Value | int = 0) -> Value:
         return self.f.cast("zext", self.f.load("i32", table, index), "i64")

@@ -149,8 +149,9 @@ class Function:
     def store(self, value: Value, pointer: Value, index: Value | int = 0, element: str = "") -> None:
         self.lines.append(f"store {value}, {self.at(pointer, index, element or value.type)}, align 1")
 
-    def prefetch(self, pointer: Value) -> None:
-        self.call("llvm.prefetch.p0", "void", pointer, *(Value("i32", flag) for flag in "021"))
+    def prefetch(self, pointer: Value, write: bool = False, soon: bool = False) -> None:
+        """Into the first cache if it is needed `soon`, else into the second."""
+        self.call("llvm.prefetch.p0", "void", pointer, *(constant("i32", n) for n in (write, 2 + soon, 1)))
 
     def splat(self, scalar: Value, lanes: int) -> Value:
         if not lanes:

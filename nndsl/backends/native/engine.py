@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from threading import Thread
 
 import numpy as np
 
@@ -30,6 +30,7 @@ CALL_WORK = 400_000_000
 THREAD_WORK = 20_000_000
 CONVERTED_BYTES = 1 << 19
 """Inputs that need converting go a little at a time, so that they stay in the cache."""
+SHARES = 12
 FEW_ROWS = 4
 STRAIGHT_TERMS = 1500
 
@@ -76,10 +77,6 @@ class NativeEngine(FloatEngine):
         return plans.row_plan(schedule(self.program.start), self.target, ELEMENTS[self.dtype])
 
     @cached_property
-    def words(self) -> Plan | None:
-        return self.bitwise.packed_plan() if self.bitwise else None
-
-    @cached_property
     def sequential(self) -> tuple[Plan | Sequential, str]:
         """The plan for one long sequence, and the type that it takes."""
         if self.bitwise and len(self.bitwise.gates) <= 2 * STRAIGHT_TERMS:
@@ -110,7 +107,7 @@ class NativeEngine(FloatEngine):
         if not (ready and x[0].flags.c_contiguous):
             most = min(most, CONVERTED_BYTES // (8 * x.shape[2] + 1))
         threads = max(1, min(self.threads, rows // plan.block, ticks * rows * self.work // THREAD_WORK))
-        share = max(1, min(most // ticks, rows // threads) // plan.block) * plan.block
+        share = _share(rows, most // ticks, threads, plan.block)
         share = 1 if isinstance(plan, Sequential) else share
         stretch = max(1, most // share // (16 if plan.block == 1 and ready else 1))
         starts = range(0, max(rows - plan.block, 0) + 1, share)
@@ -150,15 +147,16 @@ class NativeEngine(FloatEngine):
         return after
 
     def packed(self, words: Array) -> Array | None:
-        plan, count = self.words, words.shape[1]
-        if plan is None:
+        if self.bitwise is None:
             return None
+        count = words.shape[1]
+        plan = self.bitwise.packed_plan(count)
         if count < plan.block:
             padded = self.packed(np.pad(words, ((0, 0), (0, plan.block - count))))
             return None if padded is None else padded[:, :count].copy()
         out = driver.aligned(8 * count * len(self.roots)).view(np.uint64).reshape(-1, count)
         threads = max(1, min(self.threads, count * self.work // THREAD_WORK))
-        share = max(1, min(CALL_WORK // self.work, count // threads) // plan.block) * plan.block
+        share = _share(count, CALL_WORK // self.work, threads, plan.block)
         starts = range(0, count - plan.block + 1, share)
         x, y = words.ctypes.data, out.ctypes.data
 
@@ -233,13 +231,28 @@ def _check(status: int) -> None:
 
 
 def _each(run: Callable[[int], None], starts: Sequence[int], threads: int) -> None:
-    if threads == 1:
-        for first in starts:
-            run(first)
-        return
+    """The caller works too, and each thread takes the next share when it is free."""
+    waiting, faults = iter(starts), list[BaseException]()
+
+    def work() -> None:
+        try:
+            for first in waiting:
+                if not faults:
+                    run(first)
+        except BaseException as fault:
+            faults.append(fault)
+
     # Threads of its own for each call, since a pool that outlived it would not survive a fork.
-    pool = ThreadPoolExecutor(threads)
-    try:
-        list(pool.map(run, starts))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    helpers = [Thread(target=work) for _ in range(threads - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if faults:
+        raise next((fault for fault in faults if not isinstance(fault, Suspect)), faults[0])
+
+
+def _share(rows: int, most: int, threads: int, block: int) -> int:
+    """Whole blocks. Several shares for each thread, so that one which starts late is not waited for."""
+    return max(1, min(most, rows // (SHARES * threads) if threads > 1 else rows) // block) * block

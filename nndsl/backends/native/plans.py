@@ -127,7 +127,7 @@ class _Blocks(_Planner):
         return transfer.steps(field, self.shape, element, self.slots(nodes))
 
     def paced(self, steps: list[Step]) -> list[Step]:
-        """Spreads the fetching of the next block's inputs evenly over the turns of the layers' inner loops."""
+        """Spreads the fetching of the next block's inputs evenly over the layers' inner loops."""
         parts = self.shape.depth // kernels.tile_width(self.target.registers)
         turns = [step.units * parts * step.extra for step in steps]
         block = len(self.program.graph.input_nodes) * self.shape.bytes

@@ -63,6 +63,11 @@ def _forward(
 ) -> None:
     key = _seed(seed) if _RANDOM else 0
     with np.errstate(all="ignore"):
+        # With a larger buffer, numpy copies a layer in order to add its biases.
+        np.setbufsize(512)
+        if len(X) > _BLOCK:
+            # Once it has freed a large array, malloc keeps memory from block to block.
+            np.empty(30 << 20, "u1")
         # A block of rows at a time, so that the neurons stay in the cache.
         for at in range(0, len(X), _BLOCK):
             block, row = X[at : at + _BLOCK], first_row + at
@@ -268,7 +273,8 @@ def zero(s: Array) -> Array:
 
 
 def relu(s: Array) -> Array:
-    return np.maximum(s, 0)
+    """max(s, 0). On a large array, numpy clips much faster than it compares."""
+    return s.clip(0, np.inf) if s.size > 4096 else np.maximum(s, 0)
 
 
 def sigmoid(s: Array) -> Array:
@@ -276,7 +282,7 @@ def sigmoid(s: Array) -> Array:
     result = np.negative(s)
     np.exp(result, out=result)
     result += 1
-    return np.reciprocal(result, out=result)
+    return np.divide(1, result, out=result)
 
 
 def softplus(s: Array) -> Array:

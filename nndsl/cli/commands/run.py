@@ -1,0 +1,60 @@
+"""`nndsl run`."""
+
+from typing import BinaryIO
+
+from nndsl.cli import options as o
+from nndsl.cli import shell
+from nndsl.cli.evaluation import Evaluation, headings
+from nndsl.cli.given import check_usage, evaluating
+from nndsl.cli.rows import fields
+from nndsl.cli.trace import write_trace
+from nndsl.diagnostics import printable, width
+from nndsl.formats.tables import number_text, write_table
+
+
+def run(
+    file: o.File,
+    values: o.Values = None,
+    data: o.Data = None,
+    trace: o.Trace = False,
+    expand: o.Expand = False,
+    format: o.Format = None,
+    output: o.Output = None,
+    force: o.Force = False,
+    backend: o.Backend = o.BackendName.auto,
+    dtype: o.Dtype = o.DtypeName.float64,
+    threads: o.Threads = None,
+    seed: o.Seed = None,
+) -> None:
+    """Evaluate a network on some inputs.
+
+    \b
+    Examples:
+      nndsl run examples/xnor.nn x1=1 x2=0 --trace
+      nndsl run examples/xnor.nn --data examples/xnor.csv --format csv
+    """
+    check_usage(file, values, data)
+    compiled = shell.network(file).compile(backend.value, dtype.value, threads)
+    compiled.refuse_delays("`nndsl simulate`")
+    style, shown = shell.format_of(format, output), fields(compiled.ir.outputs)
+    with (
+        evaluating(compiled, values, data, seed, None, False) as evaluation,
+        shell.results(output, force, file, data) as out,
+        shell.progress(output) as evaluation.report,
+    ):
+        if trace:
+            write_trace(out, style, evaluation, expand)
+        elif style == "table" and evaluation.rows.count == 1:
+            _write_one_row(out, evaluation)
+        else:
+            batches = (results for _, results in evaluation.columns(shown))
+            write_table(out, style, headings(shown), batches)
+
+
+def _write_one_row(out: BinaryIO, evaluation: Evaluation) -> None:
+    shown = fields(evaluation.graph.outputs)
+    _, results = next(evaluation.columns(shown))
+    widest = max(width(field.name) for field in shown)
+    for field, (value,) in zip(shown, results):
+        text = field.labels[int(value)] if field.labels else number_text(value)
+        out.write(f"{field.name}{' ' * (widest - width(field.name))} = {printable(text)}\n".encode())
