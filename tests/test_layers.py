@@ -7,7 +7,13 @@ PACKAGE = Path(__file__).parent.parent / "nndsl"
 LAYERS = [
     "__init__ __main__",
     "cli",
+    "playground",
+    "editor notebook",
     "api",
+    "train",
+    "synth",
+    "draw",
+    "verify",
     "formats",
     "backends",
     "frontend",

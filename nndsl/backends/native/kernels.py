@@ -74,7 +74,9 @@ class Table(Frame):
         """Writes `op(scale * sum + offset)`."""
         scale, offset = self.number(numbers, 0), self.number(numbers, 1)
         sums = [self.f.fma(total, scale, offset) for total in sums]
-        self.write(target, [SPELLINGS[op](self.f, total) for total in sums])
+        # LLVM splits one long vector into instructions that take turns, which hides their latency.
+        fours = [self.f.joined(sums[at : at + 4]) for at in range(0, len(sums), 4)]
+        self.write(target, [SPELLINGS[op](self.f, four) for four in fours])
         return self.nans(sums) if op in COMPARISONS else []
 
 

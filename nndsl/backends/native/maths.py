@@ -66,6 +66,15 @@ def _economised(series: str, degree: int) -> list[float]:
 
 
 def _polynomial(f: Function, x: Value, coefficients: Sequence[float]) -> Value:
+    if len(coefficients) > 5:
+        # The odd and the even powers apart: one more multiplication, and half the wait.
+        z = f.op("fmul", x, x)
+        odd, even = (_horner(f, z, coefficients[first::2]) for first in (1, 2))
+        return f.fma(f.fma(even, x, odd), x, coefficients[0])
+    return _horner(f, x, coefficients)
+
+
+def _horner(f: Function, x: Value, coefficients: Sequence[float]) -> Value:
     result = constant(x.type, coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         result = f.fma(result, x, coefficient)
@@ -114,8 +123,14 @@ def _at_least(f: Function, x: Value, low: Operand) -> Value:
 
 
 def _clamp(f: Function, x: Value, low: float, high: float) -> Value:
-    x = _at_least(f, x, low)
-    return f.select(f.test("olt", high, x), high, x)
+    def held() -> Value:
+        raised = _at_least(f, x, low)
+        return f.select(f.test("olt", high, raised), high, raised)
+
+    if x.lanes or not high:
+        return held()
+    # For one value at a time, a branch that is hardly ever taken adds nothing to the wait.
+    return f.unless(f.test("ogt", f.intrinsic("fabs", x), min(-low, high)), x, held, rare=True)
 
 
 def _exp(f: Function, x: Value) -> Value:
@@ -183,12 +198,25 @@ def _log(f: Function, x: Value) -> Value:
     )
 
 
+def _near_zero(name: str, f: Function, r: Value) -> Value:
+    z, degrees = f.op("fmul", r, r), FORMATS[r.element].degrees
+    if name == "cos":
+        return f.fma(z, _polynomial(f, z, _economised("cos", degrees[3])), 1)
+    return f.fma(f.op("fmul", r, z), _polynomial(f, z, _economised("sin", degrees[2])), r)
+
+
 def _wave(name: str, f: Function, x: Value) -> Value:
+    if x.lanes:
+        return _reduced_wave(name, f, x)
+    # One value at a time is a chain of waits, which a branch shortens; the bits are the same.
+    large = f.test("ogt", f.intrinsic("fabs", x), 0.78)
+    return f.unless(large, _near_zero(name, f, x), lambda: _reduced_wave(name, f, x))
+
+
+def _reduced_wave(name: str, f: Function, x: Value) -> Value:
     form = FORMATS[x.element]
     r, quarter = _reduce(f, x, PI / 2, 4, int(name == "cos"))
-    z = f.op("fmul", r, r)
-    sine = f.fma(f.op("fmul", r, z), _polynomial(f, z, _economised("sin", form.degrees[2])), r)
-    cosine = f.fma(z, _polynomial(f, z, _economised("cos", form.degrees[3])), 1)
+    sine, cosine = _near_zero("sin", f, r), _near_zero("cos", f, r)
     chosen = f.select(f.test("ne", f.op("and", quarter, 1), 0), cosine, sine)
     sign = f.op("shl", f.op("and", quarter, 2), int(form.integer[1:]) - 2)
     result = f.cast("bitcast", f.op("xor", f.cast("bitcast", chosen, sign.type), sign), x.type)

@@ -123,6 +123,15 @@ def _tiles(
 
         def one(at: Value, bad: Value) -> list[Value]:
             table = f.at(k.integers, f.op("mul", at, tile + 1), "i32")
+            if field == Job.Y:
+                # A tile's share of the next block's outputs, so that writing them does not wait for memory.
+                share = f.at(
+                    first,
+                    f.op("mul", f.op("add", k.integer(table), shape.depth * count), shape.lanes),
+                    element,
+                )
+                for line in range(0, tile * shape.lanes * size(element), 64):
+                    f.prefetch(f.at(share, line), write=True)
             return [body(f.at(first, k.integer(table), element), table, turn, bad)]
 
         return f.loop(k.count, one, [bad])
