@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterator
 from functools import cache
@@ -17,6 +18,7 @@ from nndsl.frontend.lines import CLOSERS, OPENERS, logical_lines
 from nndsl.frontend.syntax_errors import explain
 from nndsl.frontend.tree import TreeBuilder
 
+TERMS = [[before, "SIGN", "NUMBER", "NAME"] for before in ("NAME", "NUMBER")]
 IN_BLOCKS = ("_NEURON", "_LAYER", "_CONST", "_FOR", "_ASSERT")
 
 # Lark binds its callbacks when the parser is built, so one builder serves every file, in turn.
@@ -41,14 +43,33 @@ def _lark() -> Lark:
     )
 
 
+@cache
+def _scanner() -> re.Pattern[str]:
+    """The grammar's terminals in one pattern. Lark's own lexer also counts lines, at three times the cost."""
+    ordered = sorted(
+        _lark().terminals, key=lambda terminal: (-terminal.priority, -terminal.pattern.max_width)
+    )
+    return re.compile(
+        "|".join(f"(?P<{terminal.name}>{terminal.pattern.to_regexp()})" for terminal in ordered)
+    )
+
+
+def tokens(written: str) -> Iterator[Token]:
+    """Every token but spaces, comments and line ends included. Values have their look-alikes folded."""
+    ignored = _lark().ignore_tokens
+    for found in _scanner().finditer(text.fold(written)):
+        if (kind := found.lastgroup or "") not in ignored:
+            yield Token(kind, found[0], found.start(), end_pos=found.end())
+
+
 def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:
     """The statements that parse, and an error for each line that does not."""
     file = s.File(source, [], [], [])
     problems: list[Diagnostic] = []
     blocks: list[tuple[list[s.Statement], Span]] = []
 
-    def tokens() -> Iterator[Token]:
-        for token in _lark().lex(text.fold(source.text)):
+    def without_comments() -> Iterator[Token]:
+        for token in tokens(source.text):
             if token.type == "COMMENT":
                 file.comments.append(_builder.at(token))
             else:
@@ -56,7 +77,7 @@ def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:
 
     with _turn:
         _builder.source, _builder.exponents = source, file.exponents
-        for line in logical_lines(tokens()):
+        for line in logical_lines(without_comments()):
             span = _builder.at(line[0]).to(_builder.at(line[-1]))
             if line[0].type == "RBRACE":
                 if blocks:
@@ -91,15 +112,24 @@ def _statement(line: list[Token], span: Span) -> s.Statement:
         _check_depth(line)
     _builder.span, _builder.uses = span, []
     state = _lark().parse_interactive("").parser_state
+    kinds = [*(token.type for token in line), "CLOSE"]
     at = 0
     try:
-        for token in line:
-            state.feed_token(token)
-            at += 1
+        while at < len(line):
+            # Most of a large file is `+ 0.5 x`, which would take the parser ten steps to see as a product.
+            term = kinds[at - 2 : at + 2] in TERMS and kinds[at + 2] in ("SIGN", "CLOSE")
+            state.feed_token(_term(line[at : at + 2]) if term else line[at])
+            at += 2 if term else 1
         statement: s.Statement = state.feed_token(Token("$END", ""), True)
     except UnexpectedToken:
         raise explain(line, at, _builder.at) from None
     return statement
+
+
+def _term(parts: list[Token]) -> Token:
+    token = Token("TERM", "")
+    token.value = parts
+    return token
 
 
 def _check_depth(line: list[Token]) -> None:

@@ -133,6 +133,10 @@ class TreeBuilder(Transformer[Token, Any]):
         doubts.check_product(chain)
         return chain
 
+    def term(self, parts: list[Any]) -> s.Chain:
+        weight, name = parts[0].value
+        return self.product([self.number([weight]), self.name([name])])
+
     def unary(self, parts: list[Any]) -> s.Unary:
         op, operand = parts
         return s.Unary(self.at(op).to(operand.span), ASCII_OPERATORS.get(op.value, op.value), operand)
