@@ -3,8 +3,26 @@
 from nndsl import collector
 
 with collector.paused():
-    from nndsl.api import Network, load, parse
+    from nndsl.api import Network, from_neat, from_sklearn, load, parse, synthesize, threshold_weights
     from nndsl.backends.compiled import Compiled
     from nndsl.diagnostics import Diagnostic, Error
 
-__all__ = ["Compiled", "Diagnostic", "Error", "Network", "load", "parse"]
+__all__ = [
+    "Compiled",
+    "Diagnostic",
+    "Error",
+    "Network",
+    "from_neat",
+    "from_sklearn",
+    "load",
+    "parse",
+    "synthesize",
+    "threshold_weights",
+]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext nndsl` gives the `%%nn` cell magic."""
+    from nndsl.notebook import register
+
+    register(shell)

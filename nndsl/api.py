@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import networkx as nx
 from numpy.typing import ArrayLike, DTypeLike
@@ -17,12 +17,23 @@ from nndsl.frontend.program import compile_source
 from nndsl.ir.neurons import neuron_graph
 from nndsl.ir.numbers import Array
 
+# These bring in solvers and drawing libraries, so each is imported by the call that needs it.
+if TYPE_CHECKING:
+    from nndsl import draw, synth, train, verify
+
+FOREIGN_ENDINGS = (".onnx", ".json", ".bench", ".blif", ".pla")
+
 
 def load(path: str | os.PathLike[str]) -> Network:
-    """The network in a `.nn` file."""
+    """The network in a `.nn` file, or in any file that `nndsl import` reads."""
     if not isinstance(path, str | os.PathLike):
         raise error(f"`load` takes a path, not {type(path).__name__}", hint="for text, use `nndsl.parse`")
-    return parse(files.read_text(path), os.fspath(path))
+    name = os.fspath(path)
+    if os.path.splitext(name)[1].lower() in FOREIGN_ENDINGS:
+        from nndsl.formats.exchange import import_file
+
+        return parse(import_file(name), name)
+    return parse(files.read_text(name), name)
 
 
 def parse(text: str, name: str = "<text>") -> Network:
@@ -31,6 +42,34 @@ def parse(text: str, name: str = "<text>") -> Network:
         raise error(f"`parse` takes text, not {type(text).__name__}", hint="to open a file, use `nndsl.load`")
     limits.check(len(text), limits.FILE_BYTES, f"characters in `{name}`")
     return Network(Source(str(name), text.removeprefix("\ufeff")), {})
+
+
+def from_sklearn(model: Any) -> Network:
+    """A fitted scikit-learn model, or a pipeline of scalers that ends in one."""
+    from nndsl.formats.exchange import sklearn_source
+
+    return parse(sklearn_source(model), "<scikit-learn>")
+
+
+def from_neat(net: Any) -> Network:
+    """A feed-forward or recurrent network of neat-python."""
+    from nndsl.formats.exchange import neat_source
+
+    return parse(neat_source(net), "<neat-python>")
+
+
+def synthesize(formula: str | None = None, **options: Unpack[synth.Options]) -> Network:
+    """The smallest threshold network that can be found for a formula or a truth table."""
+    from nndsl import synth
+
+    return parse(synth.synthesize(formula, **options), "<synthesized>")
+
+
+def threshold_weights(bits: str) -> tuple[tuple[int, ...], int] | None:
+    """The least whole weights and bias of one neuron with this truth table, or None if there is none."""
+    from nndsl import synth
+
+    return synth.threshold_weights(bits)
 
 
 @lru_cache(maxsize=4)
@@ -46,6 +85,8 @@ class Network:
         self._used = used
         """The text of each file that it uses, so that a copy on another machine needs none of them."""
         self.ir = compile_source(source, self._read)
+        self.history: train.History | None = None
+        """How the training went, for a network that `train` returned."""
 
     def _read(self, path: str) -> str:
         if path not in self._used:
@@ -112,3 +153,68 @@ class Network:
     def forward_packed(self, words: ArrayLike) -> Array:
         """For a network of bits: uint64 (inputs, n) to (outputs, n), where each word holds 64 rows."""
         return self._auto.forward_packed(words)
+
+    def check(self, timeout: float = 120) -> verify.Report:
+        """Tests each `table` and decides each `assert`, taking at most `timeout` seconds for each."""
+        from nndsl import verify
+
+        return verify.check(self.ir, timeout)
+
+    def equals(self, other: Network, timeout: float = 120) -> verify.Verdict:
+        """Decides whether two networks give the same outputs for every input."""
+        from nndsl import verify
+
+        return verify.equivalent(self.ir, other.ir, timeout)
+
+    def train(self, X: Any = None, Y: Any = None, **options: Unpack[train.Options]) -> Network:
+        """A new network with each `?` and `param` learnt from the data, or from the file's own table."""
+        from nndsl import train
+
+        text, history = train.train(self.ir.source, self._read, X, Y, **options)
+        trained = self._rewritten(text)
+        trained.history = history
+        return trained
+
+    def minimize(self, **options: Unpack[synth.MinimizeOptions]) -> Network:
+        """An equal threshold network with as few neurons as can be found."""
+        from nndsl import synth
+
+        return self._rewritten(synth.minimize(self.ir, **options))
+
+    def _rewritten(self, text: str) -> Network:
+        return Network(Source(self.ir.source.name, text), dict(self._used))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the source."""
+        with files.writing(path) as file:
+            file.write(self.source.encode())
+
+    def export(self, path: str | os.PathLike[str], dtype: DTypeLike = "float64") -> None:
+        """Writes ONNX or BLIF, as the name ends."""
+        from nndsl.formats.exchange import export_bytes
+
+        check_runnable(self.ir)
+        data = export_bytes(self.ir, os.fspath(path), float_type(dtype))
+        with files.writing(path) as file:
+            file.write(data)
+
+    def draw(self, **options: Unpack[draw.DiagramOptions]) -> draw.Picture:
+        """The diagram."""
+        from nndsl import draw
+
+        return draw.diagram(self.ir, **options)
+
+    def plot(self, **options: Unpack[draw.PlotOptions]) -> draw.Picture:
+        """The plot that fits: a curve, decision regions, a slice, or a timing diagram."""
+        from nndsl import draw
+
+        return draw.plot(self._auto, **options)
+
+    def table(self, hidden: bool = False) -> draw.TruthTable:
+        """The truth table, which a notebook shows as one."""
+        from nndsl import draw
+
+        return draw.truth_table(self._auto, hidden)
+
+    def _repr_svg_(self) -> str:
+        return self.draw().svg
