@@ -66,7 +66,7 @@ class Exact:
             elif self.size(index) <= self.limit:
                 self.twins[index] = self.add(Node("const", value=int(node.value * scale)))
         elif node.op == "sum":
-            terms = {arg: weight for arg, weight in zip(node.args, node.weights) if weight}
+            terms = {arg: weight for arg, weight in zip(node.args, node.weights) if weight or self.known(arg)}
             if all(map(self.known, terms)):
                 weights, bias, common = self._whole(terms, node.value)
                 if self._reach(terms, weights, bias) <= self.limit:
@@ -171,6 +171,7 @@ class Exact:
         terms, offset = open_sums(
             self.graph, {index: 1}, lambda n: n == index or alone or n not in self.kinked, OPENED_TERMS
         )
+        terms = self._with_zeros(index, terms)
         tops, bottom = integers(list(terms.values()))
         unit = math.gcd(*tops)
         if not unit:
@@ -194,6 +195,17 @@ class Exact:
         if weights == (1,) and not bias:
             return self.add(Node(op, args))
         return self.add(Node(op, (self.add(Node("sum", args, weights, shown)),)))
+
+    def _with_zeros(self, index: int, terms: Terms) -> Terms:
+        """The row of a matrix with its zero weights put back, so that its layer stays one product."""
+        nodes, types = self.graph.nodes, self.graph.types
+        row = nodes[index]
+        if len(row.args) == 1:
+            row = nodes[row.args[0]]
+        finite = (nodes[arg].op == "input" or types[arg].magnitude < self.limit for arg in row.args)
+        if row.op == "sum" and terms.keys() < set(row.args) and all(finite):
+            return {arg: terms.get(arg, 0) for arg in row.args}
+        return terms
 
     def _whole(self, terms: Terms, bias: Number) -> tuple[list[int], int, int]:
         """Whole weights for the scaled terms, a whole bias, and what the sum was multiplied by."""

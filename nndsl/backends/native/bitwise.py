@@ -31,7 +31,7 @@ class Bitwise:
         self.results = {self.leaves + at: signal for at, signal in enumerate(signals)}
 
     @cached_property
-    def _compiled(self) -> tuple[jit.Code, int]:
+    def _compiled(self) -> tuple[list[jit.Entry], int]:
         """The functions, and the bytes that their slots take."""
         order = list(self.gates)
         parts = [order[at : at + GATES_IN_FUNCTION] for at in range(0, len(order) or 1, GATES_IN_FUNCTION)]
@@ -51,7 +51,7 @@ class Bitwise:
             (partial(_part, gates={gate: self.gates[gate] for gate in part}, slots=slots, writes=written),)
             for part, written in zip(parts, writes)
         ]
-        return jit.Code(self.target, functions), count * self.target.vector_bytes
+        return jit.entries(self.target, functions), count * self.target.vector_bytes
 
     def _slots(self, first: int, count: int) -> list[int]:
         return [slot * self.target.vector_bytes for slot in range(first, first + count)]
@@ -64,7 +64,7 @@ class Bitwise:
         states = self._slots(1 + len(inputs), len(circuit.states))
         outputs = self._slots(self.leaves, len(circuit.outputs))
         tick = transfer.steps(Job.X, shape, "i8", inputs, x_low)
-        tick += [Step(address, 1) for address in code.addresses]
+        tick += [Step(entry, 1) for entry in code]
         tick += transfer.steps(Job.Y, shape, "i8", outputs, y_low)
         if states:
             moves = zip(states, self._slots(self.leaves + len(outputs), len(states)))
@@ -80,15 +80,15 @@ class Bitwise:
     def packed_plan(self, words: int) -> Plan:
         """For lines of this many words. To the driver, a word is a row."""
         # Lines that lie a multiple of 1,024 bytes apart would fight over the same few sets of the cache.
-        return self._staged if words % 128 == 0 or len(self.gates) > GATES_IN_FUNCTION else self._direct[0]
+        return self._staged if words % 128 == 0 or len(self.gates) > GATES_IN_FUNCTION else self._direct
 
     @cached_property
-    def _direct(self) -> tuple[Plan, jit.Code]:
+    def _direct(self) -> Plan:
         writes: Writes = {}
         for line, signal in enumerate(self.circuit.outputs):
             writes.setdefault(signal >> 1, []).append((line, signal & 1))
-        code = jit.Code(self.target, [(partial(_direct, gates=self.gates, writes=writes),)])
-        return self._of_words([Step(code.addresses[0], PACKED_DEPTH)], 0), code
+        (entry,) = jit.entries(self.target, [(partial(_direct, gates=self.gates, writes=writes),)])
+        return self._of_words([Step(entry, PACKED_DEPTH)], 0)
 
     def _of_words(self, tick: list[Step], scratch: int) -> Plan:
         words = PACKED_DEPTH * self.target.vector_bytes // 8
@@ -100,7 +100,7 @@ class Bitwise:
         code, pitch = self._compiled
         inputs, outputs = self._slots(1, self.leaves - 1), self._slots(self.leaves, len(self.results))
         tick = [Step((_words, Job.X), len(inputs), inputs, extra=pitch)] if inputs else []
-        tick += [Step(address, PACKED_DEPTH, extra=pitch) for address in code.addresses]
+        tick += [Step(entry, PACKED_DEPTH, extra=pitch) for entry in code]
         tick.append(Step((_words, Job.Y), len(outputs), outputs, extra=pitch))
         return self._of_words(tick, pitch * PACKED_DEPTH)
 

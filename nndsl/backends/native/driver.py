@@ -36,8 +36,8 @@ class Job(IntEnum):
 
 
 class Step(NamedTuple):
-    kernel: jit.Kernel | int
-    """Or the address of code made for this one network."""
+    kernel: jit.Kernel | jit.Entry
+    """An entry is code made for this one network."""
     units: int
     integers: Sequence[int] = ()
     """Mostly the byte offsets of slots."""
@@ -149,16 +149,17 @@ class Plan:
         """`row_bytes` is the size of a row of inputs, of outputs, and of states."""
         self.block = block
         every = [step for part in steps for step in part]
+        self._code = [step.kernel for step in every if isinstance(step.kernel, jit.Entry)]
         entry: jit.Kernel = (run,)
         found = jit.addresses(
-            target, [entry, *(step.kernel for step in every if not isinstance(step.kernel, int))]
+            target, [entry, *(step.kernel for step in every if not isinstance(step.kernel, jit.Entry))]
         )
         integers, floats, records = array("I"), bytearray(), []
         with np.errstate(over="ignore"):
             for step in every:
                 # Vectors of weights are read whole, and a read is quicker within one cache line.
                 floats += bytes(-len(floats) % 64 if len(step.floats) >= 16 else 0)
-                address = step.kernel if isinstance(step.kernel, int) else found[step.kernel]
+                address = step.kernel.address if isinstance(step.kernel, jit.Entry) else found[step.kernel]
                 records.append((address, step.units, 4 * len(integers), len(floats), *step[4:]))
                 integers.extend(step.integers)
                 floats += np.asarray(step.floats, dtype).tobytes()

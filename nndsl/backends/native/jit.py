@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -71,8 +72,21 @@ class Code:
             ]
 
 
+@dataclass(frozen=True)
+class Entry:
+    """A function, which keeps its code alive for as long as anything may call it."""
+
+    address: int
+    code: Code
+
+
+def entries(target: Target, kernels: list[Kernel]) -> list[Entry]:
+    code = Code(target, kernels)
+    return [Entry(address, code) for address in code.addresses]
+
+
 _lock = threading.RLock()
-_kept: dict[tuple[Target, Kernel], tuple[int, Code]] = {}
+_kept: dict[tuple[Target, Kernel], Entry] = {}
 
 
 def addresses(target: Target, kernels: Iterable[Kernel]) -> dict[Kernel, int]:
@@ -80,6 +94,5 @@ def addresses(target: Target, kernels: Iterable[Kernel]) -> dict[Kernel, int]:
     wanted = list(dict.fromkeys(kernels))
     with _lock:
         if missing := [kernel for kernel in wanted if (target, kernel) not in _kept]:
-            code = Code(target, missing)
-            _kept.update({(target, kernel): (at, code) for kernel, at in zip(missing, code.addresses)})
-    return {kernel: _kept[target, kernel][0] for kernel in wanted}
+            _kept.update(zip([(target, kernel) for kernel in missing], entries(target, missing)))
+    return {kernel: _kept[target, kernel].address for kernel in wanted}

@@ -79,6 +79,8 @@ class Writer:
                 seen.add(node.args if node.op == "sum" else ())
                 self.uses.update(node.args)
         self.written: set[int] = set()
+        self.covered: set[int] = set()
+        """Nodes whose check for NaN an enclosing expression makes."""
 
     def place(self, name: str, nodes: Sequence[int], vector: bool) -> None:
         self.sizes[name] = len(nodes)
@@ -116,17 +118,33 @@ class Writer:
         places = [self.places[node] for node in nodes if node in self.places]
         if len(places) == len(nodes) and len({name for name, _ in places}) == 1:
             return Code(self._reference(places[0][0], [at for _, at in places if at is not None]))
-        if len({self._likeness(*pair) for pair in enumerate(nodes)}) > 1:
-            return Code(f"join({', '.join(self.parts(nodes))})")
         members = [self.nodes[node] for node in nodes]
+        if not self._alike(nodes):
+            # `v + b` has no node of its own where an element of `b` is 0.
+            shifted = [
+                m.op == "sum" and len(m.args) == 1 and n not in self.places for n, m in zip(nodes, members)
+            ]
+            members = [m if own else Node("sum", (n,), (1,)) for n, m, own in zip(nodes, members, shifted)]
+            bases = [member.args[0] for member in members]
+            if not any(shifted) or not (len(set(bases)) == 1 or self._alike(bases)):
+                return Code(f"join({', '.join(self.parts(nodes))})")
+            outer, self.covered = self.covered, self.covered | set(nodes)
+            code = self._sum(members)
+            self.covered = outer
+            return self._finished(nodes, code, named or len(set(bases)) == 1)
         if nodes[1:] and all(_twins(members[0], other) for other in members[1:]):
             code = Code(f"join(*[{self._operation(members[:1]).text}] * {len(nodes)})")
         else:
             code = self._operation(members)
+        return self._finished(nodes, code, named)
+
+    def _finished(self, nodes: Sequence[int], code: Code, named: bool) -> Code:
+        """Adds any check for NaN, and gives a name to what is used again."""
         self.written.update(nodes)
-        if checked := [self.program.checks[node] for node in nodes if node in self.program.checks]:
+        checks = self.program.checks
+        if checked := [checks[node] for node in nodes if node in checks and node not in self.covered]:
             name, base = checked[0], checked[0].rpartition("[")[0]
-            if len(set(checked)) > 1:
+            if len(set(checked)) > 1 or len(checked) < len(nodes):
                 name = (
                     f"{base}[]" if checked == [f"{base}[{at}]" for at in range(len(nodes))] else base or name
                 )
@@ -137,6 +155,9 @@ class Writer:
         self.lines += text.assignment(name, code.text)
         self.place(name, nodes, len(nodes) > 1)
         return Code(name)
+
+    def _alike(self, nodes: Sequence[int]) -> bool:
+        return len({self._likeness(*pair) for pair in enumerate(nodes)}) == 1
 
     def _likeness(self, at: int, index: int) -> object:
         """Equal for neighbours that one expression can give."""

@@ -41,6 +41,8 @@ def forward(X: ArrayLike, seed: int | None = None, first_row: int = 0) -> NDArra
 
 def evaluate(seed: int | None = None, /, **inputs: Any) -> dict[str, Any]:
     """Takes the inputs by name and gives the outputs by name. Arrays broadcast."""
+    if "seed" not in _INPUT_PORTS:
+        seed = inputs.pop("seed", seed)
     rows, shape = _gather(_INPUT_PORTS, inputs)
     sizes = [n if isinstance(n, int) else 1 for n, _ in _OUTPUT_PORTS.values()]
     out = np.empty((len(rows), sum(sizes)), DTYPE)
