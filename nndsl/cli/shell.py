@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from nndsl import api, files, limits
 from nndsl.backends.python.module import MARK
@@ -18,12 +18,25 @@ ENDINGS = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
 NOT_TEXT = (".parquet", ".xlsx", ".xls", ".npy", ".npz", ".gz", ".zip", ".pdf")
 COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;36"}
 MOST_WARNINGS = 10
+MOST_HIGHLIGHTED = 200_000
 PATIENCE_SECONDS = 0.5
+
+
+def _in_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _highlighted(source: str) -> str:
+    from nndsl.editor.highlight import for_terminal
+
+    return for_terminal(source)
 
 
 def tell(message: object) -> None:
     text = str(message)
-    if sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
+    if _in_colour(sys.stderr):
+        excerpts = r"(?m)^( *\d+ \| )(.*)(?=\n +\| +[-^])"
+        text = re.sub(excerpts, lambda line: line[1] + _highlighted(line[2]), text)
         text = re.sub(
             r"(?m)^(error|warning|hint):", lambda word: f"\x1b[{COLOURS[word[1]]}m{word[0]}\x1b[0m", text
         )
@@ -67,6 +80,14 @@ def results(output: str | None, force: bool, *inputs: str | None) -> Iterator[Bi
             raise error(f"`{output}` already exists", hint=hint)
     with files.writing(output) as file:
         yield file
+
+
+def write_source(text: str, output: str | None = None, force: bool = False, *inputs: str | None) -> None:
+    """`results` for the text of a program, which a terminal gets in colour."""
+    if output in (None, "-") and _in_colour(sys.stdout) and len(text) <= MOST_HIGHLIGHTED:
+        text = _highlighted(text)
+    with results(output, force, *inputs) as out:
+        out.write(text.encode())
 
 
 def _generated(path: str) -> bool:

@@ -1,0 +1,1 @@
+"""For writing `.nn` files: `highlight` colours them, and `server` is the language server."""

@@ -1,0 +1,79 @@
+"""`nndsl fmt`."""
+
+import difflib
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nndsl import files, limits
+from nndsl.cli import shell
+from nndsl.diagnostics import Error, error, printable
+from nndsl.frontend.printer import format_source
+
+Files = Annotated[
+    list[str],
+    typer.Argument(metavar="FILE...", help=".nn files, folders to search for them, or - for standard input."),
+]
+Check = Annotated[bool, typer.Option("--check", help="Change nothing; exit with 1 if a file would change.")]
+Diff = Annotated[bool, typer.Option("--diff", help="Like --check, and show the changes.")]
+
+
+def fmt(paths: Files, check: Check = False, diff: Diff = False) -> None:
+    """Lay out .nn files in the one style.
+
+    Files are rewritten in place. One with a syntax error is left as it is.
+
+    \b
+    Example:
+      nndsl fmt --check examples/xnor.nn
+    """
+    failed = False
+    for path in paths:
+        found = (
+            sorted(str(p) for p in Path(path).rglob("*.nn") if p.is_file()) if os.path.isdir(path) else [path]
+        )
+        if not found:
+            shell.tell(f"warning: there is no .nn file in `{printable(path)}`")
+        for name in found:
+            try:
+                failed |= _format(name, check or diff, diff)
+            except Error as fault:
+                shell.tell(f"{fault}\n")
+                failed = True
+    if failed:
+        raise typer.Exit(1)
+
+
+def _format(path: str, dry: bool, diff: bool) -> bool:
+    """Returns whether the file still needs formatting."""
+    name = "<stdin>" if path == "-" else path
+    if path == "-":
+        before = files.decode(sys.stdin.buffer.read(limits.FILE_BYTES + 1), name)
+    else:
+        before = files.read_text(path)
+    after = format_source(before, name=name)
+    if path == "-" and not dry:
+        shell.write_source(after)
+    elif after != before and not dry:
+        if not os.access(path, os.W_OK):
+            raise error(f"cannot write `{path}`: it is read-only")
+        with files.writing(path) as file:
+            file.write(after.encode())
+        shell.tell(f"formatted {printable(name)}")
+    elif after != before and diff:
+        with shell.results(None, False) as out:
+            for line in difflib.unified_diff(_lines(before), _lines(after), name, name):
+                ending = "" if line.endswith("\n") else "\n\\ No newline at end of file\n"
+                out.write((line + ending).encode(errors="surrogateescape"))
+    elif after != before:
+        shell.tell(f"would format {printable(name)}")
+    return dry and after != before
+
+
+def _lines(text: str) -> list[str]:
+    """As `patch` counts them: `splitlines` would also cut at a form feed."""
+    *whole, rest = text.split("\n")
+    return [f"{line}\n" for line in whole] + [rest] * bool(rest)

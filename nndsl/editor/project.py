@@ -1,0 +1,97 @@
+"""The files as an editor has them at one moment, and the questions that reach across them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
+from nndsl import files
+from nndsl.diagnostics import Diagnostic, Error, Source, Span, error
+from nndsl.editor.symbols import Index, Mention, Symbol
+from nndsl.frontend.doubts import FOREIGN_WORDS
+from nndsl.frontend.parser import tokens
+from nndsl.frontend.program import compile_source
+from nndsl.ir.graph import Graph
+
+MOST_FOLDERS = 5_000
+
+
+class Project:
+    def __init__(self, opened: Mapping[str, str], folders: Iterable[str] = ()) -> None:
+        """`opened` has the text of each open file by its path. The others are read from disk."""
+        self.texts, self.folders = dict(opened), list(folders)
+        self._indexes: dict[str, Index | None] = {}
+
+    def read(self, path: str) -> str:
+        if path not in self.texts:
+            # Opening a pipe would hang the editor.
+            if os.path.exists(path) and not os.path.isfile(path):
+                raise error(f"cannot read `{path}`: it is not a file")
+            self.texts[path] = files.read_text(path)
+        return self.texts[path]
+
+    def index(self, path: str) -> Index | None:
+        if path not in self._indexes:
+            try:
+                wanted = path in self.texts or path.lower().endswith(".nn")
+                self._indexes[path] = Index(Source(path, self.read(path)), self.index) if wanted else None
+            except Error:
+                self._indexes[path] = None
+        return self._indexes[path]
+
+    def compile(self, path: str) -> tuple[Graph | None, list[Diagnostic]]:
+        try:
+            graph = compile_source(Source(path, self.read(path)), self.read)
+        except Error as fault:
+            return None, list(fault.diagnostics)
+        return graph, graph.warnings
+
+    def references(self, symbol: Symbol) -> list[Mention]:
+        """Only a gate and its insides can be named in another file."""
+        home = symbol.span.source.name
+        shared = symbol.kind == "gate" or symbol.home.kind == "gate"
+        indexes = map(self.index, dict.fromkeys([home, *(self._users(home) if shared else ())]))
+        return [found for index in indexes if index for found in index.mentions if found.symbol is symbol]
+
+    def _users(self, home: str) -> Iterator[str]:
+        paths = list(self.texts)
+        for root in self.folders or [os.path.dirname(home)] * os.path.isabs(home):
+            for folder, inner, names in islice(os.walk(root), MOST_FOLDERS):
+                inner[:] = [name for name in inner if name[0] != "." and name != "node_modules"]
+                paths += [os.path.join(folder, name) for name in names if name.lower().endswith(".nn")]
+        for path in paths:
+            try:
+                if os.path.basename(home) in self.read(path):
+                    yield path
+            except Error:
+                continue
+
+    def rename(self, symbol: Symbol, name: str) -> list[Span]:
+        """The places to change. Refuses a name that would alter what any name means, or break a file."""
+        plain = [(token.type, len(token)) for token in tokens(name)] == [("NAME", len(name))]
+        reserved = name == "when" or (name in FOREIGN_WORDS and symbol.kind != "gate")
+        if not plain or reserved:
+            raise error(f"`{name}` cannot be a name")
+        spans = [mention.span for mention in self.references(symbol)]
+        edited: dict[str, str] = {}
+        for span in reversed(spans):
+            old = edited.get(span.source.name, span.source.text)
+            edited[span.source.name] = old[: span.start] + name + old[span.end :]
+        after = Project(self.texts | edited)
+        # A file that uses this one may already call something else by the new name.
+        users = self._users(symbol.span.source.name) if symbol.kind == "gate" else ()
+        for path in dict.fromkeys([*edited, *users]):
+            if _meanings(self.index(path)) != _meanings(after.index(path)):
+                raise error(f"`{name}` would clash with another name in {os.path.basename(path)}")
+            graph, problems = after.compile(path)
+            if not graph and self.compile(path)[0]:
+                raise error(f"that name would bring an error: {problems[0].title}")
+        return spans
+
+
+def _meanings(index: Index | None) -> list[int | None]:
+    """Which mentions are of the same thing, whatever it is called."""
+    numbers: dict[Symbol, int] = {}
+    mentions = index.mentions if index else []
+    return [m.symbol and numbers.setdefault(m.symbol, len(numbers)) for m in mentions]
