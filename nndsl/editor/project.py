@@ -21,9 +21,12 @@ class Project:
     def __init__(self, opened: Mapping[str, str], folders: Iterable[str] = ()) -> None:
         """`opened` has the text of each open file by its path. The others are read from disk."""
         self.texts, self.folders = dict(opened), list(folders)
+        self.asked: set[str] = set()
+        """Every path that has been wanted, found or not."""
         self._indexes: dict[str, Index | None] = {}
 
     def read(self, path: str) -> str:
+        self.asked.add(path)
         if path not in self.texts:
             # Opening a pipe would hang the editor.
             if os.path.exists(path) and not os.path.isfile(path):
@@ -46,6 +49,16 @@ class Project:
         except Error as fault:
             return None, list(fault.diagnostics)
         return graph, graph.warnings
+
+    def place(self, problem: Diagnostic, path: str) -> Span:
+        """Where to show a problem in this file. One that lies in a used file goes on the `use` line."""
+        for label in problem.labels:
+            if label.span.source.name == path:
+                return label.span
+        index = self.index(path)
+        uses = index.uses if index and problem.labels else []
+        direct = [span for span, used in uses if used == problem.labels[0].span.source.name]
+        return [*direct, *(span for span, _ in uses), Span(Source(path, ""), 0, 0)][0]
 
     def references(self, symbol: Symbol) -> list[Mention]:
         """Only a gate and its insides can be named in another file."""

@@ -44,6 +44,11 @@ class Block:
     parent: Block | None = None
     names: dict[str, Symbol] = field(default_factory=dict)
 
+    @property
+    def owner(self) -> Block:
+        """The gate or file that an indexed name defined here belongs to."""
+        return next(block for block, _ in self.outwards() if block.kind != "for")
+
     def outwards(self) -> Iterator[tuple[Block, bool]]:
         """Each block around this one, and whether only its constants can be seen from here."""
         block: Block | None = self
@@ -109,10 +114,8 @@ class Index:
         if kind in DEFINING:
             called = next((text.name(token.value) for token in line if token.type == "CALL"), "")
             for at in _targets(line):
-                home = block
                 indexed = kind == "neuron" and at + 1 < len(line) and line[at + 1].type == "LEFT"
-                while indexed and home.kind == "for" and home.parent:
-                    home = home.parent
+                home = block.owner if indexed else block
                 define(line[at], kind, home, home.names).calls = called
         elif kind in ("assert", "table") and block is self.top:
             self.claims.append(whole)

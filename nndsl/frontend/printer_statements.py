@@ -44,7 +44,7 @@ def statement_lines(text: str, line: list[Token], comments: list[tuple[int, str]
     pieces = _pieces(text, line, comments)
     if not any(piece.starts_line or piece.kind == "ROW" for piece in pieces):
         flat = margin + _joined(pieces)
-        if len(flat) <= WIDTH and flat.isascii():
+        if len(flat) <= WIDTH and flat.isascii() and "[[" not in flat:
             return [Line(flat)]
     pieces = [part for piece in _with_matrices(pieces) for part in _opened(piece)]
     return _wrapped(pieces, margin)

@@ -1,0 +1,251 @@
+"""`nndsl lsp`, through a real client on standard input and output. Columns are in UTF-16."""
+
+import asyncio
+import re
+import sys
+
+import pytest
+
+pytest.importorskip("pygls")
+from lsprotocol import types as t
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.client import LanguageClient
+
+# The first name is outside the basic plane, so it takes two columns.
+MAIN = """use "lib.nn"
+input 𝑥, größe: bit
+const N = 2
+neuron s, c = half(𝑥, größe, bias=0)
+neuron both = step(-1.5 + 𝑥 + größe)
+neuron soft = sigmoid(both + c)
+for i in range(N) { neuron v[i] = s + i }
+output s, soft, v
+table {
+  𝑥 größe | both s.n
+  1 1     | 1    1
+}
+"""
+LIB = """# Adds two bits.
+gate half(a, b, bias=0) -> s, c {
+  neuron n = step(-2 + a + b + bias)
+  neuron c = step(n - 1)
+  neuron s = step(-1 + a + b - 2 n)
+}
+"""
+
+
+class Editor:
+    def __init__(self, folder):
+        self.folder, self.texts, self.version, self.published = folder, {}, 0, {}
+        self.loop = asyncio.new_event_loop()
+        self.client = LanguageClient("test", "1")
+
+        @self.client.feature(t.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
+        def publish(params):
+            self.published[params.uri].put_nowait(params)
+
+        self.wait(self.client.start_io(sys.executable, "-m", "nndsl", "lsp"))
+        self.ask("initialize", t.InitializeParams(t.ClientCapabilities(), root_uri=folder.as_uri()))
+        self.client.initialized(t.InitializedParams())
+
+    def wait(self, work):
+        return self.loop.run_until_complete(asyncio.wait_for(work, 120))
+
+    def ask(self, method, params):
+        return self.wait(getattr(self.client, f"{method}_async")(params))
+
+    def close(self):
+        self.ask("shutdown", None)
+        self.client.exit(None)
+        self.wait(self.client.stop())
+        self.loop.close()
+
+    def uri(self, name="main.nn"):
+        return (self.folder / name).as_uri()
+
+    def type(self, text, name="main.nn"):
+        """Puts the text in a buffer, and gives its diagnostics."""
+        uri = self.uri(name)
+        self.version += 1
+        self.published[uri] = asyncio.Queue()
+
+        async def send():
+            if name in self.texts:
+                change = t.TextDocumentContentChangeWholeDocument(text)
+                document = t.VersionedTextDocumentIdentifier(self.version, uri)
+                self.client.text_document_did_change(t.DidChangeTextDocumentParams(document, [change]))
+            else:
+                item = t.TextDocumentItem(uri, "nn", self.version, text)
+                self.client.text_document_did_open(t.DidOpenTextDocumentParams(item))
+            while (found := await self.published[uri].get()).version != self.version:
+                pass
+            return list(found.diagnostics)
+
+        found = self.wait(send())
+        self.texts[name] = text
+        return found
+
+    def at(self, marked, name="main.nn"):
+        """The place of the `‸` in a piece of the buffer."""
+        text = self.texts[name]
+        lines = text[: text.index(marked.replace("‸", "")) + marked.index("‸")].split("\n")
+        position = t.Position(len(lines) - 1, len(lines[-1].encode("utf-16-le")) // 2)
+        return {"text_document": t.TextDocumentIdentifier(self.uri(name)), "position": position}
+
+    def hover(self, marked):
+        return self.ask("text_document_hover", t.HoverParams(**self.at(marked))).contents.value
+
+    def offers(self, marked):
+        return [
+            item.label for item in self.ask("text_document_completion", t.CompletionParams(**self.at(marked)))
+        ]
+
+    def rename(self, marked, name):
+        changes = self.ask("text_document_rename", t.RenameParams(new_name=name, **self.at(marked))).changes
+        texts = {"lib.nn": LIB, "other.nn": (self.folder / "other.nn").read_text()} | self.texts
+        return {n: edited(text, changes[self.uri(n)]) for n, text in texts.items() if self.uri(n) in changes}
+
+
+def edited(text, edits):
+    lines = [line.encode("utf-16-le") for line in re.split("(?<=\n)", text)]
+    whole = b"".join(lines)
+    for edit in sorted(edits, key=lambda edit: edit.range.start, reverse=True):
+        start, end = (
+            sum(map(len, lines[: p.line])) + 2 * p.character for p in (edit.range.start, edit.range.end)
+        )
+        whole = whole[:start] + edit.new_text.encode("utf-16-le") + whole[end:]
+    return whole.decode("utf-16-le")
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a földer")
+    (folder / "lib.nn").write_text(LIB)
+    (folder / "other.nn").write_text('use "lib.nn"\nneuron p, q = half(a, b)\n')
+    editor = Editor(folder)
+    yield editor
+    editor.close()
+
+
+@pytest.fixture
+def editor(running):
+    assert running.type(MAIN) == []
+    return running
+
+
+def test_an_error_and_its_quick_fix(editor):
+    wrong = MAIN.replace("𝑥 + größe", "𝑥 + gröse")
+    (found,) = editor.type(wrong)
+    assert found.message == "unknown name `gröse`\nhint: did you mean `größe`?"
+    assert found.range == t.Range(t.Position(4, 31), t.Position(4, 36))
+    params = t.CodeActionParams(
+        t.TextDocumentIdentifier(editor.uri()), found.range, t.CodeActionContext([found])
+    )
+    (action,) = editor.ask("text_document_code_action", params)
+    assert edited(wrong, action.edit.changes[editor.uri()]) == MAIN
+    editor.type("\n" + wrong)
+    assert not editor.ask("text_document_code_action", params)
+
+
+def test_warnings_and_odd_line_ends(editor):
+    (found,) = editor.type("# a\fb\u2028\r\ninput a, b\r\nneuron y = a\r\n")
+    assert (found.severity, found.range.start) == (t.DiagnosticSeverity.Warning, t.Position(1, 9))
+
+
+def test_hover(editor):
+    assert "1 / (1 + e**(-slope s))" in editor.hover("sig‸moid")
+    assert "from 0.5 to 0.880797" in editor.hover("s, ‸soft")
+    assert "Adds two bits." in editor.hover("‸half")
+    assert "2 elements" in editor.hover("soft, ‸v")
+    both = editor.hover("(‸both + c)")
+    assert "`bit`: 0 or 1" in both and re.search("computes.*AND", both)
+
+
+def test_definitions(editor):
+    def target(marked):
+        found = editor.ask("text_document_definition", t.DefinitionParams(**editor.at(marked)))
+        return found.uri.rpartition("/")[2], found.range.start.line, found.range.start.character
+
+    assert target("𝑥 + grö‸ße") == ("main.nn", 1, 10)
+    assert target("s + ‸i") == ("main.nn", 6, 4)
+    assert target("h‸alf") == ("lib.nn", 1, 5)
+    assert target("‸bias") == ("lib.nn", 1, 16)
+    assert target("li‸b.nn") == ("lib.nn", 0, 0)
+    assert target("‸step")[0] == "prelude.nn"
+
+
+def test_references(editor):
+    params = t.ReferenceParams(t.ReferenceContext(False), **editor.at("neuron ‸s, c"))
+    assert [found.range.start.line for found in editor.ask("text_document_references", params)] == [6, 7, 9]
+
+
+def test_rename(editor):
+    assert editor.rename("input ‸𝑥", "ξ") == {"main.nn": MAIN.replace("𝑥", "ξ")}
+    assert editor.rename("s.‸n", "m") == {
+        "main.nn": MAIN.replace("s.n", "s.m"),
+        "lib.nn": re.sub(r"\bn\b", "m", LIB),
+    }
+    renamed = editor.rename("‸half", "add")
+    assert len(renamed) == 3 and all("add(" in text and "half" not in text for text in renamed.values())
+
+
+@pytest.mark.parametrize(
+    ("marked", "name"),
+    [
+        ("‸both", "soft"),
+        ("‸both", "2x"),
+        ("‸both", "when"),
+        ("‸half", "sigmoid"),
+        ("‸step", "a"),
+        ("for ‸i", "s"),
+    ],
+)
+def test_a_rename_that_would_change_the_network_is_refused(editor, marked, name):
+    with pytest.raises(JsonRpcException, match=r"clash|cannot be a name|can be renamed"):
+        editor.rename(marked, name)
+
+
+def test_half_typed_lines(editor):
+    assert editor.type(MAIN + "neuron z = sigmoid(gr, \ninput q: \ngate f(k) -> y {\n  neuron y = 1 + \n")
+    assert {"größe", "both", "half", "relu"} <= set(editor.offers("sigmoid(gr‸, "))
+    assert editor.offers("sigmoid(gr, ‸")[0] == "slope="
+    assert editor.offers("q: ‸") == ["bit", "bipolar", "real"]
+    inside = editor.offers("y = 1 + ‸")
+    assert {"k", "N"} <= set(inside) and "both" not in inside
+    assert "neuron" in editor.offers("‸output") and editor.offers('use "‸') == ["lib.nn", "other.nn"]
+    assert "0 or 1" in editor.hover("(‸both + c)")
+    assert editor.rename("neuron ‸both", "b")["main.nn"].count("both") == 0
+
+
+def test_every_prefix_of_a_file_gets_answers(editor):
+    for end in range(1, len(MAIN), 5):
+        editor.type(MAIN[:end])
+        place = editor.at(MAIN[:end] + "‸")
+        editor.ask("text_document_hover", t.HoverParams(**place))
+        assert editor.ask("text_document_completion", t.CompletionParams(**place)) is not None
+        assert (
+            editor.ask("text_document_document_symbol", t.DocumentSymbolParams(place["text_document"]))
+            is not None
+        )
+
+
+def test_outline_and_formatting(editor):
+    document = t.TextDocumentIdentifier(editor.uri())
+    editor.type(LIB + "neuron  𝑦=x\nassert 𝑦==x")
+    outline = editor.ask("text_document_document_symbol", t.DocumentSymbolParams(document))
+    assert [entry.name for entry in outline] == ["half", "𝑦", "x", "assert 𝑦==x"]
+    assert [entry.name for entry in outline[0].children] == ["n", "c", "s"]
+    params = t.DocumentFormattingParams(document, t.FormattingOptions(4, True))
+    edits = editor.ask("text_document_formatting", params)
+    assert edited(editor.texts["main.nn"], edits) == LIB + "neuron 𝑦 = x\nassert 𝑦 == x\n"
+    editor.type("neuron  y=")
+    assert not editor.ask("text_document_formatting", params)
+
+
+def test_an_unsaved_error_in_a_used_file_shows_on_the_use_line(editor):
+    editor.type(LIB + "const = 1\n", "lib.nn")
+    (found,) = editor.wait(editor.published[editor.uri()].get()).diagnostics
+    assert found.range.start == t.Position(0, 4)
+    assert found.related_information[0].location.uri == editor.uri("lib.nn")
+    editor.type(LIB, "lib.nn")
+    assert not editor.wait(editor.published[editor.uri()].get()).diagnostics
