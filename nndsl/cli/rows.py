@@ -13,13 +13,13 @@ from typing import Protocol
 
 import numpy as np
 
-from nndsl import limits
 from nndsl.backends.engine import outside_type
 from nndsl.diagnostics import counted, error, listing, nearest, unknown_label
 from nndsl.formats.data import Column, DataFile
 from nndsl.frontend import text
+from nndsl.ir.counting import Counting
 from nndsl.ir.graph import Graph, Port
-from nndsl.ir.numbers import Array, Number, floats, show
+from nndsl.ir.numbers import Array, Number, floats
 
 BATCH_CELLS = 1 << 20
 
@@ -124,39 +124,22 @@ def _typed(graph: Graph, field: Port, cell: str) -> Number:
 
 
 class Counted(Rows):
-    """Every combination, counting up with the last input fastest."""
+    """The rows of a truth table."""
 
     def __init__(self, graph: Graph) -> None:
-        self.fields = fields(graph.inputs)
-        self.levels = [_levels(graph, field) for field in self.fields]
-        self.count: int | None = math.prod(map(len, self.levels))
-        limits.check(
-            self.count, limits.TABLE_ROWS, f"rows in a truth table of {counted(len(self.fields), 'input')}"
-        )
-        self.whole = _are_whole(self.levels)
-        self.periods = [math.prod(map(len, self.levels[at + 1 :])) for at in range(len(self.levels))]
+        self.counting = Counting(graph)
+        self.count: int | None = self.counting.count
+        self.whole = _are_whole(self.counting.levels)
 
     def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
-        assert self.count is not None
-        columns = [_column(levels, exact) for levels in self.levels]
-        for at in range(0, self.count, size):
-            rows = np.arange(at, min(at + size, self.count), dtype=np.uint32)
-            yield len(rows), [c.take(rows // period % len(c)) for c, period in zip(columns, self.periods)]
+        counting = self.counting
+        columns = [_column(levels, exact) for levels in counting.levels]
+        for at in range(0, counting.count, size):
+            stop = min(at + size, counting.count)
+            yield stop - at, [column.take(chosen) for column, chosen in zip(columns, counting.rows(at, stop))]
 
     def place(self, row: int, column: str) -> str:
-        chosen = [levels[row // period % len(levels)] for levels, period in zip(self.levels, self.periods)]
-        return " ".join(
-            f"{f.name}={f.labels[int(v)] if f.labels else show(v, 15)}" for f, v in zip(self.fields, chosen)
-        )
-
-
-def _levels(graph: Graph, field: Port) -> list[Number]:
-    if field.labels:
-        return list(range(len(field.labels)))
-    low, high, _ = graph.types[field.nodes[0]]
-    if low == -math.inf:
-        low = 0 if high == math.inf else high - 1
-    return sorted({low, low + 1 if high == math.inf else high})
+        return self.counting.place(row)
 
 
 @dataclass

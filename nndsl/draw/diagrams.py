@@ -1,0 +1,59 @@
+"""`diagram`: a network from left to right."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache, partial
+from typing import Any, TypedDict
+from xml.etree.ElementTree import tostring
+
+from nndsl.backends.compiled import Compiled
+from nndsl.diagnostics import error
+from nndsl.draw import exports, figures, folding, running, svg
+from nndsl.draw.picture import FORMATS, Picture
+from nndsl.draw.scene import Wiring
+from nndsl.ir.graph import Graph
+
+
+class DiagramOptions(TypedDict, total=False):
+    values: Mapping[str, Any] | None
+    """A value for every input, to show who fires. With delays, lists are ticks, and the last is shown."""
+    expand: bool
+    """Open the gates, and draw wider layers in full."""
+    focus: str | None
+    """Draw only the surroundings of this neuron or input."""
+    seed: int | None
+
+
+def diagram(
+    graph: Graph,
+    *,
+    values: Mapping[str, Any] | None = None,
+    expand: bool = False,
+    focus: str | None = None,
+    seed: int | None = None,
+) -> Picture:
+    if not graph.neurons and not graph.inputs:
+        hint = "write one, as in `neuron y = step(-1.5 + x1 + x2)`"
+        raise error(f"`{graph.source.name}` has no neuron to draw", hint=hint)
+    ticks = []
+    if values is not None:
+        compiled, rows = Compiled(graph, "interpreter"), running.exact_rows(graph, values)
+        if len(rows) > 1 and not graph.delays:
+            raise error("a diagram shows one value for each input", hint="`table` shows many rows")
+        roots = [*graph.names, *(port.choice for port in graph.outputs if port.choice is not None)]
+        ticks = running.exactly(compiled, rows, roots, seed)
+    wiring = Wiring(graph, ticks[-1] if ticks else None)
+    scene = folding.overview(wiring, expand) if focus is None else folding.surroundings(wiring, focus)
+    if ticks and graph.delays:
+        scene.notes.append(f"Values at tick {len(ticks) - 1}.")
+    drawing = cache(partial(svg.drawing, scene))
+
+    def render(format: str) -> bytes:
+        if format == "dot":
+            return exports.dot(scene).encode()
+        if format == "svg":
+            return f"{tostring(drawing(), 'unicode')}\n".encode()
+        return figures.render(partial(exports.repaint, drawing()), format, tight=False)
+
+    return Picture(f"diagram of {graph.source.name}", render, (*FORMATS, "dot"))

@@ -1,0 +1,149 @@
+"""Chooses how much of a network fits in a diagram: all of it, blocks, a summary, or one neuron's part."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from nndsl.diagnostics import counted
+from nndsl.draw.running import unknown
+from nndsl.draw.scene import Group, Scene, Wiring
+from nndsl.draw.style import short
+
+WIDEST_LAYER = 8
+MOST_SHAPES, MOST_ARROWS = 48, 90
+EXPANDED = 3
+"""How many times more is drawn when the user asks to see inside."""
+BANDS = 4
+MOST_NEIGHBOURS = 10
+FEW_ARROWS = 24
+
+
+def overview(wiring: Wiring, expand: bool) -> Scene:
+    nodes, room = list(wiring.feeds), EXPANDED if expand else 1
+    gates = [] if expand else _gates(wiring)
+    for widest in (WIDEST_LAYER * room, WIDEST_LAYER, 4, 1):
+        blocks = _vectors(wiring, widest)
+        folded = {node for block in blocks for node in block.nodes}
+        boxes = [gate for gate in gates if folded.isdisjoint(gate.nodes)]
+        if len(nodes) - sum(len(group.nodes) - 1 for group in blocks + boxes) <= MOST_SHAPES * room:
+            scene = wiring.scene(nodes, blocks + boxes)
+            if len(scene.arrows) <= MOST_ARROWS * room:
+                return scene
+    return _summary(wiring)
+
+
+def _gates(wiring: Wiring) -> list[Group]:
+    """The outermost instances. One that is the whole network is opened, if there are gates inside it."""
+    graph, level = wiring.graph, 1
+    paths = {}
+    for node, neuron in wiring.neurons.items():
+        parts = neuron.instance.split(".")
+        prefixes = (".".join(parts[: at + 1]) for at in range(len(parts)))
+        paths[node] = [prefix for prefix in prefixes if prefix in graph.instances]
+    if len({tuple(path[:1]) for path in paths.values()}) == 1 and any(
+        len(path) > 1 and not wiring.neurons[node].builtin for node, path in paths.items()
+    ):
+        level = 2
+    members = defaultdict(list)
+    groups = []
+    for node, path in paths.items():
+        if len(path) >= level:
+            members[path[level - 1]].append(node)
+        elif single := wiring.gate(wiring.neurons[node]):
+            groups.append(single)
+    home = {node: instance for instance, nodes in members.items() for node in nodes}
+    used = wiring.outputs | {
+        link.source
+        for node, own in wiring.feeds.items()
+        for link in own
+        if home.get(link.source) != home.get(node)
+    }
+    for instance, nodes in members.items():
+        gate, results = graph.instances[instance], [node for node in nodes if node in used] or nodes[-1:]
+        if len(results) == 1:
+            groups.append(wiring.box(gate, nodes, wiring.neurons[results[0]]))
+        else:
+            groups.append(Group(f"{gate} {instance}", "gate", nodes, [short(gate)]))
+    return groups
+
+
+def _vectors(wiring: Wiring, widest: int) -> list[Group]:
+    vectors = {port.name: list(port.nodes) for port in wiring.graph.inputs}
+    for node, neuron in wiring.neurons.items():
+        if neuron.layer:
+            vectors.setdefault(neuron.base, []).append(node)
+    return [_block(wiring, name, nodes) for name, nodes in vectors.items() if len(nodes) > widest]
+
+
+def _block(wiring: Wiring, name: str, nodes: list[int]) -> Group:
+    size = counted(len(nodes), "input" if nodes[0] in wiring.inputs else "neuron")
+    return Group(name, "block", nodes, [short(name), size, *wiring.activations(nodes)])
+
+
+def _span(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 3 else f"{names[0]} … {names[-1]}"
+
+
+def _summary(wiring: Wiring) -> Scene:
+    """The inputs, the outputs, and between them the other neurons in a few bands by depth."""
+    graph = wiring.graph
+    depths: dict[int, int] = dict.fromkeys(wiring.inputs, 0)
+    for node in wiring.neurons:
+        depths[node] = 1 + max(
+            (depths[link.source] for link in wiring.feeds[node] if not link.delay), default=0
+        )
+    hidden = [node for node in wiring.neurons if node not in wiring.outputs]
+    deepest = max((depths[node] for node in hidden), default=1)
+    bands = defaultdict(list)
+    for node in hidden:
+        bands[(depths[node] - 1) * BANDS // deepest].append(node)
+    groups = (
+        [_block(wiring, _span([p.name for p in graph.inputs]), graph.input_nodes)] if graph.inputs else []
+    )
+    for _, nodes in sorted(bands.items()):
+        low, high = min(depths[node] for node in nodes), max(depths[node] for node in nodes)
+        groups.append(_block(wiring, f"depth {low}" + f"–{high}" * (high > low), nodes))
+    if last := [node for node in dict.fromkeys(graph.output_nodes) if node in wiring.neurons]:
+        groups.append(_block(wiring, _span([port.name for port in graph.outputs]), last))
+    scene = wiring.scene([node for group in groups for node in group.nodes], groups)
+    # An output that feeds a band would bend the whole picture backwards for a few weights.
+    order = {shape: at for at, shape in enumerate(scene.shapes)}
+    scene.arrows.sort(key=lambda arrow: order[arrow.source] > order[arrow.target])
+    sizes = counted(len(wiring.neurons), "neuron"), counted(sum(map(len, wiring.feeds.values())), "weight")
+    scene.notes.append(f"A summary of {sizes[0]} and {sizes[1]}, {max(depths.values()):,} deep.")
+    return scene
+
+
+def surroundings(wiring: Wiring, name: str) -> Scene:
+    """What feeds one neuron and what it feeds, and a step further each way if that is still few."""
+    names = wiring.graph.names
+    known = {names[node]: node for node in wiring.feeds}
+    if name not in known:
+        raise unknown(name, "a neuron or an input", list(known))
+    centre = known[name]
+    sizes = {node: {link.source: abs(link.weight or 0) for link in own} for node, own in wiring.feeds.items()}
+    targets: dict[int, dict[int, float]] = defaultdict(dict)
+    for node, own in sizes.items():
+        for source, size in own.items():
+            targets[source][node] = float(min(size, 1e300))
+    nodes, groups = {centre}, []
+    before, after = set(sizes[centre]), set(targets[centre])
+    for side, weights in (("sources", sizes[centre]), ("targets", targets[centre])):
+        ranked = sorted(weights.keys() - nodes, key=lambda node: (-weights[node], node))  # noqa: B023
+        nodes.update(ranked)
+        if len(ranked) > MOST_NEIGHBOURS:
+            rest = ranked[MOST_NEIGHBOURS - 2 :]
+            title = f"{len(rest):,} more {side}"
+            groups.append(Group(title, "block", rest, [title, "with weights no larger"]))
+    wider = nodes.union(*(sizes[node] for node in before), *(targets[node] for node in after))
+    if not groups and sum(len(sizes[node].keys() & wider) for node in wider) <= FEW_ARROWS:
+        scene = wiring.scene(sorted(wider), [], partial=True)
+    else:
+        scene = wiring.scene(sorted(nodes), groups, partial=True)
+        scene.arrows = [arrow for arrow in scene.arrows if name in (arrow.source.name, arrow.target.name)]
+    scene.shapes.sort(key=lambda shape: shape.kind == "block")
+    for shape in scene.shapes:
+        shape.focus, shape.source = shape.name == name, False
+    scene.notes.append(f"The surroundings of {short(name)}. Other connections are left out.")
+    return scene

@@ -1,0 +1,207 @@
+"""Places for the shapes: columns by depth, in the order that Graphviz finds to cross least."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import networkx as nx
+import numpy as np
+
+from nndsl.draw.scene import Arrow, Scene, Shape
+from nndsl.draw.style import text_width
+from nndsl.ir.numbers import Array
+
+TITLE_SIZE, DETAIL_SIZE, LABEL_SIZE, LINE_HEIGHT = 15, 11.5, 13, 14
+ROW_GAP, LANE, COLUMN_GAP = 34, 22, 104
+SWEEPS = 24
+_graphviz_lock = threading.Lock()
+
+
+@dataclass(eq=False)
+class Spot:
+    """The place of a shape, as a box with round corners, or of a long arrow on its way through a column."""
+
+    column: int
+    width: float = 0
+    height: float = 0
+    radius: float = 0
+    x: float = 0
+    y: float = 0
+    neighbours: list[Spot] = field(default_factory=list)
+
+    def distance(self, points: Array) -> Array:
+        """From the outline to each point; negative inside."""
+        over = np.abs(points - (self.x, self.y)) - (
+            self.width / 2 - self.radius,
+            self.height / 2 - self.radius,
+        )
+        outside = np.maximum(over, 0)
+        return np.hypot(outside[..., 0], outside[..., 1]) + np.minimum(over.max(axis=-1), 0) - self.radius  # type: ignore[no-any-return]
+
+
+class Layout:
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        depths = _depths(scene)
+        self.spots = {shape: _sized(shape, depths[shape]) for shape in scene.shapes}
+        self._even_out()
+        self.paths: dict[Arrow, list[Spot]] = {}
+        """For each arrow that runs forwards, its ends and the spots between."""
+        for arrow in scene.arrows:
+            start, end = self.spots[arrow.source], self.spots[arrow.target]
+            if start.column < end.column:
+                self.paths[arrow] = [start, *map(Spot, range(start.column + 1, end.column)), end]
+                for left, right in pairwise(self.paths[arrow]):
+                    left.neighbours.append(right)
+                    right.neighbours.append(left)
+        self.columns = self._ordered()
+
+    def _even_out(self) -> None:
+        """Shapes of a kind are one size within a column, and circles are one size throughout."""
+        alike = defaultdict(list)
+        for shape, spot in self.spots.items():
+            alike[shape.kind, spot.column, len(shape.lines) > 1].append(spot)
+        circles = []
+        for (kind, _, detailed), spots in alike.items():
+            width, height = max(spot.width for spot in spots), max(spot.height for spot in spots)
+            for spot in spots:
+                spot.width, spot.height = width, height
+            circles += spots if kind == "neuron" and detailed and width == height else []
+        across = max((spot.width for spot in circles), default=0)
+        for spot in circles:
+            spot.width = spot.height = across
+        for shape, spot in self.spots.items():
+            spot.radius = {"neuron": spot.height / 2, "input": 9, "gate": 2, "block": 9}[shape.kind]
+
+    def _ordered(self) -> list[list[Spot]]:
+        import pygraphviz
+
+        spots = list(
+            dict.fromkeys([*self.spots.values(), *(s for path in self.paths.values() for s in path)])
+        )
+        number = {spot: at for at, spot in enumerate(spots)}
+        columns: list[list[Spot]] = [[] for _ in range(1 + max(spot.column for spot in spots))]
+        for spot in spots:
+            columns[spot.column].append(spot)
+        # Only numbers go to Graphviz, so it needs no font and meets none of the user's text.
+        lines = [f"{{rank=same; {' '.join(str(number[spot]) for spot in column)}}}" for column in columns]
+        lines += [f"{number[a]}->{number[b]}" for path in self.paths.values() for a, b in pairwise(path)]
+        for run in self._runs():
+            lines += [f"{number[a]}->{number[b]}" for a, b in pairwise(run)]
+        text = 'digraph {splines=none; nslimit=1; node [shape=point, label=""];' + ";".join(lines) + "}"
+        with _graphviz_lock:
+            placed = pygraphviz.AGraph(string=text)
+            plain = placed.draw(format="plain", prog="dot").decode()
+            placed.close()
+        rows = (line.split() for line in plain.splitlines() if line.startswith("node "))
+        across = {int(row[1]): float(row[2]) for row in rows}
+        columns = [sorted(column, key=lambda spot: across[number[spot]]) for column in columns]
+        # Shapes that are wired alike can swap places at no cost, so they stand as they were written.
+        for column in columns:
+            twins = defaultdict(list)
+            for at, spot in enumerate(column):
+                twins[frozenset(spot.neighbours)].append(at)
+            for places in twins.values():
+                for at, spot in zip(places, sorted((column[at] for at in places), key=number.__getitem__)):
+                    column[at] = spot
+        return columns
+
+    def _runs(self) -> list[list[Spot]]:
+        """What keeps its written order: each vector, and the inputs unless vectors may interleave."""
+        runs = defaultdict(list)
+        apart = len({shape.vector for shape in self.spots if shape.source and shape.vector}) > 1
+        few = sum(shape.source for shape in self.spots) <= 6
+        for shape, spot in self.spots.items():
+            if shape.source and few and not apart:
+                runs["", 0].append(spot)
+            elif shape.vector:
+                runs[shape.vector, spot.column].append(spot)
+        return list(runs.values())
+
+    def place(self, stretch: float) -> None:
+        """Draws each spot towards its neighbours, with `stretch` times the usual room."""
+        offsets = []
+        for column in self.columns:
+            steps = [0.0]
+            for a, b in pairwise(column):
+                gap = ROW_GAP if a.height and b.height else LANE * (1.3 if a.height or b.height else 1)
+                steps.append(steps[-1] + (a.height + b.height) / 2 + gap * stretch**1.5)
+            offsets.append(steps)
+            for spot, step in zip(column, steps):
+                spot.y = step - steps[-1] / 2
+        order = list(zip(self.columns, offsets))
+        for sweep in range(SWEEPS):
+            for column, steps in order[:: -1 if sweep % 2 else 1]:
+                _settle(column, steps)
+        # Inputs that all feed the same neurons would otherwise huddle at the middle.
+        first = self.columns[0]
+        if len(self.columns) > 1 and len(first) > 1:
+            own, next_ = first[-1].y - first[0].y, self.columns[1][-1].y - self.columns[1][0].y
+            wanted, middle = min(next_, (len(first) - 1) * 110 * stretch), (first[-1].y + first[0].y) / 2
+            for spot in first if own < wanted else ():
+                spot.y = middle + (spot.y - middle) * wanted / own
+        x = 0.0
+        for at, column in enumerate(self.columns):
+            width = max((spot.width for spot in column), default=0)
+            for spot in column:
+                spot.x = x + width / 2
+            rise = max((abs(s.y - n.y) for s in column for n in s.neighbours if n.column > at), default=0)
+            labels = [
+                a.label + " z-1" * bool(a.delay) for a, path in self.paths.items() if path[0].column == at
+            ]
+            longest = max((text_width(label, LABEL_SIZE) for label in labels), default=0)
+            x += width + max(max(COLUMN_GAP, longest + 56) * stretch, rise * 0.62)
+
+
+def _settle(column: list[Spot], steps: list[float]) -> None:
+    """The heights nearest to the neighbours' mean that keep the spots apart: an isotonic regression."""
+    pools: list[tuple[float, int]] = []
+    for spot, step in zip(column, steps):
+        wanted = (
+            sum(other.y for other in spot.neighbours) / len(spot.neighbours) if spot.neighbours else spot.y
+        )
+        total, count = wanted - step, 1
+        while pools and pools[-1][0] / pools[-1][1] >= total / count:
+            total, count = total + pools[-1][0], count + pools.pop()[1]
+        pools.append((total, count))
+    shifts = (total / count for total, count in pools for _ in range(count))
+    for spot, step, shift in zip(column, steps, shifts):
+        spot.y = step + shift
+
+
+def _depths(scene: Scene) -> dict[Shape, int]:
+    """Every arrow runs forwards unless it closes a loop, or joins two units of one layer."""
+    forwards: nx.DiGraph[Shape] = nx.DiGraph()
+    forwards.add_nodes_from(scene.shapes)
+    for arrow in sorted(scene.arrows, key=lambda arrow: arrow.delay):
+        peers = arrow.delay and arrow.source.vector and arrow.source.vector == arrow.target.vector
+        if not peers and not nx.has_path(forwards, arrow.target, arrow.source):
+            forwards.add_edge(arrow.source, arrow.target)
+    order, depths = list(nx.topological_sort(forwards)), {}
+    first = int(any(shape.source for shape in scene.shapes))
+    for shape in order:
+        depths[shape] = max(
+            (depths[s] + 1 for s in forwards.pred[shape]), default=0 if shape.source else first
+        )
+    for shape in order:
+        if not shape.source and not forwards.pred[shape] and forwards.succ[shape]:
+            depths[shape] = min(depths[target] for target in forwards.succ[shape]) - 1
+    return depths
+
+
+def _sized(shape: Shape, column: int) -> Spot:
+    title, *details = shape.lines
+    widths = [text_width(title, TITLE_SIZE, True), *(text_width(line, DETAIL_SIZE) for line in details)]
+    tall, ring = LINE_HEIGHT * len(widths), 6 * shape.output
+    if shape.kind != "neuron":
+        pad = {"input": 24, "gate": 34, "block": 56}[shape.kind]
+        return Spot(column, max(max(widths) + 24, 42) + ring, tall + pad + ring)
+    rises = [abs(at + 0.5 - len(widths) / 2) * LINE_HEIGHT + 5 for at in range(len(widths))]
+    across = max(2 * float(np.hypot(width / 2, rise)) for width, rise in zip(widths, rises)) + 8
+    if across <= (92 if details else 56):
+        across = max(across, 66 if details else 44) + ring
+        return Spot(column, across, across)
+    return Spot(column, max(widths) + 18 + tall * 0.45 + ring, tall + 24 + ring)

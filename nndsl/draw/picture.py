@@ -1,0 +1,49 @@
+"""A finished picture, in whichever format is asked of it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from nndsl import files
+from nndsl.diagnostics import error, listing
+
+FORMATS = ("svg", "png", "pdf")
+
+
+class Picture:
+    """A diagram or a plot. A notebook shows it."""
+
+    def __init__(self, title: str, render: Callable[[str], bytes], formats: Sequence[str] = FORMATS) -> None:
+        self.title, self._render, self.formats = title, render, formats
+
+    @cached_property
+    def svg(self) -> str:
+        """One `<svg>` element, with no script or outside link in it."""
+        return self.render("svg").decode()
+
+    def render(self, format: str) -> bytes:
+        """The content of a file in one of `formats`."""
+        if format not in self.formats:
+            hint = f"use {listing((f'.{known}' for known in self.formats), last='or')}"
+            how = f"as `.{format}`" if format else "under a name with no ending"
+            raise error(f"this picture cannot be saved {how}", hint=hint)
+        return self._render(format)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the format that the name ends in."""
+        data = self.render(format_of(path))
+        with files.writing(path) as file:
+            file.write(data)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return f"<nndsl picture: {self.title}>"
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    ending = os.path.splitext(path)[1][1:].lower()
+    return "dot" if ending == "gv" else ending

@@ -1,0 +1,181 @@
+"""The course of each arrow, and a clear place on it for its label."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from nndsl.draw.layout import LABEL_SIZE, Layout, Spot
+from nndsl.draw.scene import Arrow, Shape
+from nndsl.draw.style import text_width
+from nndsl.ir.numbers import Array
+
+STRETCHES = (1, 1.3, 1.7, 2.2)
+BENDS = (0.2, 0.3, 0.42, 0.55, 0.7, 0.9)
+CLEARANCE, SPACING = 13, 3
+LABEL_HEIGHT, BADGE_HEIGHT = 16, 19
+POWERS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+Box = tuple[float, float, float, float]
+"""The centre, then half the width and half the height."""
+
+
+@dataclass
+class Route:
+    arrow: Arrow
+    points: Array
+    """Evenly spaced, from the outline of one shape to that of the other."""
+    straight: bool
+    label: Box | None = None
+
+
+def caption(arrow: Arrow) -> str:
+    return f"{arrow.label} z⁻{str(arrow.delay).translate(POWERS)}".strip() if arrow.delay else arrow.label
+
+
+def badge(shape: Shape, spot: Spot) -> Box:
+    """Where a shape's value goes: on its top edge, which arrows seldom reach."""
+    half = max(text_width(shape.value, LABEL_SIZE, True) + 10, BADGE_HEIGHT) / 2
+    return spot.x, spot.y - spot.height / 2 - 4, half, BADGE_HEIGHT / 2
+
+
+def routed(layout: Layout) -> list[Route]:
+    """Spreads the layout out until the labels are clear of the shapes, of each other and of other arrows."""
+    tried = []
+    for stretch in STRETCHES:
+        routes, faults = _attempt(layout, stretch)
+        if not faults:
+            return routes
+        tried.append((faults + stretch * len(routes) / 8, stretch))
+    best = min(tried)[1]
+    return routes if best == STRETCHES[-1] else _attempt(layout, best)[0]
+
+
+def _attempt(layout: Layout, stretch: float) -> tuple[list[Route], float]:
+    layout.place(stretch)
+    twins: Counter[tuple[Shape, Shape]] = Counter()
+    routes = []
+    for arrow in sorted(layout.scene.arrows, key=lambda arrow: arrow.delay):
+        routes.append(_route(layout, arrow, twins[arrow.source, arrow.target]))
+        twins[arrow.source, arrow.target] += 1
+    return routes, _label(layout, routes)
+
+
+def _route(layout: Layout, arrow: Arrow, twin: int) -> Route:
+    start, end = layout.spots[arrow.source], layout.spots[arrow.target]
+    if start is end:
+        return Route(arrow, _trimmed(_loop(start, twin), start, end), False)
+    path = layout.paths.get(arrow)
+    low, high = sorted((start.column, end.column))
+    others = [s for s in layout.spots.values() if s not in (start, end) and low <= s.column <= high]
+
+    def room(points: Array) -> float:
+        return min((float(spot.distance(points).min()) for spot in others), default=CLEARANCE)
+
+    a, b = _anchor(start, end), _anchor(end, start)
+    if path and not twin:
+        line = np.linspace(a, b, 60)
+        if len(path) == 2 or (not arrow.bundle and room(line) >= CLEARANCE and _alone(layout, line, path)):
+            return Route(arrow, _trimmed(line[[0, -1]], start, end), True)
+    if path and len(path) > 2:
+        return Route(arrow, _trimmed(_through(a, path[1:-1], b, layout), start, end), False)
+    # Bending to one side of the way it travels keeps an arrow apart from the one that returns.
+    normal = np.array([b[1] - a[1], a[0] - b[0]])
+    normal *= min(1, 420 / np.hypot(*normal))
+    bends = [bend + 0.16 * max(twin - bool(path), 0) for bend in BENDS[2 * (low == high) :]]
+    arcs = [
+        _cubic(a, (3 * a + b) / 4 + normal * bend, (a + 3 * b) / 4 + normal * bend, b)
+        for bend in (*bends, *(-bend for bend in bends))
+    ]
+    arc = next((arc for arc in arcs if room(arc) >= CLEARANCE * 1.5), None)
+    return Route(arrow, _trimmed(max(arcs, key=room) if arc is None else arc, start, end), False)
+
+
+def _alone(layout: Layout, line: Array, path: list[Spot]) -> bool:
+    """Whether a straight line stays in its own lane, and so crosses no more than the lane does."""
+    for spot in path[1:-1]:
+        y = np.interp(spot.x, line[:, 0], line[:, 1])
+        if any(
+            (other.y - y) * (other.y - spot.y) < 0 for other in layout.columns[spot.column] if other.height
+        ):
+            return False
+    return True
+
+
+def _anchor(spot: Spot, other: Spot) -> Array:
+    """The middle of the end that faces the other shape."""
+    reach = max(spot.width - spot.height, 0) / 2
+    return np.array([spot.x + reach * np.sign(other.column - spot.column), spot.y])
+
+
+def _cubic(*controls: Array) -> Array:
+    t = np.linspace(0, 1, 40)[:, None]
+    a, b, c, d = controls
+    return (1 - t) ** 3 * a + 3 * t * (1 - t) ** 2 * b + 3 * t**2 * (1 - t) * c + t**3 * d  # type: ignore[no-any-return]
+
+
+def _loop(spot: Spot, twin: int) -> Array:
+    """Under the shape, since its value goes on top."""
+    foot, reach = np.array([spot.x, spot.y + spot.height / 2 - 14]), 84 + 40 * twin
+    side, down = np.array([reach * 0.72, 0]), np.array([0, reach])
+    return _cubic(foot + side / 9, foot + down + side, foot + down - side, foot - side / 9)
+
+
+def _through(start: Array, lane: list[Spot], end: Array, layout: Layout) -> Array:
+    """A smooth curve that is level while it passes each column."""
+    corners = [start]
+    for spot in lane:
+        half = max(other.width for other in layout.columns[spot.column]) / 2
+        corners += [np.array([spot.x - half, spot.y]), np.array([spot.x + half, spot.y])]
+    points = np.array([*corners, end])
+    for _ in range(4):  # Chaikin's corner cutting.
+        cut = [part for a, b in pairwise(points) for part in ((3 * a + b) / 4, (a + 3 * b) / 4)]
+        points = np.array([points[0], *cut[1:-1], points[-1]])
+    return points
+
+
+def _evenly(points: Array, spacing: float) -> Array:
+    along = np.concatenate([[0], np.hypot(*np.diff(points, axis=0).T).cumsum()])
+    wanted = np.linspace(0, along[-1], max(int(along[-1] / spacing), 8))
+    return np.column_stack([np.interp(wanted, along, points[:, axis]) for axis in (0, 1)])
+
+
+def _trimmed(points: Array, start: Spot, end: Spot) -> Array:
+    points = _evenly(points, 0.75)
+    outside = points[(start.distance(points) > 0) & (end.distance(points) > 1)]
+    return _evenly(outside if len(outside) > 1 else points, SPACING)
+
+
+def _label(layout: Layout, routes: list[Route]) -> float:
+    """Gives each label the best place left. Returns a count of what is still wrong."""
+    taken = [(s.x, s.y, s.width / 2, s.height / 2) for s in layout.spots.values()]
+    taken += [badge(shape, spot) for shape, spot in layout.spots.items() if shape.value]
+    taken += [(*route.points[-2], 5, 5) for route in routes]
+    labelled = [route for route in routes if caption(route.arrow)]
+    if not labelled:
+        return 0
+    ink = np.concatenate([route.points[::2] for route in routes])
+    owners = np.concatenate([np.full(len(route.points[::2]), id(route)) for route in routes])
+    faults = 0.0
+    for route in sorted(labelled, key=lambda route: len(route.points)):
+        half = np.array([text_width(caption(route.arrow), LABEL_SIZE) / 2 + 2, LABEL_HEIGHT / 2])
+        shares = np.linspace(0.08, 0.92, 43)
+        centres = route.points[(shares * len(route.points)).astype(int)]
+        boxes = np.array(taken)
+        blocked = (np.abs(centres[:, None] - boxes[:, :2]) < boxes[:, 2:] + half + 2).all(axis=2).any(axis=1)
+        if blocked.all():
+            faults += 10
+            continue
+        near = ((ink > centres.min(axis=0) - half - 9) & (ink < centres.max(axis=0) + half + 9)).all(axis=1)
+        x, y = ink[near & (owners != id(route))].T
+        apart = np.maximum(np.abs(centres[:, :1] - x) - half[0], np.abs(centres[:, 1:] - y) - half[1])
+        crossed = (apart < 0).sum(axis=1)
+        costs = 2 * (crossed > 0) + 0.3 * crossed + 0.06 * (apart < 7).sum(axis=1) + np.abs(shares - 0.52)
+        best = np.where(blocked, np.inf, costs).argmin()
+        route.label = (centres[best, 0], centres[best, 1], half[0], half[1])
+        taken.append(route.label)
+        faults += bool(crossed[best])
+    return faults

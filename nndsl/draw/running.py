@@ -1,0 +1,95 @@
+"""The values that a picture shows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from nndsl.backends import arrays
+from nndsl.backends.compiled import Compiled
+from nndsl.backends.errors import RowError
+from nndsl.backends.interpreter import Interpreter, Values
+from nndsl.backends.python.module import port_forms
+from nndsl.diagnostics import error, listing, nearest
+from nndsl.ir.graph import Graph, Port
+from nndsl.ir.numbers import Array, Number
+
+
+def fields(ports: Sequence[Port]) -> list[Port]:
+    return [field for port in ports for field in port.fields]
+
+
+def unknown(name: object, what: str, known: Sequence[str]) -> Exception:
+    near = nearest(str(name), known[:5000])
+    hint = f"did you mean `{near}`?" if near else f"choose {listing(known, last='or')}" if known else ""
+    return error(f"`{name}` is not {what}", hint=hint)
+
+
+def by_field(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The same values, with those of a whole vector shared out among its elements."""
+    if not isinstance(values, Mapping):
+        raise error("`values` must map names of inputs to values", hint='write `values={"x1": 1, "x2": 0}`')
+    known = {port.name: port for port in (*fields(graph.inputs), *graph.inputs)}
+    spread = {}
+    for name, value in values.items():
+        if name not in known:
+            raise unknown(name, "an input", list(known))
+        port = known[name]
+        if port.vector and not port.labels:
+            cells = arrays.refusing(np.asarray, value, object)
+            if cells.shape[-1:] != (len(port.nodes),):
+                raise error(f"`{name}` takes {len(port.nodes):,} values")
+            spread |= {column: cells[..., at].tolist() for at, column in enumerate(port.columns)}
+        else:
+            spread[name] = value
+    return spread
+
+
+def exact_rows(graph: Graph, values: Mapping[str, Any]) -> list[list[Number]]:
+    """Rows of all the inputs, checked against their types. A list of values is several rows."""
+    given, wanted = by_field(graph, values), fields(graph.inputs)
+    if missing := [field.name for field in wanted if field.name not in given]:
+        raise error(f"no value is given for {listing(missing)}", hint="give every input a value")
+    if not wanted:
+        return [[]]
+    try:
+        table, _ = arrays.gather(port_forms(graph, wanted), given)
+        rows = arrays.exact(graph, table, arrays.numbers(graph, table, False, 0))
+    except RowError as fault:
+        raise fault.at("") from None
+    if not rows:
+        raise error("an input has an empty list of values")
+    return rows
+
+
+def exactly(
+    compiled: Compiled, rows: Sequence[Sequence[Number]], roots: Sequence[int], seed: int | None
+) -> list[Values]:
+    """Every value in each row, as on paper. With delays, the rows are ticks."""
+    interpreter, key = Interpreter(compiled.ir, roots), compiled.clock(seed).seed
+    found: list[Values] = []
+    for at, row in enumerate(rows):
+        if compiled.ir.delays:
+            found.append(interpreter.tick(row, interpreter.remember(found[-1]) if at else None, key, 0, at))
+        else:
+            found.append(interpreter.tick(row, None, key, at))
+    return found
+
+
+def in_floats(compiled: Compiled, x: Array, roots: Sequence[int], seed: int | None) -> Array:
+    """(rows, inputs) to (rows, roots). With delays, the rows are ticks."""
+    engine, axis = compiled.engine(roots), 1 if compiled.ir.delays else 0
+    out = np.empty((len(x), len(roots)), engine.out_dtype)
+    x = np.ascontiguousarray(x, np.float64)
+    engine.run(np.expand_dims(x, axis), np.expand_dims(out, axis), None, compiled.clock(seed))
+    return out.astype(np.float64)
+
+
+def one_hot(wanted: Sequence[Port], columns: Sequence[Array], count: int) -> Array:
+    """A column for each field, where a class is its label's position, as (rows, inputs)."""
+    lines: list[Array] = []
+    for field, column in zip(wanted, columns):
+        lines += [(column == at).astype(int) for at in range(len(field.labels))] or [column]
+    return np.column_stack(lines) if lines else np.empty((count, 0))

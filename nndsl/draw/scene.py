@@ -1,0 +1,243 @@
+"""What a diagram shows: shapes and arrows, with their words, before any has a place."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from nndsl.backends.interpreter import Values
+from nndsl.diagnostics import counted
+from nndsl.draw.style import numeral, short
+from nndsl.ir.graph import Graph, Neuron
+from nndsl.ir.neurons import Link, declared, links
+from nndsl.ir.numbers import Number, to_float
+
+SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠", "<": "<", ">": ">"}
+ONE_NEURON_GATE = re.compile(r"(NOT|AND|OR|NAND|NOR|MAJORITY)\(")
+PLAIN_CALL = re.compile(r"\w+\([\w\s,\[\]:]*\)")
+MANY_ALIKE = 5
+
+
+@dataclass(eq=False)
+class Shape:
+    name: str
+    kind: str
+    """`input`, `neuron`, `gate` or `block`."""
+    lines: list[str]
+    """The first is its title."""
+    output: bool = False
+    source: bool = False
+    """It stands for inputs, and so belongs on the far left."""
+    vector: str = ""
+    """The vector that it is an element of, whose elements are kept in order."""
+    value: str = ""
+    fires: bool = False
+    focus: bool = False
+
+
+@dataclass(eq=False)
+class Arrow:
+    source: Shape
+    target: Shape
+    label: str = ""
+    sign: int = 0
+    weight: float | None = None
+    delay: int = 0
+    bundle: bool = False
+    idle: bool = False
+    """Its source is at 0, so it carries nothing."""
+
+
+@dataclass
+class Scene:
+    title: str
+    shapes: list[Shape]
+    arrows: list[Arrow]
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Group:
+    """Nodes that are drawn as one shape."""
+
+    name: str
+    kind: str
+    nodes: list[int]
+    lines: list[str]
+
+
+class Wiring:
+    """A network neuron by neuron, and its values if it has been run."""
+
+    def __init__(self, graph: Graph, values: Values | None) -> None:
+        self.graph, self.values = graph, values
+        self.neurons = {neuron.node: neuron for neuron in declared(graph)}
+        self.outputs = set(graph.output_nodes)
+        self.inputs = {node: port for port in graph.inputs for node in port.nodes}
+        self.feeds: dict[int, list[Link]] = {node: [] for node in self.inputs}
+        self.biases: dict[int, Number] = {}
+        for node, neuron in self.neurons.items():
+            found, self.biases[node] = links(graph, neuron)
+            # Each unit of a softmax depends on all the others' sums, which the word already says.
+            shared = neuron.activation == "softmax"
+            self.feeds[node] = _merged([link for link in found if link.weight is not None or not shared])
+        self.classes = {node: port for port in graph.outputs if port.labels for node in port.nodes}
+
+    def scene(self, nodes: Sequence[int], groups: Sequence[Group], partial: bool = False) -> Scene:
+        """These nodes, and the arrows among them. Those in a group become one shape."""
+        shapes: dict[int, Shape] = {}
+        grouped = {node: group for group in groups for node in group.nodes}
+        for node in nodes:
+            if node not in grouped:
+                shapes[node] = self.shape(node)
+            elif node not in shapes:
+                shapes |= dict.fromkeys(grouped[node].nodes, self._group(grouped[node]))
+        between: dict[tuple[Shape, Shape, int], list[Link]] = defaultdict(list)
+        for node in nodes:
+            for link in self.feeds[node]:
+                source = shapes.get(link.source)
+                if source and (source is not shapes[node] or source.kind == "neuron" or link.delay):
+                    between[source, shapes[node], link.delay].append(link)
+        arrows = [arrow for ends, found in between.items() for arrow in self._arrows(*ends, found)]
+        ends = []
+        for node in nodes:
+            box = shapes[node]
+            if node in self.outputs and box.kind == "gate" and box.name != self.graph.names[node]:
+                ends.append(self.shape(node))
+                del ends[-1].lines[1:]
+                arrows.append(Arrow(box, ends[-1]))
+        if not partial:
+            _say_once(arrows)
+        return Scene(self.graph.source.name, [*dict.fromkeys(shapes.values()), *ends], arrows)
+
+    def shape(self, node: int) -> Shape:
+        name, neuron, port = self.graph.names[node], self.neurons.get(node), self.classes.get(node)
+        shape = Shape(name, "neuron" if neuron else "input", [short(name)], node in self.outputs, not neuron)
+        if neuron:
+            shape.vector = neuron.base * neuron.layer
+            shape.lines += self.working(neuron)
+        else:
+            shape.vector = self.inputs[node].name * self.inputs[node].vector
+        if port and port.vector:
+            shape.lines[0] = short(port.labels[port.nodes.index(node)])
+        if self.values is not None:
+            value, kind = self.values[node], self.graph.types[node]
+            shape.value = numeral(value, 3)
+            shape.fires = value >= 0.5 if kind.low >= 0 and kind.high <= 1.001 else value > 0
+            if port and port.choice is not None:
+                chosen = int(self.values[port.choice])
+                shape.fires = port.nodes[chosen] == node if port.vector else chosen == 1
+                shape.value += "" if port.vector else f": {short(port.labels[chosen])}"
+        return shape
+
+    def working(self, neuron: Neuron) -> list[str]:
+        """Its activation and bias, or its formula if weights cannot tell what it does."""
+        found, bias = self.feeds[neuron.node], self.biases[neuron.node]
+        if any(link.weight is None for link in found) or not (found or neuron.activation):
+            return wrapped(formula(neuron))
+        if neuron.activation in SIGNS:
+            level = neuron.options if neuron.threshold is None else numeral(neuron.threshold)
+            lines = [f"Σ {SIGNS[neuron.activation]} {short(level)}"]
+        elif neuron.activation:
+            lines = [short(neuron.activation), *wrapped(neuron.options)]
+        elif neuron.node in self.graph.delays:
+            lines = ["delay"]
+        else:
+            lines = ["Σ + noise" if "noise(" in formula(neuron) else "Σ"]
+        return lines + [f"bias {numeral(bias)}"] * bool(bias)
+
+    def _group(self, group: Group) -> Shape:
+        nodes, last = group.nodes, group.nodes[-1]
+        shape = Shape(group.name, group.kind, list(group.lines), source=all(n in self.inputs for n in nodes))
+        if group.kind == "gate":
+            if self.graph.names[last] == group.name:
+                result = self.shape(last)
+                shape.output, shape.value, shape.fires = result.output, result.value, result.fires
+            return shape
+        shape.output = self.outputs.issuperset(nodes)
+        if self.values is None:
+            return shape
+        port, values = self.classes.get(last), [self.values[node] for node in nodes]
+        if port and port.choice is not None and list(port.nodes) == nodes:
+            shape.value, shape.fires = short(port.labels[int(self.values[port.choice])]), True
+        elif not all(self.graph.types[node].bit for node in nodes):
+            shape.value = f"{numeral(min(values), 3)} to {numeral(max(values), 3)}"
+        else:
+            shape.value = "".join(map(str, values)) if len(nodes) <= 32 else f"{sum(values):,} fire"
+        return shape
+
+    def _arrows(self, source: Shape, target: Shape, delay: int, found: list[Link]) -> list[Arrow]:
+        if "block" in (source.kind, target.kind) and (len(found) > 1 or target.kind == "block"):
+            return [Arrow(source, target, counted(len(found), "weight"), delay=delay, bundle=True)]
+        arrows = []
+        for link in {link.source: link for link in found}.values():
+            arrow, name = Arrow(source, target, delay=delay), self.graph.names[link.source]
+            if target.kind != "gate":
+                arrow.sign = link.sign
+                if link.weight is not None:
+                    arrow.label, arrow.weight = numeral(link.weight), to_float(link.weight)
+            if name != source.name:
+                # One of several results, which has no shape of its own to carry its name and value.
+                wire = short(name.rpartition(".")[2])
+                wire += "" if self.values is None else f" = {numeral(self.values[link.source], 3)}"
+                arrow.label = f"{arrow.label} × ({wire})" if arrow.label else wire
+                arrow.label = re.sub(r"\((\S*)\)$", r"\1", arrow.label)
+            arrow.idle = self.values is not None and not delay and self.values[link.source] == 0
+            arrows.append(arrow)
+        return arrows
+
+    def gate(self, neuron: Neuron) -> Group | None:
+        """A built-in gate that is a single neuron, as a box."""
+        called = ONE_NEURON_GATE.match(formula(neuron)) if neuron.activation == "step" else None
+        return self.box(called[1], [neuron.node], neuron) if called else None
+
+    def box(self, gate: str, nodes: list[int], result: Neuron) -> Group:
+        """Wires cannot show what is done to an argument on its way in, so such a call is written out."""
+        call = formula(result)
+        detail = wrapped(call) if call.startswith(f"{gate}(") and not PLAIN_CALL.fullmatch(call) else []
+        title = [short(result.name)] * ("." not in result.base)
+        nodes = [*(node for node in nodes if node != result.node), result.node]
+        return Group(result.name, "gate", nodes, title + (detail or [short(gate)]))
+
+    def activations(self, nodes: Sequence[int]) -> list[str]:
+        kinds = Counter(self.neurons[node].activation or "Σ" for node in nodes if node in self.neurons)
+        words = ["threshold" if kind in SIGNS else short(kind) for kind, _ in kinds.most_common(4)]
+        return wrapped(", ".join([*dict.fromkeys(words), *["…"] * (len(kinds) > 4)]))
+
+
+def formula(neuron: Neuron) -> str:
+    written = neuron.span.source.text[neuron.span.start : min(neuron.span.end, neuron.span.start + 400)]
+    return " ".join(re.sub("#.*", "", written).partition("=")[2].split())
+
+
+def wrapped(text: str) -> list[str]:
+    return [short(line) for line in textwrap.wrap(text, 22, max_lines=4, placeholder=" …")]
+
+
+def _merged(found: list[Link]) -> list[Link]:
+    """One link for each source and delay."""
+    merged: dict[tuple[int, int], Link] = {}
+    for link in found:
+        if twin := merged.get((link.source, link.delay)):
+            if twin.weight is None or link.weight is None:
+                link = link._replace(weight=None, sign=link.sign * (link.sign == twin.sign))
+            else:
+                weight = twin.weight + link.weight
+                link = link._replace(weight=weight, sign=(weight > 0) - (weight < 0))
+        merged[link.source, link.delay] = link
+    return [link for link in merged.values() if link.weight != 0]
+
+
+def _say_once(arrows: list[Arrow]) -> None:
+    """Many equal weights into one neuron are written on it, and not on each arrow."""
+    incoming = defaultdict(list)
+    for arrow in arrows:
+        incoming[arrow.target].append(arrow)
+    for target, own in incoming.items():
+        if len(own) >= MANY_ALIKE and own[0].weight is not None and len({a.label for a in own}) == 1:
+            target.lines.append(f"weights {own[0].label}")
+            for arrow in own:
+                arrow.label = ""

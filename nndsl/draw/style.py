@@ -1,0 +1,50 @@
+"""The colours and the spelling that all pictures share."""
+
+from __future__ import annotations
+
+from nndsl.diagnostics import printable, width
+from nndsl.ir.numbers import Number, to_float
+
+INK, MUTED, FAINT, PAPER = "#1f2933", "#5b6773", "#d5dbe1", "#ffffff"
+BLUE, RED, AMBER = "#1565a8", "#c2410c", "#ffd666"
+# Okabe and Ito's colours, which stay apart for colour-blind readers, and then three more.
+SERIES = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#d55e00",
+    "#56b4e9",
+    "#b8a800",
+    "#6a4c93",
+    "#7f7f7f",
+    "#8c564b",
+)
+LONGEST_NAME = 28
+
+
+def numeral(value: Number, digits: int = 4) -> str:
+    """A number as a textbook prints it. NaN is a weight that is still to be learnt."""
+    if value != value:
+        return "?"
+    rounded = to_float(value) + 0.0
+    if 10**digits <= abs(rounded) < 1e9:
+        text = f"{rounded:.0f}"
+    else:
+        text = f"{rounded:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+    return text.replace("-", "−")
+
+
+def short(text: str, most: int = LONGEST_NAME) -> str:
+    """A user's text, fit to print. Both ends are kept, since names often differ only at the end."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most - 9]}…{text[-8:]}"
+
+
+def text_width(text: str, size: float, bold: bool = False) -> float:
+    """A little more than the text takes in a common sans-serif, since the viewer chooses the font."""
+    ems = sum(
+        0.33 if c in " .,:;'|!()[]ijlftr" else 0.95 if c in "mwMW@%…" else 0.72 if c.isupper() else 0.58
+        for c in text
+    )
+    return (ems + 0.45 * (width(text) - len(text))) * size * (1.08 if bold else 1)
