@@ -24,7 +24,7 @@ import numpy as np
 
 from nndsl.columns import match_columns, tidy
 from nndsl.diagnostics import Error, brief, counted, error, listing, nearest
-from nndsl.formats.data_text import Row, find_layout, number, numeral, rows
+from nndsl.formats.data_text import Row, find_layout, missing, number, numeral, rows
 
 BATCH_ROWS = 65_536
 BATCH_CELLS = 2_000_000
@@ -40,6 +40,8 @@ class Column(NamedTuple):
     name: str
     labels: tuple[str, ...] = ()
     """If given, cells are these labels and are returned as their index."""
+    gaps: bool = False
+    """Whether a missing value is NaN. Otherwise it is an error."""
 
 
 @contextmanager
@@ -108,6 +110,10 @@ class DataFile(ABC):
         return list(range(len(names)))
 
     @abstractmethod
+    def texts(self) -> Generator[Sequence[str]]:
+        """Each row's cells as text, for finding out what the columns hold."""
+
+    @abstractmethod
     def _read(self, wanted: Sequence[Column], positions: list[int], size: int) -> Generator[np.ndarray]: ...
 
     @abstractmethod
@@ -129,7 +135,7 @@ class _Text(DataFile):
 
     def _read(self, wanted: Sequence[Column], positions: list[int], size: int) -> Generator[np.ndarray]:
         layout = self._layout
-        converts = [_converter(column.labels, layout.decimal_comma) for column in wanted]
+        converts = [_converter(column, layout.decimal_comma) for column in wanted]
         done = 0
         # To DuckDB a run of spaces is empty cells, which in a column that is not read would go unseen.
         safe = layout.separator != " " or len(set(positions)) == layout.width
@@ -192,6 +198,10 @@ class _Text(DataFile):
         except (duckdb.Error, pa.ArrowException, OSError, UnicodeError):
             yield None
 
+    def texts(self) -> Generator[Sequence[str]]:
+        with closing(self._rows()) as source:
+            yield from (row.cells for row in source)
+
     def _rows(self) -> Generator[Row]:
         header = self._layout.header
         with closing(rows(self._path, self.name, self._layout.separator)) as source:
@@ -250,6 +260,12 @@ class _Parquet(DataFile):
         except (pa.ArrowException, OSError, UnicodeError) as fault:
             raise error(f"cannot read `{self.name}` as Parquet: {str(fault).strip()}") from None
 
+    def texts(self) -> Generator[Sequence[str]]:
+        with self._refusing():
+            for batch in self._file.iter_batches(max(1, BATCH_CELLS // max(1, len(self.columns)))):
+                columns = [array.to_pylist() for array in batch.columns]
+                yield from (["" if cell is None else str(cell) for cell in row] for row in zip(*columns))
+
     def _read(self, wanted: Sequence[Column], positions: list[int], size: int) -> Generator[np.ndarray]:
         import pyarrow as pa
 
@@ -258,7 +274,7 @@ class _Parquet(DataFile):
             numeric = not column.labels and any(test(array.type) for test in tests)
             return array.cast(pa.float64() if numeric else pa.string(), safe=not numeric)
 
-        converts = [_converter(column.labels, False) for column in wanted]
+        converts = [_converter(column, False) for column in wanted]
         names = [self.columns[at] for at in positions]
         done = 0
         with self._refusing():
@@ -293,7 +309,11 @@ def _plain_file(path: str, stack: ExitStack) -> str:
     return copy.as_posix()
 
 
-def _converter(labels: tuple[str, ...], decimal_comma: bool) -> _Convert:
+def _converter(column: Column, decimal_comma: bool) -> _Convert:
+    labels = column.labels
+    if column.gaps:
+        strict = _converter(column._replace(gaps=False), decimal_comma)
+        return lambda cell: math.nan if missing(cell) and tidy(cell) not in labels else strict(cell)
     if not labels:
         return partial(number, decimal_comma=decimal_comma)
 

@@ -26,6 +26,7 @@ LONGEST_LINE = 20_000_000
 _NUMBER = re.compile(r"[+-]?(?:D(?:\.(?:D)?|,D)?|[.,]D)(?:e[+-]?D)?".replace("D", "[0-9]+(?:_[0-9]+)*"))
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _TRUTH = {"true": "1", "false": "0"}
+_MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 
 
 class Row(NamedTuple):
@@ -56,6 +57,11 @@ def numeral(cell: str) -> str | None:
     """The cell in ASCII, if it is a number with either decimal mark."""
     text = cell.strip().lower().replace("−", "-")
     return text if _NUMBER.fullmatch(text) else _TRUTH.get(text)
+
+
+def missing(cell: str) -> bool:
+    """Whether the cell is one of the usual ways to write "not known"."""
+    return cell.strip().lower() in _MISSING
 
 
 def number(cell: str, decimal_comma: bool) -> float:

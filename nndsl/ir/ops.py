@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
+from typing import Protocol
 
 from nndsl.ir.numbers import EXACT_BITS, Number, gcd, ratio, tidy, to_float, too_long
 from nndsl.ir.types import BIT, REAL, Type, constant, discrete, join, real
@@ -20,12 +21,25 @@ COMPARISONS = ("step", "positive", "zero")
 DRAWS = ("normal", "logistic")
 
 
+class Writer(Protocol):
+    """Adds a node to a graph, and gives its position."""
+
+    def op(self, name: str, *args: int) -> int: ...
+
+    def sum(self, args: Sequence[int], weights: Sequence[Number], bias: Number = 0) -> int: ...
+
+
+Slopes = Callable[..., Sequence[int]]
+
+
 @dataclass(frozen=True)
 class Op:
     meaning: Callable[..., Number]
     """The value, exact where the arguments and the function allow."""
     bounds: Callable[..., Type]
     """The type of the value, from the types of the arguments."""
+    slopes: Slopes | None
+    """Takes a `Writer`, the node and its arguments, and writes the derivative by each. None for a jump."""
     partial: Callable[..., bool] = lambda *_: False
     """Whether finite arguments of these types can leave it undefined."""
 
@@ -86,17 +100,19 @@ def _power(base: Number, exponent: Number) -> Number:
         return -math.inf if base < 0 and exponent % 2 == 1 else math.inf
 
 
-def _wave(function: Callable[[float], float]) -> Op:
-    return Op(lambda x: function(x) if abs(to_float(x)) < math.inf else math.nan, lambda _: Type(-1, 1))
+def _wave(function: Callable[[float], float], slopes: Slopes) -> Op:
+    return Op(
+        lambda x: function(x) if abs(to_float(x)) < math.inf else math.nan, lambda _: Type(-1, 1), slopes
+    )
 
 
-def _rising(function: Callable[[Number], Number], start: float = -math.inf) -> Op:
+def _rising(function: Callable[[Number], Number], slopes: Slopes, start: float = -math.inf) -> Op:
     """A function that never falls, defined from `start` up."""
 
     def bounds(x: Type) -> Type:
         return real(*(function(max(to_float(end), start)) for end in (x.low, x.high)))
 
-    return Op(function, bounds, lambda x: x.low < start)
+    return Op(function, bounds, slopes, lambda x: x.low < start)
 
 
 def _comparison(test: Callable[[Number], bool]) -> Op:
@@ -104,7 +120,7 @@ def _comparison(test: Callable[[Number], bool]) -> Op:
         seen = {int(test(x.low)), int(test(x.high)), int(test(0 if x.holds(0) else x.low))}
         return BIT if len(seen) == 2 else constant(seen.pop())
 
-    return Op(lambda x: int(test(x)), bounds)
+    return Op(lambda x: int(test(x)), bounds, None)
 
 
 def _extreme(pick: Callable[..., Number]) -> Op:
@@ -113,7 +129,13 @@ def _extreme(pick: Callable[..., Number]) -> Op:
     def bounds(*xs: Type) -> Type:
         return Type(pick(x.low for x in xs), pick(x.high for x in xs), reduce(join, xs).grid)
 
-    return Op(pick, bounds)
+    def slopes(w: Writer, y: int, *xs: int) -> list[int]:
+        """Arguments that tie share the slope."""
+        hits = [w.op("zero", w.sum((x, y), (1, -1))) for x in xs]
+        count = w.sum(hits, [1] * len(hits))
+        return [w.op("div", hit, count) for hit in hits]
+
+    return Op(pick, bounds, slopes)
 
 
 def _abs_bounds(x: Type) -> Type:
@@ -141,26 +163,52 @@ def _power_bounds(base: Type, exponent: Type) -> Type:
     return real(min(ends), max(ends))
 
 
+def _inverse(w: Writer, x: int) -> int:
+    return w.op("div", w.sum((), (), 1), x)
+
+
+def _quotient_slopes(w: Writer, y: int, _: int, b: int) -> list[int]:
+    return [_inverse(w, b), w.sum([w.op("div", y, b)], [-1])]
+
+
+def _power_slopes(w: Writer, y: int, base: int, exponent: int) -> list[int]:
+    lower = w.op("pow", base, w.sum([exponent], [1], -1))
+    return [w.op("mul", exponent, lower), w.op("mul", y, w.op("log", base))]
+
+
+def _sqrt_slopes(w: Writer, y: int, _: int) -> list[int]:
+    """0 at 0, not infinity, so that a centre may lie exactly on a row of the data."""
+    return [w.op("div", w.op("positive", y), w.sum((y, w.op("zero", y)), (2, 1)))]
+
+
 OPS: dict[str, Op] = {
     "step": _comparison(lambda x: x >= 0),
     "positive": _comparison(lambda x: x > 0),
     "zero": _comparison(lambda x: x == 0),
-    "relu": Op(lambda x: max(x, 0), lambda x: OPS["max"].bounds(x, constant(0))),
-    "abs": Op(abs, _abs_bounds),
+    "relu": Op(
+        lambda x: max(x, 0),
+        lambda x: OPS["max"].bounds(x, constant(0)),
+        lambda w, y, x: [w.op("positive", y)],
+    ),
+    "abs": Op(abs, _abs_bounds, lambda w, y, x: [w.sum((w.op("positive", x), w.op("step", x)), (1, 1), -1)]),
     "min": _extreme(min),
     "max": _extreme(max),
-    "argmax": Op(lambda *xs: xs.index(max(xs)), lambda *xs: Type(0, len(xs) - 1, 1)),
-    "mul": Op(lambda a, b: a * b, _product_bounds),
-    "square": Op(lambda x: x * x, lambda x: _product_bounds(_abs_bounds(x), _abs_bounds(x))),
-    "div": Op(_divide, _quotient_bounds, lambda _, b: b.low <= 0 <= b.high),
-    "pow": Op(_power, _power_bounds, lambda base, _: base.low < 0),
-    "exp": _rising(_exp),
-    "log": _rising(_log, start=0),
-    "sqrt": _rising(_sqrt, start=0),
-    "sigmoid": _rising(_sigmoid),
-    "tanh": _rising(math.tanh),
-    "softplus": _rising(_softplus),
-    "elu": _rising(_elu),
-    "sin": _wave(math.sin),
-    "cos": _wave(math.cos),
+    "argmax": Op(lambda *xs: xs.index(max(xs)), lambda *xs: Type(0, len(xs) - 1, 1), None),
+    "mul": Op(lambda a, b: a * b, _product_bounds, lambda w, y, a, b: [b, a]),
+    "square": Op(
+        lambda x: x * x,
+        lambda x: _product_bounds(_abs_bounds(x), _abs_bounds(x)),
+        lambda w, y, x: [w.sum([x], [2])],
+    ),
+    "div": Op(_divide, _quotient_bounds, _quotient_slopes, lambda _, b: b.low <= 0 <= b.high),
+    "pow": Op(_power, _power_bounds, _power_slopes, lambda base, _: base.low < 0),
+    "exp": _rising(_exp, lambda w, y, x: [y]),
+    "log": _rising(_log, lambda w, y, x: [_inverse(w, x)], start=0),
+    "sqrt": _rising(_sqrt, _sqrt_slopes, start=0),
+    "sigmoid": _rising(_sigmoid, lambda w, y, x: [w.op("mul", y, w.sum([y], [-1], 1))]),
+    "tanh": _rising(math.tanh, lambda w, y, x: [w.sum([w.op("square", y)], [-1], 1)]),
+    "softplus": _rising(_softplus, lambda w, y, x: [w.op("sigmoid", x)]),
+    "elu": _rising(_elu, lambda w, y, x: [w.sum((y, w.op("relu", y)), (1, -1), 1)]),
+    "sin": _wave(math.sin, lambda w, y, x: [w.op("cos", x)]),
+    "cos": _wave(math.cos, lambda w, y, x: [w.sum([w.op("sin", x)], [-1])]),
 }

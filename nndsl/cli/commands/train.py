@@ -1,0 +1,161 @@
+"""`nndsl train`."""
+
+import math
+import os
+from contextlib import ExitStack
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+from typer import Argument, BadParameter, Option
+
+from nndsl import files
+from nndsl.cli import options as o
+from nndsl.cli import shell
+
+
+class Rule(StrEnum):
+    backprop = "backprop"
+    perceptron = "perceptron"
+    delta = "delta"
+    hebb = "hebb"
+
+
+class Optimizer(StrEnum):
+    adam = "adam"
+    sgd = "sgd"
+
+
+class Loss(StrEnum):
+    squared = "squared"
+    cross_entropy = "cross-entropy"
+    absolute = "absolute"
+
+
+class Task(StrEnum):
+    classification = "classification"
+    regression = "regression"
+
+
+class Activation(StrEnum):
+    relu = "relu"
+    tanh = "tanh"
+    sigmoid = "sigmoid"
+
+
+def _choice(words: str) -> object:
+    return Option(case_sensitive=False, metavar="NAME", help=words)
+
+
+def train(
+    file: Annotated[
+        str | None, Argument(metavar="FILE", help="A .nn file with ? or param. Without one, one is written.")
+    ] = None,
+    data: Annotated[
+        str | None, Option(metavar="FILE", help="Learn from a CSV or Parquet file, not from the table.")
+    ] = None,
+    test: Annotated[str | None, Option(metavar="FILE", help="Also score the result on these rows.")] = None,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The answers. By default the output's name, or the last.")
+    ] = None,
+    hidden: Annotated[
+        str | None,
+        Option(metavar="SIZES", help="With no FILE: hidden layers, as 8 or 16,8 or 0. Default 16."),
+    ] = None,
+    activation: Annotated[Activation | None, _choice("With no FILE: relu, tanh or sigmoid.")] = None,
+    task: Annotated[Task | None, _choice("With no FILE: classification or regression.")] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="With no FILE: columns to leave out, as a,b.")
+    ] = None,
+    rule: Annotated[
+        Rule | None, _choice("backprop, perceptron, delta or hebb. By default, what fits.")
+    ] = None,
+    optimizer: Annotated[Optimizer | None, _choice("adam, or sgd for a textbook's plain steps.")] = None,
+    loss: Annotated[Loss | None, _choice("squared, cross-entropy or absolute.")] = None,
+    rate: Annotated[float | None, Option(metavar="X", help="The learning rate.")] = None,
+    epochs: Annotated[int | None, Option(min=1, metavar="N", help="By default, until it is done.")] = None,
+    batch: Annotated[int | None, Option(min=1, metavar="N", help="Rows to a step.")] = None,
+    seed: Annotated[
+        int, Option(min=0, metavar="N", help="The same seed gives the same file. Default 0.")
+    ] = 0,
+    trace: Annotated[bool, Option("--trace", help="Show each step's sums, errors and new weights.")] = False,
+    plot: Annotated[str | None, Option(metavar="FILE", help="Draw the learning curve.")] = None,
+    output: o.Output = None,
+    in_place: Annotated[bool, Option("--in-place", help="Rewrite FILE itself.")] = False,
+    force: o.Force = False,
+) -> None:
+    """Learn the weights, and write them into the source.
+
+    Each ? and param is learnt from the file's own table, or from --data. The report goes to standard error.
+    Ctrl-C keeps the best weights so far.
+
+    \b
+    Examples:
+      nndsl train examples/training/perceptron_or.nn --rate 0.5 --trace
+      nndsl train --data examples/xnor.csv --hidden 4
+    """
+    from nndsl import train as training
+
+    if rate is not None and not 0 < rate < math.inf:
+        raise BadParameter("give a number above 0, such as 0.1", param_hint="--rate")
+    if in_place and (output or not file or not file.lower().endswith(".nn")):
+        raise BadParameter("it rewrites a .nn FILE, so give one, and no -o", param_hint="--in-place")
+    if not (file or data):
+        raise BadParameter("give a .nn FILE to train, or --data FILE to have one written")
+    if file and (hidden or activation or task or ignore):
+        raise BadParameter("--hidden, --activation, --task and --ignore are for when there is no FILE")
+    if file and os.path.splitext(file)[1].lower() in (".csv", ".tsv", ".parquet"):
+        raise BadParameter(f"FILE is a network; for a data file, write --data {file}")
+    if [file, data, test].count("-") > 1:
+        raise BadParameter("only one of FILE, --data and --test can be standard input")
+    ignored = [name.strip() for names in ignore or () for name in names.split(",") if name.strip()]
+    design = training.Design(_sizes(hidden or "16"), activation or "relu", task, ignored)
+    net = shell.network(file) if file else None
+
+    with ExitStack() as stack:
+        # Opened first, so that a name that is refused costs no training.
+        out = stack.enter_context(
+            shell.results(file if in_place else output, force or in_place, file, data, test)
+        )
+        if plot:
+            from nndsl import draw
+
+            draw.learning_curve([1.0]).render(draw.format_of(plot))
+            picture = stack.enter_context(shell.results(plot, force, file, data, test))
+        with shell.progress(None if trace else output or os.devnull) as bar:
+            options = training.Options(
+                rule=rule and rule.value,
+                optimizer=optimizer and optimizer.value,
+                loss=loss and loss.value,
+                rate=rate,
+                epochs=epochs,
+                batch=batch,
+                seed=seed,
+                target=target,
+                test=test,
+                trace=shell.tell if trace else None,
+                report=lambda now: bar(now.epoch / now.epochs),
+            )
+            if net:
+                text, history = training.train(net.ir.source, files.read_text, data, **options)
+            else:
+                text, history = training.train_on_file(str(data), design, **options)
+        out.write(text.encode())
+        if plot:
+            picture.write(
+                draw.learning_curve(history.losses, history.held_back or None).render(draw.format_of(plot))
+            )
+    shell.tell(history)
+    if history.missed:
+        shell.tell(history.missed)
+    if history.stopped or history.missed:
+        raise typer.Exit(130 if history.stopped else 1)
+
+
+def _sizes(written: str) -> list[int]:
+    parts = [part.strip() for part in written.split(",")]
+    if parts == ["0"]:
+        return []
+    if not all(part.isdecimal() and len(part) < 10 and int(part) for part in parts):
+        raise BadParameter("give each layer's size, as 8 or 16,8, or 0 for none", param_hint="--hidden")
+    return list(map(int, parts))

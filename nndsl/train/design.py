@@ -1,0 +1,242 @@
+"""Writes a network for a data file, and trains it."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import NamedTuple, Unpack
+
+import numpy as np
+
+from nndsl import files
+from nndsl.columns import fold, match_columns, tidy
+from nndsl.diagnostics import Source, counted, error, listing
+from nndsl.formats.data import Column, DataFile, open_data
+from nndsl.formats.data_text import missing, numeral
+from nndsl.frontend import writing
+from nndsl.frontend.lines import STATEMENT_WORDS
+from nndsl.frontend.printer import format_source
+from nndsl.frontend.program import compile_source
+from nndsl.ir.numbers import Array
+from nndsl.train import examples
+from nndsl.train.history import History
+from nndsl.train.options import Options, settings
+from nndsl.train.scaling import spread
+from nndsl.train.session import learn
+
+MOST_LABELS, MOST_CLASSES, MOST_NUMBERED_CLASSES = 50, 1000, 20
+FEWEST_TO_JUDGE = 10
+"""With fewer rows, values that all differ are no sign of a name or an id."""
+ID = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row ?names?|no\.?|#|unnamed: 0|)|.*[a-z](Id|ID)")
+
+
+class Design(NamedTuple):
+    hidden: Sequence[int] = (16,)
+    activation: str = "relu"
+    task: str | None = None
+    """`classification` or `regression`."""
+    ignore: Sequence[str] = ()
+
+
+@dataclass
+class _Survey:
+    """What one column holds."""
+
+    name: str
+    cells: Counter[str] = field(default_factory=Counter)
+    """Its first distinct values."""
+    filled: int = 0
+    numerals: int = 0
+    first: int | None = None
+    counting: bool = True
+    """Whether it goes 0, 1, 2, ... or 1, 2, 3, ..."""
+
+    def see(self, row: int, cell: str) -> None:
+        self.counting = self.counting and cell.strip() in (
+            ("0", "1") if not row else (str(row + (self.first or 0)),)
+        )
+        self.first = int(cell) if self.counting and not row else self.first
+        if not missing(cell):
+            self.filled += 1
+            self.numerals += numeral(cell) is not None
+            if cell in self.cells or len(self.cells) <= MOST_CLASSES:
+                self.cells[cell] += 1
+
+    @property
+    def numeric(self) -> bool:
+        """A few words among numbers are slips, which the reader will point to."""
+        return self.numerals >= 0.9 * self.filled
+
+    def labels(self) -> tuple[str, ...]:
+        """Of values that differ only in how they are written, the commonest spelling."""
+        spellings: dict[str | float, str] = {}
+        for cell, _ in self.cells.most_common():
+            number = numeral(cell)
+            spellings.setdefault(
+                float(number.replace(",", ".")) if number else tidy(cell).casefold(), tidy(cell)
+            )
+        return tuple(spellings[key] for key in sorted(spellings, key=lambda key: (isinstance(key, str), key)))
+
+    def fault(self, rows: int) -> str:
+        """Why it is no feature, if it is none."""
+        distinct = len(self.labels())
+        if self.filled < max(1, rows / 2):
+            return "mostly missing"
+        if ID.fullmatch(self.name) and distinct > min(self.filled / 2, MOST_CLASSES - 1):
+            return "an id"
+        if not self.numeric and (distinct > MOST_LABELS or distinct > self.filled / 2 >= FEWEST_TO_JUDGE / 2):
+            return "a name, or free text"
+        if self.counting and rows >= FEWEST_TO_JUDGE:
+            return "the row's number"
+        return "always the same" if distinct == 1 else ""
+
+
+def train_on_file(path: str, design: Design, **options: Unpack[Options]) -> tuple[str, History]:
+    """The source of a network for the file's columns, trained."""
+    chosen = settings(options)
+    with open_data(path, [name for name in (chosen.target,) if name]) as data:
+        columns, notes = _choose(data, design, chosen.target)
+        cells, kept, skipped = examples.complete_rows(data, columns)
+        unnamed = not data.has_header and columns[-1].name == data.columns[-1]
+    text = _source(os.path.basename(data.name), columns, cells, design, "y" if unnamed else columns[-1].name)
+    graph = compile_source(Source("<trained>", text), files.read_text, trainable=True)
+    rows = examples.from_cells(graph, cells, lambda row: f"{data.name}, data row {kept[row] + 1}")
+    rows.notes, test = skipped, None
+    if chosen.test is not None:
+        names = [column.name for column in columns]
+        with open_data(os.fspath(chosen.test), names) as other:
+            if not other.has_header and len(other.columns) == len(data.columns):
+                other.columns = data.columns
+            test = examples.from_file(graph, other, names)
+    text, history = learn(graph, files.read_text, rows, test, chosen)
+    history.setting[:0] = notes
+    return format_source(text, check=False), history
+
+
+def _choose(data: DataFile, design: Design, target: str | None) -> tuple[list[Column], list[str]]:
+    """The features and then the target, and notes on the choice."""
+    surveys, rows = [_Survey(name) for name in data.columns], 0
+    with closing(data.texts()) as texts:
+        for rows, cells in enumerate(texts, 1):
+            for survey, cell in zip(surveys, cells):
+                survey.see(rows - 1, cell)
+    if not rows:
+        raise error(f"{data.name} has no rows", hint="add a row for each example")
+    answer = surveys[_position(data, target) if target else -1]
+    ignored = {_position(data, name) for name in design.ignore}
+    if any(surveys[at] is answer for at in ignored):
+        raise error(
+            f"`{answer.name}` is the target, so it cannot be ignored", hint="name another with `--target`"
+        )
+    faults = {
+        at: "ignored" if at in ignored else survey.fault(rows)
+        for at, survey in enumerate(surveys)
+        if survey is not answer
+    }
+    for at, fault in faults.items():
+        # A count that stands alone is the variable itself; a blank pixel is still part of the picture.
+        alone = fault == "the row's number" and all(faults.values())
+        if alone or (fault == "always the same" and surveys[at].numeric and not data.has_header):
+            faults[at] = ""
+    left_out = ", ".join(f"`{surveys[at].name}` ({fault})" for at, fault in faults.items() if fault)
+    features = [surveys[at] for at, fault in faults.items() if not fault]
+    if not features:
+        hint = f"left out: {left_out}" if left_out else "it needs a column for each input, and one of answers"
+        raise error(f"{data.name} has no column to learn `{answer.name}` from", hint=hint)
+    labels = _classes(answer, design.task)
+    task = f"classification into {len(labels)} classes" if labels else "regression"
+    guessed = " (`--task` overrides this)" * (answer.numeric and not design.task)
+    notes = [f"{task} of `{answer.name}` from {counted(len(features), 'column')}{guessed}"]
+    columns = [Column(survey.name, () if survey.numeric else survey.labels()) for survey in features]
+    return [*columns, Column(answer.name, labels)], notes + [f"left out: {left_out}"] * bool(left_out)
+
+
+def _position(data: DataFile, name: str) -> int:
+    """A column by its name, or else by its number from 1."""
+    if name.isdecimal() and 1 <= int(name) <= len(data.columns) and name not in map(fold, data.columns):
+        return int(name) - 1
+    return match_columns([name], data.columns, data.name)[0]
+
+
+def _classes(answer: _Survey, task: str | None) -> tuple[str, ...]:
+    labels = answer.labels()
+    if len(labels) < 2:
+        found = "always the same" if labels else "always missing"
+        raise error(
+            f"`{answer.name}` is {found}, so there is nothing to learn", hint="name another `--target`"
+        )
+    if answer.numeric and not task:
+        whole = all(float((numeral(label) or "0").replace(",", ".")).is_integer() for label in labels)
+        few = len(labels) <= min(
+            MOST_NUMBERED_CLASSES, max(2, 2 * math.sqrt(answer.filled)), answer.filled / 2
+        )
+        task = "classification" if whole and few else "regression"
+    if task == "regression":
+        if not answer.numeric:
+            hint = f"it has {listing(labels, most=4)}; use `--task classification`, or another `--target`"
+            raise error(f"regression needs numbers, and `{answer.name}` holds text", hint=hint)
+        return ()
+    if len(labels) > MOST_CLASSES or (not task and len(labels) > answer.filled / 2 >= FEWEST_TO_JUDGE / 2):
+        hint = "the target is the last column, unless `--target NAME` chooses another"
+        raise error(f"`{answer.name}` has too many different values to be a class", hint=hint)
+    return labels
+
+
+def _few_digits(values: Array, sizes: Array) -> str:
+    """Each to three digits of its size."""
+    places = (2 - np.floor(np.log10(sizes))).astype(int).tolist()
+    return f"[{', '.join(writing.number(round(value, at)) for value, at in zip(values.tolist(), places))}]"
+
+
+def _source(origin: str, columns: list[Column], cells: Array, design: Design, output: str) -> str:
+    *features, target = columns
+    names = writing.Names(STATEMENT_WORDS)
+    inputs = [names.new(column.name) for column in features]
+    output = names.new(output)
+    lines = [writing.comment(f"Learnt from {counted(len(cells), 'row')} of {origin}."), ""]
+    run: list[str] = []
+    for at, (name, column) in enumerate(zip(inputs, features)):
+        run.append(name)
+        if column.labels:
+            lines.append(f"input {run.pop()}: {_label_set(column)}")
+        elif at + 1 == len(features) or features[at + 1].labels or len(", ".join(run)) > 70:
+            lines.append(f"input {', '.join(run)}")
+            run = []
+    numeric = [at for at, column in enumerate(features) if not column.labels]
+    parts = [name for name, column in zip(inputs, features) if column.labels]
+    lines.append("")
+    if numeric:
+        centre, size, scaled = map(names.new, ("centre", "spread", "scaled"))
+        values, sizes = cells[:, numeric], spread(cells[:, numeric])
+        lines += [
+            "# The inputs are raw values. These constants bring them to about -1 to 1.",
+            f"const {centre} = {_few_digits((values / len(values)).sum(axis=0), sizes)}",
+            f"const {size} = {_few_digits(sizes, sizes)}",
+            f"layer {scaled} = ([{', '.join(inputs[at] for at in numeric)}] - {centre}) / {size}",
+            "",
+        ]
+        parts.insert(0, scaled)
+    source = parts[0] if len(parts) == 1 else f"[{', '.join(parts)}]"
+    width, params = sum(len(column.labels) or 1 for column in features), []
+    for depth, height in enumerate([*design.hidden, len(target.labels)], 1):
+        weights, bias = names.new(f"W{depth}"), names.new(f"b{depth}")
+        total = f"{weights} @ {source} + {bias}"
+        params += [f"param {weights}[{f'{height}, ' * bool(height)}{width}] = ?"]
+        params += [f"param {bias}{f'[{height}]' * bool(height)} = ?"]
+        if depth <= len(design.hidden):
+            source, width = names.new(f"hidden{depth}" if design.hidden[1:] else "hidden"), height
+            lines.append(f"layer {source} = {design.activation}({total})")
+        elif height:
+            lines += [f"layer {output} = softmax({total})", f"output {output}: {_label_set(target)}"]
+        else:
+            lines += [f"neuron {output} = {total}", f"output {output}"]
+    return "\n".join([*lines, "", *params, ""])
+
+
+def _label_set(column: Column) -> str:
+    return f"{{{', '.join(map(writing.label, column.labels))}}}"

@@ -1,0 +1,154 @@
+"""A network, its loss and its gradients as one graph, with the columns of data that the graph takes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from nndsl.backends.native.learning import Objective
+from nndsl.ir.gradient import Tape, gradient
+from nndsl.ir.graph import Node, Port
+from nndsl.ir.numbers import Array, to_float
+from nndsl.ir.ops import DRAWS
+from nndsl.train.examples import Examples
+from nndsl.train.scaling import Scaling
+from nndsl.train.shape import Head, Shape
+
+CLOSE = 0.1
+"""A row is learnt once it is this near, unless its table asks for more."""
+ROUNDING = 1e-13
+
+
+class Problem:
+    def __init__(self, shape: Shape, examples: Examples, loss: str | None, adam: bool, seed: int) -> None:
+        """What depends on no parameter is worked out beforehand, with the exact thresholds of any run."""
+        self.shape, self.examples, self._adam, nodes = shape, examples, adam, shape.nodes
+        needed = {arg for index in shape.moving for arg in nodes[index].args}
+        needed.update(node for head in shape.heads for node in (head.node, head.sum))
+        self.fixed = sorted(index for index in needed - shape.moving if nodes[index].op != "const")
+        self.random = any(nodes[index].op in DRAWS for index in shape.cone)
+        self._features = self._fixed_values(seed)
+        self.scaling = Scaling(shape, self.fixed, self._features, adam)
+
+        self.tape = Tape(nodes)
+        self.answers: dict[int, Array] = {}
+        """The columns of wanted values, and of which of them count."""
+        self._row = self.tape.add(Node("input"))
+        self._seeds: list[tuple[int, int]] = []
+        self._losses: dict[int, float] = {}
+        self.kinds: set[str] = set()
+        self.goal = math.inf
+        """A sum of losses over the rows at which every row is close enough."""
+        self.baseline = 0.0
+        """The mean loss of a constant guess, where that depends on the answers' units."""
+        for port, part in examples.by_target():
+            tolerance = np.inf if examples.tolerance is None else examples.tolerance[:, part].min()
+            self._add(port, shape.heads[part], examples.wanted[:, part], float(tolerance), loss)
+        total = self.tape.sum(list(self._losses), list(self._losses.values()))
+        self.slopes = gradient(self.tape, self._seeds, shape.moving)
+        gradients = [self.slopes.get(param.node) for param in shape.graph.params]
+        self.objective = Objective(self.tape.nodes, [*self.fixed, *self.answers, self._row], total, gradients)
+
+    def _fixed_values(self, seed: int) -> Array:
+        if all(self.shape.nodes[index].op == "input" for index in self.fixed):
+            return self.examples.x[:, self.fixed]
+        return self.examples.values(self.shape.graph, self.fixed, seed)
+
+    def data(self, seed: int | None = None) -> Array:
+        """With a seed, random neurons draw afresh."""
+        features = self._features if seed is None else self._fixed_values(seed)
+        return np.column_stack([self.scaling.scaled(features), *self.answers.values()])
+
+    def _column(self, values: Array) -> int:
+        node = self.tape.add(Node("input"))
+        self.answers[node] = np.nan_to_num(values)
+        return node
+
+    def _count(self, wanted: Array, loss: int, weight: float, slopes: list[tuple[int, int]]) -> None:
+        """Adds a loss and its slopes, on the rows where something is wanted."""
+        mask = self._row
+        if np.isnan(wanted).any():
+            mask = self.tape.op("mul", mask, self._column(~np.isnan(wanted) * 1.0))
+            loss = self.tape.op("mul", loss, mask)
+        self._losses[loss] = weight
+        self._seeds += [(node, self.tape.op("mul", slope, mask)) for node, slope in slopes]
+
+    def _add(self, port: Port, heads: list[Head], wanted: Array, tolerance: float, loss: str | None) -> None:
+        shared = len(heads) > 1 and not all(head.activation for head in heads)
+        if shared and loss in (None, "cross-entropy"):
+            self._softmax(self.shape.softmax_of(port.nodes) or list(port.nodes), wanted)
+            return
+        for head, column in zip(heads, wanted.T):
+            low, high = map(to_float, head.levels) if head.activation else (-1, 1)
+            share = (column - low) / (high - low)
+            known = share[~np.isnan(share)]
+            two_way = bool(head.activation or port.labels) and bool(np.all((known >= 0) & (known <= 1)))
+            classes = two_way and bool(np.isin(known, (0, 1)).all())
+            usual = classes and (self._adam or head.fires or not head.activation)
+            kind = loss or ("cross-entropy" if usual else "squared")
+            if head.fires and not np.isin(known, (0, 1, 0.5) if head.activation == "sign" else (0, 1)).all():
+                row = int(np.flatnonzero(~np.isin(share, (0, 1)) & ~np.isnan(share))[0])
+                raise self.shape.cannot_give(head, column[row], self.examples.place(row))
+            if kind != "cross-entropy":
+                self._distance(head, 2 * share - 1 if head.fires else column, tolerance, kind, port)
+            elif two_way:
+                self._logistic(head, share, tolerance / abs(high - low))
+            else:
+                title = f"cross-entropy needs `{port.name}` and its answers to be probabilities"
+                hint = (
+                    "use `--loss squared`; or a `sigmoid` with answers from 0 to 1, or an output with labels"
+                )
+                raise self.shape.refusal(title, head.node, hint)
+
+    def _softmax(self, scores: list[int], wanted: Array) -> None:
+        t = self.tape
+        top = t.op("max", *scores)
+        lowered = [t.sum((score, top), (1, -1)) for score in scores]
+        powers = [t.op("exp", score) for score in lowered]
+        total = t.sum(powers, [1] * len(powers))
+        inverse = t.op("div", t.sum((), (), 1), total)
+        shares = np.maximum(wanted - wanted.min(axis=1, keepdims=True).clip(max=0), 0)
+        answers = [self._column(c) for c in (shares / shares.sum(axis=1, keepdims=True).clip(1e-300)).T]
+        taken = [t.op("mul", answer, score) for answer, score in zip(answers, lowered)]
+        loss = t.sum((t.op("log", total), *taken), (1, *[-1] * len(taken)))
+        slopes = [t.sum((t.op("mul", p, inverse), answer), (1, -1)) for p, answer in zip(powers, answers)]
+        self._count(wanted[:, 0], loss, 1, list(zip(scores, slopes)))
+        self._aim("cross-entropy", CLOSE / 2)
+
+    def _logistic(self, head: Head, share: Array, tolerance: float) -> None:
+        """Taken from the sum, where it neither overflows nor loses its slope."""
+        t, gain = self.tape, 2 if head.activation == "tanh" else 1
+        node = head.sum if head.activation else head.node
+        score, answer = t.sum([node], [gain]), self._column(share)
+        loss = t.sum((t.op("softplus", score), t.op("mul", answer, score)), (1, -1))
+        self._count(share, loss, 1, [(node, t.sum((t.op("sigmoid", score), answer), (gain, -gain)))])
+        # An exact 0 or 1 is reached afterwards, by making the neuron steeper.
+        self._aim("cross-entropy", min(CLOSE, max(tolerance, 0.01) if not head.fires else CLOSE) / 2)
+
+    def _distance(self, head: Head, wanted: Array, tolerance: float, kind: str, port: Port) -> None:
+        t, node, unit = self.tape, head.sum if head.fires else head.node, 1.0
+        known = wanted[~np.isnan(wanted)]
+        if head.fires or port.labels:
+            tolerance = CLOSE
+        elif tolerance == math.inf:
+            tolerance = 0
+        if self._adam and not head.activation:
+            scale, offset = to_float(head.scale), to_float(head.offset)
+            if found := self.scaling.scale_output(head.sum, (known - offset) / scale):
+                node, wanted = head.sum, ((wanted - offset) / scale - found[0]) / found[1]
+                unit = abs(scale) * found[1]
+        miss = t.sum((node, self._column(wanted)), (1, -1))
+        near = max(tolerance / 2, ROUNDING * unit)
+        deviation = float(known.std()) if len(known) else 0
+        if kind == "squared":
+            self._count(wanted, t.op("square", miss), unit * unit / 2, [(node, miss)])
+            self._aim(kind, near * near / 2, deviation * deviation / 2)
+        else:
+            sign = t.sum((t.op("positive", miss), t.op("step", miss)), (1, 1), -1)
+            self._count(wanted, t.op("abs", miss), unit, [(node, sign)])
+            self._aim(kind, near, deviation)
+
+    def _aim(self, kind: str, goal: float, baseline: float = 0) -> None:
+        self.kinds.add(kind)
+        self.goal, self.baseline = min(self.goal, goal), self.baseline + baseline

@@ -1,0 +1,99 @@
+"""What a caller may ask of training, checked once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypedDict
+
+from nndsl.diagnostics import Error, error, listing, nearest
+
+CHOICES = {
+    "rule": ("backprop", "perceptron", "delta", "hebb"),
+    "optimizer": ("adam", "sgd"),
+    "loss": ("squared", "cross-entropy", "absolute"),
+}
+EXACT_RULES = ("perceptron", "hebb")
+
+
+class Progress(NamedTuple):
+    """Where training stands after an epoch."""
+
+    epoch: int
+    """Counted from 1, and afresh after a restart."""
+    epochs: int
+    """The most that this start will take."""
+    loss: float
+    held_back: float | None
+    restarts: int
+    source: Callable[[], str]
+    """Gives the file with the weights as they are now."""
+
+
+class Options(TypedDict, total=False):
+    """None stands for the default."""
+
+    rule: str | None
+    optimizer: str | None
+    loss: str | None
+    rate: float | None
+    epochs: int | None
+    batch: int | None
+    seed: int | None
+    target: str | None
+    """The column that holds the answers, if it is not named as the output is."""
+    test: Any
+    """A data file, a data frame or a pair `(X, Y)`, to score the result on."""
+    trace: Callable[[str], object] | bool | None
+    """Takes each line of the working. True prints them."""
+    report: Callable[[Progress], object] | None
+    """Called after each epoch. If it returns True, training stops and keeps the best weights so far."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    rule: str | None = None
+    optimizer: str | None = None
+    loss: str | None = None
+    rate: float | None = None
+    epochs: int | None = None
+    batch: int | None = None
+    seed: int = 0
+    target: str | None = None
+    test: Any = None
+    trace: Callable[[str], object] | None = None
+    report: Callable[[Progress], object] | None = None
+
+
+def settings(options: Options) -> Settings:
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    known = [field.name for field in fields(Settings)]
+    if isinstance(given.get("trace"), bool):
+        given["trace"] = print if given["trace"] else None
+    for name, value in given.items():
+        if name not in known:
+            near = nearest(name, known)
+            hint = f"did you mean `{near}`?" if near else f"the options are {listing(known, most=20)}"
+            raise error(f"`train` has no option `{name}`", hint=hint)
+        if name in CHOICES and value not in CHOICES[name]:
+            raise _refused(name, value, f"choose {listing(CHOICES[name], last='or')}")
+        if name in ("epochs", "batch", "seed"):
+            least = int(name != "seed")
+            if not (isinstance(value, Integral) and int(value) >= least):
+                raise _refused(name, value, f"give a whole number, {least} or more")
+            given[name] = int(value)
+        if name == "rate" and not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            raise _refused(name, value, "give a number above 0, such as 0.1")
+        if name in ("trace", "report") and not (value is None or callable(value)):
+            raise _refused(name, value, "give a function that takes one argument")
+    if given.get("trace") and given.get("optimizer") == "adam":
+        raise error(
+            "Adam's steps cannot be traced", hint="use `--optimizer sgd`, whose steps are a textbook's"
+        )
+    return Settings(**given)
+
+
+def _refused(name: str, value: object, hint: str) -> Error:
+    return error(f"`{name}` cannot be {value!r}", hint=hint)

@@ -1,0 +1,60 @@
+"""Scores a trained file, by running it as any user would."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from nndsl.diagnostics import Diagnostic, Label
+from nndsl.ir.graph import Graph, Port
+from nndsl.ir.numbers import Array, show, to_float
+from nndsl.train.examples import Examples, fields, levels
+from nndsl.train.history import Score
+from nndsl.train.shape import Shape
+
+
+def scores(graph: Graph, shape: Shape, examples: Examples) -> list[Score]:
+    """`graph` is the file as written, whose nodes are not those of the graph that was trained."""
+    ports = {port.name: port for table in graph.tables for port in table.columns}
+    ports |= {port.name: port for port in fields(graph.outputs)}
+    written = [ports[port.name] for port in examples.targets]
+    roots = [port.nodes[0] if port.choice is None else port.choice for port in written]
+    found = []
+    for (port, part), given in zip(examples.by_target(), examples.values(graph, roots).T):
+        counts = ~np.isnan(examples.wanted[:, part][:, 0])
+        if counts.any():
+            found.append(_score(shape, port, examples.wanted[counts, part], given[counts]))
+    return found
+
+
+def _score(shape: Shape, port: Port, wanted: Array, given: Array) -> Score:
+    labels, head = port.labels, shape.head(port.nodes[0])
+    low, high = sorted(map(to_float, head.levels))
+    if port.vector:
+        true = wanted.argmax(axis=1)
+    elif labels:
+        true = wanted[:, 0] > sum(levels(shape.graph, port, port.nodes[0])) / 2
+    elif head.activation and np.isin(wanted, (low, high)).all():
+        labels, true, middle = (show(low), show(high)), wanted[:, 0] == high, (low + high) / 2
+        # A `sign` of 0 is neither answer.
+        given = np.where((given == middle) & head.fires, ~true, given >= middle)
+    else:
+        return Score(port.name, len(given), rmse=math.hypot(*(given - wanted[:, 0])) / math.sqrt(len(given)))
+    size = len(labels)
+    confusion = np.bincount(true * size + given.astype(int), minlength=size * size).reshape(size, size)
+    return Score(port.name, len(given), float(confusion.trace() / len(given)), None, labels, confusion)
+
+
+def missed(graph: Graph) -> Diagnostic | None:
+    """What `nndsl check` would say of the file's tables, if one does not hold."""
+    from nndsl import verify
+
+    for verdict in verify.check(replace(graph, claims=[]), math.inf).verdicts:
+        if verdict.status == "false":
+            hint = "give it more neurons or more epochs, or allow a tolerance: `table within 0.1 { ... }`"
+            return Diagnostic(
+                "the trained network misses its table", (Label(verdict.span, verdict.how),), hint
+            )
+    return None
