@@ -59,33 +59,7 @@ class Typed(Rows):
 
     def __init__(self, graph: Graph, assignments: Sequence[str], count: int | None, unit: str) -> None:
         self.unit = unit
-        known = {port.name: port.fields for port in (*fields(graph.inputs), *graph.inputs)}
-        given: dict[str, list[Number]] = {}
-        for assignment in assignments:
-            name, equals, written = assignment.partition("=")
-            name = text.name(name.strip())
-            if not equals:
-                example = " ".join(f"{port.name}=..." for port in graph.inputs[:3])
-                hint = f"write `{example}`, or `--data {assignment}` for a file of inputs"
-                raise error(f"`{assignment}` does not give an input a value", hint=hint)
-            if name not in known:
-                near = nearest(name, known)
-                hint = (
-                    f"the inputs are {listing(p.name for p in graph.inputs)}"
-                    if known
-                    else "this network has none"
-                )
-                hint = f"did you mean `{near}`?" if near else hint
-                raise error(f"`{name}` is not an input", hint=hint)
-            targets = known[name]
-            cells = [written] if written in targets[0].labels else written.strip("[]").split(",")
-            if len(cells) % len(targets):
-                title = f"`{name}` takes {counted(len(targets), 'value')}, but has {len(cells)} here"
-                raise error(title, hint="put commas between them, and no spaces")
-            for at, field in enumerate(targets):
-                if field.name in given:
-                    raise error(f"`{field.name}` is given twice", hint="remove one")
-                given[field.name] = [_typed(graph, field, cell) for cell in cells[at :: len(targets)]]
+        given = typed_values(graph, assignments)
         if missing := [port.name for port in graph.inputs if any(f.name not in given for f in port.fields)]:
             raise error(
                 f"no value is given for {listing(missing)}",
@@ -107,6 +81,38 @@ class Typed(Rows):
 
     def place(self, row: int, column: str) -> str:
         return f"{self.unit} {row}" if self.count != 1 else ""
+
+
+def typed_values(graph: Graph, assignments: Sequence[str]) -> dict[str, list[Number]]:
+    """The values of each field that was given any."""
+    known = {port.name: port.fields for port in (*fields(graph.inputs), *graph.inputs)}
+    given: dict[str, list[Number]] = {}
+    for assignment in assignments:
+        name, equals, written = assignment.partition("=")
+        name = text.name(name.strip())
+        if not equals:
+            example = " ".join(f"{port.name}=..." for port in graph.inputs[:3])
+            hint = f"write `{example}`, or `--data {assignment}` for a file of inputs"
+            raise error(f"`{assignment}` does not give an input a value", hint=hint)
+        if name not in known:
+            near = nearest(name, known)
+            hint = (
+                f"the inputs are {listing(p.name for p in graph.inputs)}"
+                if known
+                else "this network has none"
+            )
+            hint = f"did you mean `{near}`?" if near else hint
+            raise error(f"`{name}` is not an input", hint=hint)
+        targets = known[name]
+        cells = [written] if written in targets[0].labels else written.strip("[]").split(",")
+        if len(cells) % len(targets):
+            title = f"`{name}` takes {counted(len(targets), 'value')}, but has {len(cells)} here"
+            raise error(title, hint="put commas between them, and no spaces")
+        for at, field in enumerate(targets):
+            if field.name in given:
+                raise error(f"`{field.name}` is given twice", hint="remove one")
+            given[field.name] = [_typed(graph, field, cell) for cell in cells[at :: len(targets)]]
+    return given
 
 
 def _typed(graph: Graph, field: Port, cell: str) -> Number:

@@ -2,6 +2,18 @@
 
 from nndsl.draw.diagrams import DiagramOptions, diagram
 from nndsl.draw.figures import learning_curve
-from nndsl.draw.picture import Picture
+from nndsl.draw.picture import Picture, format_of
+from nndsl.draw.plots import PlotOptions, plot
+from nndsl.draw.table import TruthTable, truth_table
 
-__all__ = ["DiagramOptions", "Picture", "diagram", "learning_curve"]
+__all__ = [
+    "DiagramOptions",
+    "Picture",
+    "PlotOptions",
+    "TruthTable",
+    "diagram",
+    "format_of",
+    "learning_curve",
+    "plot",
+    "truth_table",
+]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import io
+import textwrap
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -15,7 +16,10 @@ from nndsl.draw.picture import Picture
 from nndsl.draw.style import FAINT, INK, MUTED, SERIES
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+T = TypeVar("T")
 
 SETTINGS: dict[Any, Any] = {
     "font.size": 12,
@@ -69,6 +73,23 @@ def render(paint: Callable[[Figure], None], format: str, tight: bool = True) -> 
 
 def chart(title: str, paint: Callable[[Figure], None]) -> Picture:
     return Picture(title, lambda format: render(paint, format))
+
+
+def panels(figure: Figure, count: int, inches: tuple[float, float], across: int) -> list[Axes]:
+    columns = min(count, across)
+    rows = -(-count // columns)
+    figure.set_size_inches(inches[0] * columns, inches[1] * rows + 0.3)
+    return [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
+
+
+def first_few(items: Sequence[T], most: int, noun: str = "neurons") -> tuple[Sequence[T], str]:
+    """As many as fit, and a note if that is not all."""
+    return items[:most], f"the first {most} of {len(items):,} {noun}" * (len(items) > most)
+
+
+def footnote(figure: Figure, notes: Sequence[str]) -> None:
+    if text := "; ".join(filter(None, notes)):
+        figure.supxlabel(textwrap.fill(text, int(figure.get_figwidth() * 11)), size=10.5, color=MUTED)
 
 
 def learning_curve(losses: Sequence[float], held_back: Sequence[float] | None = None) -> Picture:

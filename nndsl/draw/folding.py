@@ -9,19 +9,21 @@ from nndsl.diagnostics import counted
 from nndsl.draw.running import unknown
 from nndsl.draw.scene import Group, Scene, Wiring
 from nndsl.draw.style import short
+from nndsl.ir.numbers import to_float
 
 WIDEST_LAYER = 8
-MOST_SHAPES, MOST_ARROWS = 48, 90
+MOST_SHAPES, MOST_ARROWS, MOST_LABELS = 48, 90, 50
 EXPANDED = 3
 """How many times more is drawn when the user asks to see inside."""
-BANDS = 4
-MOST_NEIGHBOURS = 10
+BANDS = 3
+MOST_NEIGHBOURS = 8
 FEW_ARROWS = 24
 
 
 def overview(wiring: Wiring, expand: bool) -> Scene:
     nodes, room = list(wiring.feeds), EXPANDED if expand else 1
     gates = [] if expand else _gates(wiring)
+    crowded = []
     for widest in (WIDEST_LAYER * room, WIDEST_LAYER, 4, 1):
         blocks = _vectors(wiring, widest)
         folded = {node for block in blocks for node in block.nodes}
@@ -29,8 +31,10 @@ def overview(wiring: Wiring, expand: bool) -> Scene:
         if len(nodes) - sum(len(group.nodes) - 1 for group in blocks + boxes) <= MOST_SHAPES * room:
             scene = wiring.scene(nodes, blocks + boxes)
             if len(scene.arrows) <= MOST_ARROWS * room:
-                return scene
-    return _summary(wiring)
+                if sum(bool(arrow.label) for arrow in scene.arrows) <= MOST_LABELS * room:
+                    return scene
+                crowded.append(scene)
+    return crowded[0] if crowded else _summary(wiring)
 
 
 def _gates(wiring: Wiring) -> list[Group]:
@@ -53,6 +57,12 @@ def _gates(wiring: Wiring) -> list[Group]:
         elif single := wiring.gate(wiring.neurons[node]):
             groups.append(single)
     home = {node: instance for instance, nodes in members.items() for node in nodes}
+    for node, path in paths.items():
+        # The opened gate may only pass on an inner gate's result, under a new name.
+        own = wiring.feeds[node]
+        if 0 < len(path) < level and len(own) == 1 and own[0].source in home and wiring.is_copy(node):
+            home[node] = home[own[0].source]
+            members[home[node]].append(node)
     used = wiring.outputs | {
         link.source
         for node, own in wiring.feeds.items()
@@ -107,7 +117,7 @@ def _summary(wiring: Wiring) -> Scene:
     if last := [node for node in dict.fromkeys(graph.output_nodes) if node in wiring.neurons]:
         groups.append(_block(wiring, _span([port.name for port in graph.outputs]), last))
     scene = wiring.scene([node for group in groups for node in group.nodes], groups)
-    # An output that feeds a band would bend the whole picture backwards for a few weights.
+    # Where arrows form a loop, the layout turns the later ones back.
     order = {shape: at for at, shape in enumerate(scene.shapes)}
     scene.arrows.sort(key=lambda arrow: order[arrow.source] > order[arrow.target])
     sizes = counted(len(wiring.neurons), "neuron"), counted(sum(map(len, wiring.feeds.values())), "weight")
@@ -122,20 +132,35 @@ def surroundings(wiring: Wiring, name: str) -> Scene:
     if name not in known:
         raise unknown(name, "a neuron or an input", list(known))
     centre = known[name]
-    sizes = {node: {link.source: abs(link.weight or 0) for link in own} for node, own in wiring.feeds.items()}
+    sizes = {
+        node: {link.source: abs(to_float(link.weight or 0)) for link in own}
+        for node, own in wiring.feeds.items()
+    }
     targets: dict[int, dict[int, float]] = defaultdict(dict)
     for node, own in sizes.items():
         for source, size in own.items():
-            targets[source][node] = float(min(size, 1e300))
+            targets[source][node] = size
     nodes, groups = {centre}, []
     before, after = set(sizes[centre]), set(targets[centre])
     for side, weights in (("sources", sizes[centre]), ("targets", targets[centre])):
-        ranked = sorted(weights.keys() - nodes, key=lambda node: (-weights[node], node))  # noqa: B023
+        ranked = sorted(sorted(weights.keys() - nodes), key=weights.__getitem__, reverse=True)
         nodes.update(ranked)
         if len(ranked) > MOST_NEIGHBOURS:
             rest = ranked[MOST_NEIGHBOURS - 2 :]
             title = f"{len(rest):,} more {side}"
-            groups.append(Group(title, "block", rest, [title, "with weights no larger"]))
+            groups.append(
+                Group(
+                    title,
+                    "block",
+                    rest,
+                    [
+                        title,
+                        "with smaller weights"
+                        if weights[rest[0]] < weights[ranked[MOST_NEIGHBOURS - 3]]
+                        else "not drawn",
+                    ],
+                )
+            )
     wider = nodes.union(*(sizes[node] for node in before), *(targets[node] for node in after))
     if not groups and sum(len(sizes[node].keys() & wider) for node in wider) <= FEW_ARROWS:
         scene = wiring.scene(sorted(wider), [], partial=True)

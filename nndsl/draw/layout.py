@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -16,7 +16,7 @@ from nndsl.ir.numbers import Array
 
 TITLE_SIZE, DETAIL_SIZE, LABEL_SIZE, LINE_HEIGHT = 15, 11.5, 13, 14
 ROW_GAP, LANE, COLUMN_GAP = 34, 22, 104
-SWEEPS = 24
+SWEEPS, FAN_ROWS = 24, 6
 _graphviz_lock = threading.Lock()
 
 
@@ -45,7 +45,11 @@ class Spot:
 class Layout:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
-        depths = _depths(scene)
+        depths, self._fans = _depths(scene), _fans(scene)
+        for fan in self._fans:
+            # One tall column would not fit a page.
+            for at, arrow in enumerate(fan):
+                depths[arrow.target] += at % -(-len(fan) // FAN_ROWS)
         self.spots = {shape: _sized(shape, depths[shape]) for shape in scene.shapes}
         self._even_out()
         self.paths: dict[Arrow, list[Spot]] = {}
@@ -119,7 +123,15 @@ class Layout:
                 runs["", 0].append(spot)
             elif shape.vector:
                 runs[shape.vector, spot.column].append(spot)
-        return list(runs.values())
+        partners = defaultdict(list)
+        for shape, spot in self.spots.items():
+            if shape.source and apart:
+                partners[frozenset(a.target for a in self.scene.arrows if a.source is shape)].append(spot)
+        fans = defaultdict(list)
+        for arrow in (arrow for fan in self._fans for arrow in fan):
+            for spot in self.paths[arrow][1:]:
+                fans[arrow.source, spot.column].append(spot)
+        return [*runs.values(), *partners.values(), *fans.values()]
 
     def place(self, stretch: float) -> None:
         """Draws each spot towards its neighbours, with `stretch` times the usual room."""
@@ -143,7 +155,7 @@ class Layout:
             wanted, middle = min(next_, (len(first) - 1) * 110 * stretch), (first[-1].y + first[0].y) / 2
             for spot in first if own < wanted else ():
                 spot.y = middle + (spot.y - middle) * wanted / own
-        x = 0.0
+        x, usual = 0.0, COLUMN_GAP * (0.7 if len(self.columns) > 5 else 1)
         for at, column in enumerate(self.columns):
             width = max((spot.width for spot in column), default=0)
             for spot in column:
@@ -153,7 +165,7 @@ class Layout:
                 a.label + " z-1" * bool(a.delay) for a, path in self.paths.items() if path[0].column == at
             ]
             longest = max((text_width(label, LABEL_SIZE) for label in labels), default=0)
-            x += width + max(max(COLUMN_GAP, longest + 56) * stretch, rise * 0.62)
+            x += width + max(max(usual, longest + 52) * stretch, rise * 0.62)
 
 
 def _settle(column: list[Spot], steps: list[float]) -> None:
@@ -190,6 +202,16 @@ def _depths(scene: Scene) -> dict[Shape, int]:
         if not shape.source and not forwards.pred[shape] and forwards.succ[shape]:
             depths[shape] = min(depths[target] for target in forwards.succ[shape]) - 1
     return depths
+
+
+def _fans(scene: Scene) -> list[list[Arrow]]:
+    """Where one shape alone feeds many that feed nothing."""
+    ends = Counter(end for arrow in scene.arrows for end in (arrow.source, arrow.target))
+    fans = defaultdict(list)
+    for arrow in scene.arrows:
+        if ends[arrow.target] == 1:
+            fans[arrow.source].append(arrow)
+    return [fan for fan in fans.values() if len(fan) > 2 * FAN_ROWS]
 
 
 def _sized(shape: Shape, column: int) -> Spot:

@@ -14,7 +14,7 @@ from nndsl.draw.style import text_width
 from nndsl.ir.numbers import Array
 
 STRETCHES = (1, 1.3, 1.7, 2.2)
-BENDS = (0.2, 0.3, 0.42, 0.55, 0.7, 0.9)
+BENDS = (0.26, 0.34, 0.42, 0.55, 0.7, 0.9)
 CLEARANCE, SPACING = 13, 3
 LABEL_HEIGHT, BADGE_HEIGHT = 16, 19
 POWERS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -59,12 +59,12 @@ def _attempt(layout: Layout, stretch: float) -> tuple[list[Route], float]:
     twins: Counter[tuple[Shape, Shape]] = Counter()
     routes = []
     for arrow in sorted(layout.scene.arrows, key=lambda arrow: arrow.delay):
-        routes.append(_route(layout, arrow, twins[arrow.source, arrow.target]))
+        routes.append(_route(layout, arrow, twins[arrow.source, arrow.target], routes))
         twins[arrow.source, arrow.target] += 1
     return routes, _label(layout, routes)
 
 
-def _route(layout: Layout, arrow: Arrow, twin: int) -> Route:
+def _route(layout: Layout, arrow: Arrow, twin: int, earlier: list[Route]) -> Route:
     start, end = layout.spots[arrow.source], layout.spots[arrow.target]
     if start is end:
         return Route(arrow, _trimmed(_loop(start, twin), start, end), False)
@@ -76,22 +76,44 @@ def _route(layout: Layout, arrow: Arrow, twin: int) -> Route:
         return min((float(spot.distance(points).min()) for spot in others), default=CLEARANCE)
 
     a, b = _anchor(start, end), _anchor(end, start)
+    if path:
+        b[1] += _berth(layout, arrow)
     if path and not twin:
         line = np.linspace(a, b, 60)
         if len(path) == 2 or (not arrow.bundle and room(line) >= CLEARANCE and _alone(layout, line, path)):
             return Route(arrow, _trimmed(line[[0, -1]], start, end), True)
     if path and len(path) > 2:
-        return Route(arrow, _trimmed(_through(a, path[1:-1], b, layout), start, end), False)
-    # Bending to one side of the way it travels keeps an arrow apart from the one that returns.
+        curve = _through(a, path[1:-1], b, layout, 0)
+        if room(curve) < CLEARANCE:
+            curve = _through(a, path[1:-1], b, layout, 1)
+        return Route(arrow, _trimmed(curve, start, end), False)
+    # Otherwise it is the gentlest arc, to either side, that keeps clear of shapes and other arrows.
     normal = np.array([b[1] - a[1], a[0] - b[0]])
     normal *= min(1, 420 / np.hypot(*normal))
     bends = [bend + 0.16 * max(twin - bool(path), 0) for bend in BENDS[2 * (low == high) :]]
     arcs = [
         _cubic(a, (3 * a + b) / 4 + normal * bend, (a + 3 * b) / 4 + normal * bend, b)
-        for bend in (*bends, *(-bend for bend in bends))
+        for bend in (*bends, *(-bend for bend in bends if low < high))
     ]
-    arc = next((arc for arc in arcs if room(arc) >= CLEARANCE * 1.5), None)
-    return Route(arrow, _trimmed(max(arcs, key=room) if arc is None else arc, start, end), False)
+    ink = np.concatenate([np.empty((0, 2)), *(route.points[::3] for route in earlier)])
+
+    def cost(at: int) -> float:
+        shown = arcs[at][(start.distance(arcs[at]) > 0) & (end.distance(arcs[at]) > 0)]
+        near = ink[((ink > arcs[at].min(axis=0) - 9) & (ink < arcs[at].max(axis=0) + 9)).all(axis=1)]
+        brushes = (np.abs(shown[:, None] - near).max(axis=2) < 9).any(axis=1).sum()
+        return 3 * max(CLEARANCE * 1.5 - room(arcs[at]), 0) + float(brushes) + 1.5 * (at % len(bends))
+
+    return Route(arrow, _trimmed(arcs[min(range(len(arcs)), key=cost)], start, end), False)
+
+
+def _berth(layout: Layout, arrow: Arrow) -> float:
+    """Long arrows come in almost side by side, so each aims a little off the middle to keep its head apart."""
+    arriving = [other for other in layout.paths if other.target is arrow.target]
+    if all(len(layout.paths[other]) == 2 for other in arriving):
+        return 0
+    arriving.sort(key=lambda other: layout.paths[other][-2].y)
+    pitch = min(11, 0.62 * layout.spots[arrow.target].height / len(arriving))
+    return (arriving.index(arrow) - (len(arriving) - 1) / 2) * pitch
 
 
 def _alone(layout: Layout, line: Array, path: list[Spot]) -> bool:
@@ -124,12 +146,12 @@ def _loop(spot: Spot, twin: int) -> Array:
     return _cubic(foot + side / 9, foot + down + side, foot + down - side, foot - side / 9)
 
 
-def _through(start: Array, lane: list[Spot], end: Array, layout: Layout) -> Array:
-    """A smooth curve that is level while it passes each column."""
+def _through(start: Array, lane: list[Spot], end: Array, layout: Layout, level: float) -> Array:
+    """A smooth curve that keeps level for this share of each column's width."""
     corners = [start]
     for spot in lane:
-        half = max(other.width for other in layout.columns[spot.column]) / 2
-        corners += [np.array([spot.x - half, spot.y]), np.array([spot.x + half, spot.y])]
+        half = level * max(other.width for other in layout.columns[spot.column]) / 2
+        corners += [np.array([x, spot.y]) for x in sorted({spot.x - half, spot.x + half})]
     points = np.array([*corners, end])
     for _ in range(4):  # Chaikin's corner cutting.
         cut = [part for a, b in pairwise(points) for part in ((3 * a + b) / 4, (a + 3 * b) / 4)]

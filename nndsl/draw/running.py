@@ -56,7 +56,7 @@ def exact_rows(graph: Graph, values: Mapping[str, Any]) -> list[list[Number]]:
         return [[]]
     try:
         table, _ = arrays.gather(port_forms(graph, wanted), given)
-        rows = arrays.exact(graph, table, arrays.numbers(graph, table, False, 0))
+        rows = arrays.exact(graph, table, arrays.numbers(graph, table, False, 0).astype(float))
     except RowError as fault:
         raise fault.at("") from None
     if not rows:

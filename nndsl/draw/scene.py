@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nndsl.backends.interpreter import Values
-from nndsl.diagnostics import counted
-from nndsl.draw.style import numeral, short
+from nndsl.draw.style import coefficient, numeral, short
 from nndsl.ir.graph import Graph, Neuron
 from nndsl.ir.neurons import Link, declared, links
 from nndsl.ir.numbers import Number, to_float
@@ -127,6 +126,10 @@ class Wiring:
             value, kind = self.values[node], self.graph.types[node]
             shape.value = numeral(value, 3)
             shape.fires = value >= 0.5 if kind.low >= 0 and kind.high <= 1.001 else value > 0
+            # A measurement or a plain sum is a number, and neither fires nor rests.
+            shape.fires &= (
+                kind.bit or kind.bipolar or bool(neuron and neuron.activation not in ("", "linear"))
+            )
             if port and port.choice is not None:
                 chosen = int(self.values[port.choice])
                 shape.fires = port.nodes[chosen] == node if port.vector else chosen == 1
@@ -147,7 +150,7 @@ class Wiring:
             lines = ["delay"]
         else:
             lines = ["Σ + noise" if "noise(" in formula(neuron) else "Σ"]
-        return lines + [f"bias {numeral(bias)}"] * bool(bias)
+        return lines + [f"bias {coefficient(bias)}"] * bool(bias)
 
     def _group(self, group: Group) -> Shape:
         nodes, last = group.nodes, group.nodes[-1]
@@ -164,21 +167,21 @@ class Wiring:
         if port and port.choice is not None and list(port.nodes) == nodes:
             shape.value, shape.fires = short(port.labels[int(self.values[port.choice])]), True
         elif not all(self.graph.types[node].bit for node in nodes):
-            shape.value = f"{numeral(min(values), 3)} to {numeral(max(values), 3)}"
+            shape.value = " to ".join(dict.fromkeys(numeral(end(values), 3) for end in (min, max)))
         else:
             shape.value = "".join(map(str, values)) if len(nodes) <= 32 else f"{sum(values):,} fire"
         return shape
 
     def _arrows(self, source: Shape, target: Shape, delay: int, found: list[Link]) -> list[Arrow]:
         if "block" in (source.kind, target.kind) and (len(found) > 1 or target.kind == "block"):
-            return [Arrow(source, target, counted(len(found), "weight"), delay=delay, bundle=True)]
+            return [Arrow(source, target, f"{len(found):,}", delay=delay, bundle=True)]
         arrows = []
         for link in {link.source: link for link in found}.values():
             arrow, name = Arrow(source, target, delay=delay), self.graph.names[link.source]
             if target.kind != "gate":
                 arrow.sign = link.sign
                 if link.weight is not None:
-                    arrow.label, arrow.weight = numeral(link.weight), to_float(link.weight)
+                    arrow.label, arrow.weight = coefficient(link.weight), to_float(link.weight)
             if name != source.name:
                 # One of several results, which has no shape of its own to carry its name and value.
                 wire = short(name.rpartition(".")[2])
@@ -188,6 +191,10 @@ class Wiring:
             arrow.idle = self.values is not None and not delay and self.values[link.source] == 0
             arrows.append(arrow)
         return arrows
+
+    def is_copy(self, node: int) -> bool:
+        plain = not (self.neurons[node].activation or self.biases[node])
+        return plain and [(link.weight, link.delay) for link in self.feeds[node]] == [(1, 0)]
 
     def gate(self, neuron: Neuron) -> Group | None:
         """A built-in gate that is a single neuron, as a box."""

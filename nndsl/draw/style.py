@@ -35,6 +35,11 @@ def numeral(value: Number, digits: int = 4) -> str:
     return text.replace("-", "−")
 
 
+def coefficient(value: Number) -> str:
+    """A weight or a bias: in full if it is short, and otherwise to three figures."""
+    return numeral(value) if numeral(value) == numeral(value, 12) else numeral(value, 3)
+
+
 def short(text: str, most: int = LONGEST_NAME) -> str:
     """A user's text, fit to print. Both ends are kept, since names often differ only at the end."""
     text = printable(text)

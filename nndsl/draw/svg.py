@@ -55,7 +55,7 @@ def drawing(scene: Scene) -> Element:
     notes = list(scene.notes)
     if any(caption(route.arrow) and not route.label for route in routes):
         notes.append("Weights with no room are left out.")
-    wide, bottom = _key(root, scene, notes, (left + right) / 2, bottom + 12, max(right - left, 340))
+    wide, bottom = _key(root, scene, notes, (left + right) / 2, bottom + 12, max(right - left, 460))
     spare = max(wide - (right - left), 0) / 2 + MARGIN
     frame = [math.floor(left - spare), math.floor(top - MARGIN)]
     frame += [math.ceil(right + spare) - frame[0], math.ceil(bottom + MARGIN / 2) - frame[1]]
@@ -160,6 +160,7 @@ def _key(
         (SIGNS[sign][0], Arrow(blank, blank, sign=sign)) for sign in (1, -1) if sign in signs
     ]
     entries += [("z⁻¹ one tick later", Arrow(blank, blank, delay=1))] * delays
+    entries += [("number of weights", Arrow(blank, blank, bundle=True))] * any(a.bundle for a in scene.arrows)
     entries += [("output", "output")] * any(shape.output for shape in scene.shapes)
     entries += [("fires", "fires")] * any(shape.fires for shape in scene.shapes)
     rows: list[list[tuple[str, Arrow | str, float]]] = [[]]

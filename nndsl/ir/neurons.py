@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from nndsl.ir.graph import Graph, Neuron
+from nndsl.ir.graph import Graph, Neuron, Port
 from nndsl.ir.numbers import Literals, Number, to_float
 from nndsl.ir.sums import open_sums
 
@@ -126,6 +126,17 @@ def declared(graph: Graph) -> list[Neuron]:
         return graph.neurons
     needed = set(graph.cone(neuron.node for neuron in graph.neurons if "." not in neuron.base))
     return [n for n in graph.neurons if n.node in needed or not n.base.startswith("assert.")]
+
+
+def hidden_ports(graph: Graph, expand: bool = False) -> list[Port]:
+    """A column for each neuron that is no output. `expand` adds those inside built-in gates."""
+    outputs = {node for port in graph.outputs if not port.labels for node in port.nodes}
+    taken = {port.name for port in graph.outputs}
+    return [
+        Port(f"value({n.name})" if n.name in taken else n.name, (n.node,), False, n.span)
+        for n in graph.neurons
+        if n.node not in outputs and (expand or not n.builtin)
+    ]
 
 
 def neuron_graph(graph: Graph) -> nx.DiGraph[str]:

@@ -1,0 +1,47 @@
+"""`nndsl draw`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from nndsl.cli import options as o
+from nndsl.cli import pictures, shell
+from nndsl.frontend import text
+
+Expand = Annotated[bool, Option("--expand", help="Open the gates, and draw wider layers in full.")]
+Focus = Annotated[str | None, Option(metavar="NAME", help="Draw only this neuron's surroundings.")]
+Format = Annotated[
+    str | None, Option(metavar="NAME", help="svg, png, pdf or dot. By default as -o ends, or else svg.")
+]
+
+
+def draw(
+    file: o.File,
+    values: o.Values = None,
+    expand: Expand = False,
+    focus: Focus = None,
+    format: Format = None,
+    output: o.Output = None,
+    force: o.Force = False,
+    seed: o.Seed = None,
+) -> None:
+    """Draw a network's diagram.
+
+    Give every input a value to see who fires.
+
+    \b
+    Examples:
+      nndsl draw examples/xnor.nn -o xnor.svg
+      nndsl draw examples/xnor.nn x1=1 x2=0 -o fired.png
+      nndsl draw examples/adders.nn --focus carry -o carry.pdf
+    """
+    pictures.check_destination(output, format)
+    net = shell.network(file)
+    given = pictures.typed(net.ir, values, every=True) if values else None
+    pictures.write(
+        net.draw(values=given, expand=expand, focus=focus and text.name(focus), seed=seed),
+        format,
+        output,
+        force,
+        file,
+    )

@@ -1,0 +1,80 @@
+"""`nndsl plot`."""
+
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from nndsl.cli import options as o
+from nndsl.cli import pictures, shell
+from nndsl.cli.given import check_usage
+from nndsl.frontend import text
+
+Across = Annotated[
+    str | None,
+    Option("--x", "-x", metavar="NAME", help="The input that runs across. Alone, it gives a curve."),
+]
+Up = Annotated[str | None, Option("--y", "-y", metavar="NAME", help="The input that runs up.")]
+Ranges = Annotated[list[str] | None, Option("--range", metavar="NAME=LOW,HIGH", help="The ends of an axis.")]
+Show = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Plot this neuron or layer, and not the outputs. May be repeated."),
+]
+Data = Annotated[
+    str | None,
+    Option(metavar="FILE", help="Points to mark, or ticks to run, from a CSV or Parquet file, or -."),
+]
+Ticks = Annotated[int | None, Option(min=1, metavar="N", help="With delays, run for this many ticks.")]
+Format = Annotated[
+    str | None, Option(metavar="NAME", help="svg, png or pdf. By default as -o ends, or else svg.")
+]
+
+
+def plot(
+    file: o.File,
+    values: o.Values = None,
+    x: Across = None,
+    y: Up = None,
+    ranges: Ranges = None,
+    show: Show = None,
+    data: Data = None,
+    ticks: Ticks = None,
+    format: Format = None,
+    output: o.Output = None,
+    force: o.Force = False,
+    seed: o.Seed = None,
+) -> None:
+    """Plot what a network computes.
+
+    One input gives a curve, two give decision regions, more give a slice, and delays give a timing diagram.
+    An input with a value is held there.
+
+    \b
+    Examples:
+      nndsl plot examples/xnor.nn -o regions.png
+      nndsl plot examples/veto.nn --x a --y inhibitor b=1 c=0 -o slice.svg
+      nndsl plot examples/latch.nn set=1,0,0,0 reset=0,0,1,0 -o timing.pdf
+    """
+    check_usage(file, None, data)
+    pictures.check_destination(output, format)
+    ends = dict(map(_range, ranges or ()))
+    net = shell.network(file)
+    picture = net.plot(
+        x=x and text.name(x),
+        y=y and text.name(y),
+        values=pictures.typed(net.ir, values or [], every=bool(values and net.ir.delays)),
+        ranges=ends,
+        show=[text.name(name.strip()) for names in show or () for name in names.split(",")],
+        data=data,
+        ticks=ticks,
+        seed=seed,
+    )
+    pictures.write(picture, format, output, force, file, data)
+
+
+def _range(written: str) -> tuple[str, list[float]]:
+    name, _, ends = written.partition("=")
+    try:
+        low, high = map(float, ends.strip("[]").replace("−", "-").split(","))
+    except ValueError:
+        raise BadParameter("write a name and two numbers, as x1=-2,2", param_hint="--range") from None
+    return text.name(name.strip()), [low, high]

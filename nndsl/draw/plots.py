@@ -1,0 +1,115 @@
+"""`plot`: chooses the plot that fits a network."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from nndsl.backends.compiled import Compiled
+from nndsl.diagnostics import counted, error
+from nndsl.draw import points, running
+from nndsl.draw.curves import curves
+from nndsl.draw.picture import Picture
+from nndsl.draw.regions import regions, varies
+from nndsl.draw.sweep import Sweep
+from nndsl.draw.timing import timing
+from nndsl.ir.graph import Graph, Port
+from nndsl.ir.neurons import hidden_ports
+
+FEW_LANES = 10
+
+
+class PlotOptions(TypedDict, total=False):
+    x: str | None
+    """The input that runs across. Alone, it gives the curve along that input."""
+    y: str | None
+    """The input that runs up."""
+    values: Mapping[str, Any] | None
+    """Where to hold the other inputs. With delays, each input's value at each tick."""
+    ranges: Mapping[str, Sequence[float]] | None
+    """The two ends of an axis, by the name of its input."""
+    show: str | Sequence[str] | None
+    """The neurons or layers to plot, in place of the outputs."""
+    data: Any
+    """Points to mark, or ticks to run: a CSV or Parquet file, a data frame, or a mapping of columns."""
+    ticks: int | None
+    seed: int | None
+
+
+def plot(
+    compiled: Compiled,
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    values: Mapping[str, Any] | None = None,
+    ranges: Mapping[str, Sequence[float]] | None = None,
+    show: str | Sequence[str] | None = None,
+    data: Any = None,
+    ticks: int | None = None,
+    seed: int | None = None,
+) -> Picture:
+    graph = compiled.ir
+    shown = (
+        _named(graph, [show] if isinstance(show, str) else show) if show else running.fields(graph.outputs)
+    )
+    rows = points.from_table(graph) if data is None else points.from_data(graph, data, shown)
+    if graph.delays:
+        if x or y or ranges:
+            raise error("this network has a `delay`, so its plot runs over time", hint="leave out the axes")
+        if values and data is not None:
+            raise error("the inputs are given twice", hint="give values or data, not both")
+        inner = [] if show else hidden_ports(graph)
+        inner *= len(graph.input_nodes) + len(inner) + len(shown) <= FEW_LANES
+        return timing(compiled, rows, values or {}, inner + shown, ticks, seed)
+    if ticks is not None:
+        raise error("this network has no `delay`, so it has no ticks to plot", hint="leave out the ticks")
+    sweep = Sweep(compiled, rows, values or {}, ranges or {}, seed)
+    axes = _axes(sweep, x, y, shown)
+    if len(axes) == 1:
+        return curves(sweep, axes[0], shown)
+    if len(sweep.fields) == 2 or show:
+        return regions(sweep, axes, shown, "")
+    # A circuit may do nothing while its other bits are all 0.
+    for high in (False, True, False):
+        sweep.hold(high)
+        if lively := varies(sweep, axes, shown):
+            break
+    still = len(shown) - len(lively or shown)
+    return regions(
+        sweep, axes, lively or shown, f"not shown: {counted(still, 'constant output')}" * bool(still)
+    )
+
+
+def _named(graph: Graph, names: Sequence[str]) -> list[Port]:
+    known: dict[str, list[Port]] = {}
+    for neuron in graph.neurons:
+        known[neuron.name] = [Port(neuron.name, (neuron.node,), False, neuron.span)]
+        if neuron.position is not None:
+            known.setdefault(neuron.base, []).extend(known[neuron.name])
+    known |= {port.name: port.fields for port in graph.outputs}
+    for name in names:
+        if name not in known:
+            raise running.unknown(name, "a neuron or a layer", list(known))
+    return [field for name in dict.fromkeys(names) for field in known[name]]
+
+
+def _axes(sweep: Sweep, x: str | None, y: str | None, shown: Sequence[Port]) -> list[int]:
+    chosen = [sweep.column(name) for name in (x, y) if name is not None]
+    if len(set(chosen)) < len(chosen):
+        raise error(f"`{x}` cannot be on both axes", hint="choose two inputs, or just one for a curve")
+    if twice := [name for name in (x, y) if name in sweep.given]:
+        raise error(f"`{twice[0]}` is on an axis, so it cannot be held at a value")
+    if x is not None:
+        return chosen
+    free = [at for name, at in sweep.numeric.items() if name not in sweep.given and at not in chosen]
+    if not free and not chosen:
+        hint = "leave an input without a value" if sweep.numeric else "`table` shows what this network does"
+        raise error("there is no input that takes a number to plot along", hint=hint)
+    if len(free) > 2 and any(sweep.types[at].grid is None for at in free):
+        free = sweep.liveliest(free, [node for field in shown for node in field.nodes])
+    else:
+        # The first bits of two numbers meet sooner than two bits of one.
+        firsts = {port.nodes[0] for port in sweep.graph.inputs}
+        free.sort(key=lambda at: at not in firsts)
+    free.sort(key=lambda at: at not in sweep.ranges)
+    return sorted(free[: 2 - len(chosen)]) + chosen

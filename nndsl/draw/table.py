@@ -1,0 +1,102 @@
+"""A truth table as a value, which a notebook shows as a table and a terminal as text."""
+
+from __future__ import annotations
+
+import html
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from nndsl.backends.compiled import Compiled
+from nndsl.backends.errors import RowError
+from nndsl.backends.python.module import chosen_nodes
+from nndsl.diagnostics import printable
+from nndsl.draw import running
+from nndsl.formats.tables import Heading, number_text, write_table
+from nndsl.ir.counting import Counting
+from nndsl.ir.neurons import hidden_ports
+from nndsl.ir.numbers import Array, floats
+
+MOST_ROWS, MOST_CELLS, MOST_SHOWN = 2**20, 2**26, 256
+EXACT_WORK = 300_000
+
+
+class TruthTable:
+    """A sequence of rows, each a tuple in the order of `columns`."""
+
+    def __init__(self, headings: Sequence[Heading], columns: Sequence[Array]) -> None:
+        self._headings, self._columns = headings, columns
+        self.columns = tuple(heading.name for heading in headings)
+
+    def __len__(self) -> int:
+        return len(self._columns[0])
+
+    def __getitem__(self, row: int) -> tuple[Any, ...]:
+        cells = (column[[row]].tolist()[0] for column in self._columns)
+        return tuple(h.labels[int(cell)] if h.labels else cell for h, cell in zip(self._headings, cells))
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def text(self, format: str = "table") -> str:
+        """Every row, as `table`, `csv`, `json`, `markdown` or `latex`."""
+        return self._text(format, len(self))
+
+    def _text(self, format: str, rows: int) -> str:
+        out = io.BytesIO()
+        write_table(out, format, self._headings, [[column[:rows] for column in self._columns]])
+        return out.getvalue().decode()
+
+    @property
+    def _rest(self) -> str:
+        return f"... and {len(self) - MOST_SHOWN:,} more rows" * (len(self) > MOST_SHOWN)
+
+    def __str__(self) -> str:
+        return self.text().rstrip("\n")
+
+    def __repr__(self) -> str:
+        return (self._text("table", MOST_SHOWN) + self._rest).rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        def line(tag: str, cells: Sequence[Any]) -> str:
+            spelt = (printable(cell) if isinstance(cell, str) else number_text(cell) for cell in cells)
+            # Jupyter would typeset whatever stands between two dollars in one run of text.
+            safe = (html.escape(text).replace("$", "<span>$</span>") for text in spelt)
+            rules = (' style="border-left: 1px solid"' * heading.rule for heading in self._headings)
+            return (
+                "<tr>" + "".join(f"<{tag}{rule}>{text}</{tag}>" for rule, text in zip(rules, safe)) + "</tr>"
+            )
+
+        body = "\n".join(line("td", self[row]) for row in range(min(len(self), MOST_SHOWN)))
+        table = f'<table class="tex2jax_ignore mathjax_ignore">\n<thead>{line("th", self.columns)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>'
+        return table + f"<p>{self._rest}</p>" * bool(self._rest)
+
+
+def truth_table(compiled: Compiled, hidden: bool = False) -> TruthTable:
+    compiled.refuse_delays()
+    graph = compiled.ir
+    parts = [running.fields(graph.inputs), hidden_ports(graph) * bool(hidden), running.fields(graph.outputs)]
+    roots = chosen_nodes(parts[1] + parts[2])
+    counting = Counting(graph, min(MOST_ROWS, MOST_CELLS // (len(graph.input_nodes) + len(roots))))
+    exact = counting.count * sum(1 + len(node.args) for node in graph.nodes) <= EXACT_WORK
+    given = [
+        (np.array(levels, object) if exact else _whole(floats(levels))).take(chosen)
+        for levels, chosen in zip(counting.levels, counting.rows(0, counting.count))
+    ]
+    x = running.one_hot(counting.fields, given, counting.count)
+    try:
+        if exact:
+            rows = running.exactly(compiled, x.tolist(), roots, None)
+            results = [np.array([row[root] for row in rows], object) for root in roots]
+        else:
+            results = list(map(_whole, running.in_floats(compiled, x, roots, None).T))
+    except RowError as fault:
+        raise fault.at(counting.place(fault.row)) from None
+    headings = [Heading(f.name, f.labels, at == 0) for part in parts for at, f in enumerate(part)]
+    return TruthTable([headings[0]._replace(rule=False), *headings[1:]], given + results)
+
+
+def _whole(column: Array) -> Array:
+    return column.astype(np.int8) if np.isin(column, range(-127, 128)).all() else column
