@@ -1,0 +1,56 @@
+"""Proves what a network claims, or finds the input that breaks it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from nndsl.backends.compiled import check_runnable
+from nndsl.diagnostics import Span
+from nndsl.ir.graph import Claim, Graph
+from nndsl.verify.claims import check_timeout, decide_assert
+from nndsl.verify.equality import decide_equal
+from nndsl.verify.explain import describe, explain
+from nndsl.verify.tables import decide_table
+from nndsl.verify.verdicts import Counterexample, Report, Verdict
+
+__all__ = [
+    "Counterexample",
+    "Report",
+    "Verdict",
+    "check",
+    "describe",
+    "each_verdict",
+    "equivalent",
+    "explain",
+]
+
+
+def each_verdict(graph: Graph, timeout: float = 120) -> Iterator[Verdict]:
+    """One for each `assert` and `table`, in the order of the source, as soon as it is known."""
+    check_timeout(timeout)
+    if graph.params or graph.tables:
+        check_runnable(graph)
+    asserts: dict[Span, list[Claim]] = {}
+    for claim in graph.claims:
+        asserts.setdefault(claim.span, []).append(claim)
+    tables = {table.span: table for table in graph.tables}
+    for span in sorted(
+        [*asserts, *tables], key=lambda at: (at.source is graph.source, at.source.name, at.start)
+    ):
+        if span in tables:
+            yield decide_table(graph, tables[span], timeout)
+        else:
+            yield decide_assert(graph, asserts[span], timeout)
+
+
+def check(graph: Graph, timeout: float = 120) -> Report:
+    """Tests each `table` and decides each `assert`, taking at most `timeout` seconds for each."""
+    return Report(tuple(each_verdict(graph, timeout)))
+
+
+def equivalent(a: Graph, b: Graph, timeout: float = 120) -> Verdict:
+    """Decides whether two networks give the same outputs for every input."""
+    check_timeout(timeout)
+    check_runnable(a)
+    check_runnable(b)
+    return decide_equal(a, b, timeout)

@@ -51,7 +51,7 @@ def _matters(table: int, at: int) -> bool:
 class Circuit:
     """The leaves are gates 1 and up: the inputs, then the states."""
 
-    def __init__(self, graph: Graph, roots: Sequence[int]) -> None:
+    def __init__(self, graph: Graph, roots: Sequence[int], most: int = 20_000) -> None:
         live = cone(graph.nodes, roots, graph.delays, inits=False)
         self.graph, self.states = graph, [index for index in live if index in graph.delays]
         leaves = [*graph.input_nodes, *self.states]
@@ -62,7 +62,7 @@ class Circuit:
         self.gates = [Gate(0, ())] * (1 + len(leaves))
         self.known: dict[Gate, int] = {}
         # Each gate is an instruction to compile, so a matrix of weights is better left as one.
-        self.most = 20_000 + 4 * len(live)
+        self.most = most + 4 * len(live)
         self.signals = {node: 2 * at for at, node in enumerate(leaves, 1)}
         """For a node with two values, the signal that is 1 for the higher."""
         for index in live:

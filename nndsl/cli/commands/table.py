@@ -1,7 +1,7 @@
 """`nndsl table`."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import numpy as np
 import typer
@@ -9,19 +9,24 @@ import typer
 from nndsl.backends.python.module import chosen_nodes
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.evaluation import Evaluation, headings, hidden
+from nndsl.cli.evaluation import Evaluation, headings, hidden, visible
 from nndsl.cli.rows import Counted, fields
+from nndsl.diagnostics import width
 from nndsl.formats.tables import Heading, number_text, write_table
-from nndsl.ir.graph import Port
+from nndsl.ir.graph import Graph, Port
 from nndsl.ir.numbers import Array
 
 Sums = Annotated[bool, typer.Option("--sums", help="Show every neuron with its sum, and mark exact ties.")]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Instead of rows, say what each threshold neuron computes.")
+]
 
 
 def table(
     file: o.File,
     everything: o.Everything = False,
     sums: Sums = False,
+    explain: Explain = False,
     expand: o.Expand = False,
     format: o.Format = None,
     output: o.Output = None,
@@ -36,12 +41,16 @@ def table(
     A real input takes its two bounds, or else 0 and 1.
 
     \b
-    Example:
+    Examples:
       nndsl table examples/xnor.nn --all
+      nndsl table examples/xnor.nn --explain
     """
     compiled = shell.network(file).compile(backend.value, dtype.value, threads)
-    compiled.refuse_delays("`nndsl simulate`")
     graph, style = compiled.ir, shell.format_of(format, output)
+    if explain:
+        with shell.results(output, force, file) as out:
+            return _explain(out, style, graph, expand)
+    compiled.refuse_delays("`nndsl simulate`")
     evaluation = Evaluation(compiled, Counted(graph), seed)
     inner, outputs = hidden(graph, expand) * (everything or sums or expand), fields(graph.outputs)
     if sums:
@@ -52,6 +61,25 @@ def table(
     names[0] = names[0]._replace(rule=bool(graph.inputs))
     with shell.results(output, force, file) as out, shell.progress(output) as evaluation.report:
         write_table(out, style, headings(evaluation.inputs) + names, batches)
+
+
+def _explain(out: BinaryIO, style: str, graph: Graph, expand: bool) -> None:
+    from nndsl import verify
+
+    rows = [
+        (name, computes or "", role, "" if margin is None else margin)
+        for name, role, computes, margin in verify.explain(graph, visible(graph, expand))
+    ]
+    if style != "table":
+        names = [Heading(name) for name in ("name", "computes", "role", "margin")]
+        return write_table(out, style, names, [[np.array(column, object) for column in zip(*rows)]])
+    texts = [f"{name}: {computes}" if computes else name for name, computes, *_ in rows]
+    widest = min(60, max(map(width, texts)))
+    for text, (_, computes, role, margin) in zip(texts, rows):
+        note = "" if computes or role == "input" else ", not a threshold neuron on bits"
+        if not isinstance(margin, str):
+            note = f", margin {number_text(margin)}{'' if margin else ' (a tie)'}"
+        out.write(f"{text}{' ' * (widest - width(text))}  {role}{note}\n".encode())
 
 
 def _with_sums(

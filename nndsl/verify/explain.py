@@ -1,0 +1,225 @@
+"""Says what a threshold neuron on bits computes, as a named gate or a short formula."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from nndsl.ir.graph import Graph, Neuron
+from nndsl.ir.numbers import Number, integers, ratio
+from nndsl.ir.ops import apply
+from nndsl.ir.sums import open_sums
+from nndsl.verify.gates import columns
+
+MOST_TABULATED, MOST_LITERALS, MOST_LISTED, MOST_SUMS = 12, 14, 8, 1 << 16
+
+
+class Explanation(NamedTuple):
+    name: str
+    role: str
+    computes: str | None
+    margin: Number | None
+    """How near its sum can come to its threshold, over all values of what feeds it."""
+
+
+class _Unit(NamedTuple):
+    """A comparison with 0 of a whole-number sum of bits."""
+
+    op: str
+    names: list[str]
+    weights: list[int]
+    bias: int
+    scale: int
+    inverted: bool
+
+    def fires(self, total: int) -> bool:
+        return bool(apply(self.op, total)) != self.inverted
+
+
+def _unit(graph: Graph, neuron: Neuron) -> _Unit | None:
+    """None unless the neuron is one comparison of values that each have two levels."""
+    names = graph.names
+    top, _ = open_sums(graph, {neuron.node: 1}, lambda index: index == neuron.node or index not in names)
+    if len(top) != 1:
+        return None
+    ((index, sign),) = top.items()
+    node = graph.nodes[index]
+    if node.op not in ("step", "positive", "zero") or (index != neuron.node and index in names):
+        return None
+    terms, bias = open_sums(
+        graph, {node.args[0]: 1}, lambda at: at not in names or not _two_valued(graph, at)
+    )
+    sources, steps = [], []
+    for source, weight in terms.items():
+        name = names.get(source)
+        if name is None and graph.delays.get(source) in names:
+            name = f"delay({names[graph.delays[source]]})"
+        if name is None or not _two_valued(graph, source):
+            return None
+        low, high = (0, 1) if graph.types[source].bit else graph.types[source][:2]
+        bias += weight * low
+        sources.append(name)
+        steps.append(weight * (high - low))
+    (*weights, offset), scale = integers([*steps, bias])
+    return _Unit(node.op, sources, weights, offset, scale, sign < 0)
+
+
+def _two_valued(graph: Graph, index: int) -> bool:
+    low, high, grid = graph.types[index]
+    return grid is not None and high - low in (0, grid)
+
+
+def describe(graph: Graph, neuron: Neuron) -> str | None:
+    """As `NOR(x1, x2)`, or None if it is no threshold neuron on bits. A bipolar 1 counts as true."""
+    if unit := _unit(graph, neuron):
+        if len(unit.names) > MOST_TABULATED:
+            return _wide(unit)
+        totals = [unit.bias]
+        for weight in reversed(unit.weights):
+            totals += [total + weight for total in totals]
+        return _named(unit.names, sum(unit.fires(t) << row for row, t in enumerate(totals))) or _wide(unit)
+    return _compound(graph, neuron)
+
+
+def _compound(graph: Graph, neuron: Neuron) -> str | None:
+    """A neuron of several comparisons, such as a veto or an `XOR`, is tabulated from what feeds it."""
+    if not _two_valued(graph, neuron.node):
+        return None
+    sources, inside, waiting = set(), {neuron.node}, [neuron.node]
+    while waiting and len(inside) < 100:
+        node = graph.nodes[waiting.pop()]
+        if node.op in ("delay", "normal", "logistic", "param"):
+            return None
+        for arg in set(node.args) - inside:
+            if arg in graph.names and not (arg in graph.named and graph.named[arg].builtin):
+                sources.add(arg)
+            else:
+                inside.add(arg)
+                waiting.append(arg)
+    if waiting or len(sources) > MOST_LISTED or not all(_two_valued(graph, source) for source in sources):
+        return None
+    order, table = sorted(sources), 0
+    for row in range(1 << len(order)):
+        values: dict[int, Number] = {
+            at: graph.types[at][row >> k & 1] for k, at in enumerate(reversed(order))
+        }
+        for index in sorted(inside):
+            op, args, weights, bias, _ = graph.nodes[index]
+            if op in ("sum", "const"):
+                values[index] = bias + sum(weight * values[arg] for weight, arg in zip(weights, args))
+            else:
+                values[index] = apply(op, *(values[arg] for arg in args))
+            if values[index] != values[index]:
+                return None
+        table |= (values[neuron.node] > min(graph.types[neuron.node].low, 0)) << row
+    return _named([graph.names[source] for source in order], table)
+
+
+def _named(names: Sequence[str], table: int) -> str | None:
+    """The function with this truth table, in which the last name changes fastest."""
+    width = len(names)
+    lines, full = columns(width), (1 << (1 << width)) - 1
+    if table in (0, full):
+        return f"always {table & 1}"
+    halves = [((table & line) >> (1 << width - 1 - at), table & ~line) for at, line in enumerate(lines)]
+    used = [at for at, (on, off) in enumerate(halves) if on != off]
+    falling = {at for at in used if not halves[at][0] & ~halves[at][1]}
+    by_count: dict[int, set[int]] = {}
+    for row in range(1 << width):
+        count = sum((row >> width - 1 - at & 1) ^ (at in falling) for at in used)
+        by_count.setdefault(count, set()).add(table >> row & 1)
+    if all(len(results) == 1 for results in by_count.values()):
+        counts = [count for count, results in sorted(by_count.items()) if 1 in results]
+        if found := _counting([names[at] for at in used], [at in falling for at in used], counts):
+            return found
+    return _products(names, table)
+
+
+def _counting(names: Sequence[str], negated: Sequence[bool], counts: list[int]) -> str | None:
+    """A function that fires when so many of its literals are true."""
+    width, listed = len(names), _listed(names)
+    literals = [f"~{name}" if no else name for name, no in zip(names, negated)]
+    if width == 1:
+        return f"NOT({listed})" if negated[0] else listed
+    if counts == list(range(counts[0], width + 1)):
+        least = counts[0]
+        if least in (1, width) and len(set(negated)) == 1:
+            return f"{[['OR', 'AND'], ['NAND', 'NOR']][negated[0]][least > 1]}({listed})"
+        if least in (1, width):
+            return (" | " if least == 1 else " & ").join(literals)
+        if all(negated):
+            return f"at most {width - least} of {listed}"
+        return (
+            f"MAJORITY({_listed(literals)})"
+            if 2 * least == width + 1
+            else f"at least {least} of {_listed(literals)}"
+        )
+    if counts == list(range(1, width + 1, 2)):
+        return f"XOR({listed})"
+    if counts == list(range(0, width + 1, 2)):
+        return f"XNOR({listed})" if width == 2 else f"NOT(XOR({listed}))"
+    return f"exactly {counts[0]} of {listed}" if len(counts) == 1 else None
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names if len(names) <= MOST_LISTED else [*names[:3], "...", names[-1]])
+
+
+def _products(names: Sequence[str], table: int) -> str | None:
+    """An or of ands, none of which could lose a literal, if that is short."""
+    lines, left, terms = columns(len(names)), table, []
+
+    def covered(term: dict[int, int]) -> int:
+        rows = (1 << (1 << len(names))) - 1
+        for at, bit in term.items():
+            rows &= lines[at] if bit else ~lines[at]
+        return rows
+
+    while left:
+        term = {at: line >> left.bit_length() - 1 & 1 for at, line in enumerate(lines)}
+        for at in reversed(range(len(names))):
+            shorter = {other: bit for other, bit in term.items() if other != at}
+            term = term if covered(shorter) & ~table else shorter
+        terms.append([f"{'' if bit else '~'}{names[at]}" for at, bit in term.items()])
+        left &= ~covered(term)
+        if sum(map(len, terms)) > MOST_LITERALS:
+            return None
+    return " | ".join(f"({' & '.join(t)})" if len(t) > 1 < len(terms) else " & ".join(t) for t in terms)
+
+
+def _wide(unit: _Unit) -> str:
+    """Too much for a formula: a count if the weights are alike, and else the inequality itself."""
+    if len({abs(weight) for weight in unit.weights}) == 1 and unit.op != "zero":
+        size, least = abs(unit.weights[0]), unit.bias + sum(min(weight, 0) for weight in unit.weights)
+        width = len(unit.names)
+        counts = [count for count in range(width + 1) if unit.fires(least + size * count)]
+        if len(counts) in (0, width + 1):
+            return f"always {int(bool(counts))}"
+        counts = sorted(width - count for count in counts) if unit.inverted else counts
+        if found := _counting(unit.names, [(weight < 0) != unit.inverted for weight in unit.weights], counts):
+            return found
+    terms = [
+        f"{'-' if w < 0 else '+'} {f'{abs(w)} ' * (abs(w) != 1)}{n}" for w, n in zip(unit.weights, unit.names)
+    ]
+    terms = terms if len(terms) <= MOST_TABULATED else [*terms[:3], "+ ...", terms[-1]]
+    sign = {"step": (">=", "<"), "positive": (">", "<="), "zero": ("==", "!=")}[unit.op][unit.inverted]
+    return f"{' '.join(terms).removeprefix('+ ')} {sign} {-unit.bias}"
+
+
+def _margin(unit: _Unit) -> Number | None:
+    totals = {unit.bias}
+    for weight in unit.weights:
+        totals |= {total + weight for total in totals}
+        if len(totals) > MOST_SUMS:
+            return None
+    return ratio(min(map(abs, totals)), unit.scale)
+
+
+def explain(graph: Graph, neurons: Sequence[Neuron]) -> Iterator[Explanation]:
+    """The inputs, and then the neurons."""
+    outputs = set(graph.output_nodes)
+    for name in graph.input_names:
+        yield Explanation(name, "input", None, None)
+    for neuron in neurons:
+        unit, role = _unit(graph, neuron), "output" if neuron.node in outputs else "hidden"
+        yield Explanation(neuron.name, role, describe(graph, neuron), _margin(unit) if unit else None)

@@ -1,0 +1,58 @@
+"""Searches that take turns. Each is a generator that pauses often, so that time limits and Ctrl-C work."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Generator
+from contextlib import closing
+from typing import NamedTuple, TypeVar
+
+from nndsl.ir.numbers import Number
+
+T = TypeVar("T")
+Search = Generator[None, None, T]
+Point = dict[int, Number]
+"""A value for each variable that matters."""
+
+
+class Answer(NamedTuple):
+    point: Point | None
+    """Where the bit in question is 1, or None if it has been proved never to be."""
+    how: str
+
+
+class Stuck(Exception):
+    """More time would not help. The message says why."""
+
+
+def race(*entries: tuple[float, Search[T]]) -> Search[T]:
+    """The first result. Each search comes with the seconds that the others get before it starts."""
+    spent = {search: wait for wait, search in entries}
+    reasons = {}
+    try:
+        while spent:
+            search, started = min(spent, key=spent.__getitem__), time.monotonic()
+            try:
+                next(search)
+                spent[search] += time.monotonic() - started
+            except StopIteration as done:
+                return done.value  # type: ignore[no-any-return]
+            except Stuck as reason:
+                reasons[search] = reason
+                del spent[search]
+            yield
+        raise reasons[entries[-1][1]]
+    finally:
+        for _, search in entries:
+            search.close()
+
+
+def finish(search: Search[T], timeout: float) -> T:
+    deadline = time.monotonic() + timeout
+    with closing(search):
+        while time.monotonic() < deadline:
+            try:
+                next(search)
+            except StopIteration as done:
+                return done.value  # type: ignore[no-any-return]
+    raise TimeoutError

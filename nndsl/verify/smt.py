@@ -1,0 +1,146 @@
+"""Puts a question to Z3, in exact arithmetic.
+
+A smooth function is replaced by a few facts about it. What follows from those is proved, but a point that
+satisfies them may be no point of the network, so the caller must try it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import Future
+from fractions import Fraction
+from itertools import combinations
+from threading import Thread
+from typing import Any
+
+from nndsl.ir.numbers import Number, tidy
+from nndsl.verify.formula import Formula
+from nndsl.verify.search import Answer, Point, Search, Stuck
+
+HOW = "by an exact solver"
+EXACT = {
+    "step": "(ite (>= {0} 0.0) 1.0 0.0)",
+    "zero": "(ite (= {0} 0.0) 1.0 0.0)",
+    "relu": "(ite (>= {0} 0.0) {0} 0.0)",
+    "max": "(ite (>= {0} {1}) {0} {1})",
+    "mul": "(* {0} {1})",
+    "square": "(* {0} {0})",
+}
+FACTS = {
+    "div": "(or (= {x} 0.0) (= (* {x} {y}) 1.0))",
+    "sqrt": "(and (>= {y} 0.0) (=> (>= {x} 0.0) (= (* {y} {y}) {x})))",
+    "sigmoid": "(and (< 0.0 {y} 1.0) (= (> {x} 0.0) (> {y} 0.5)) (= (< {x} 0.0) (< {y} 0.5)))",
+    "tanh": "(and (< (- 1.0) {y} 1.0) (or (< {x} {y} 0.0) (= {x} {y} 0.0) (> {x} {y} 0.0)))",
+    "exp": "(and (> {y} 0.0) (>= {y} (+ 1.0 {x})) (=> (< {x} 0.0) (< {y} 1.0)) (= (= {x} 0.0) (= {y} 1.0)))",
+    "log": "(=> (> {x} 0.0) (and (<= {y} (- {x} 1.0)) (>= (* {x} {y}) (- {x} 1.0))))",
+    "softplus": "(and (> {y} 0.0) (> {y} {x}) (or (< {y} 0.7) (< {y} (+ {x} 0.7))))",
+    "elu": "(ite (>= {x} 0.0) (= {y} {x}) (and (< (- 1.0) {y} 0.0) (> {y} {x})))",
+    "sin": "(and (<= (- 1.0) {y} 1.0) (=> (>= {x} 0.0) (<= {y} {x})) (=> (<= {x} 0.0) (>= {y} {x})))",
+    "cos": "(and (<= (- 1.0) {y} 1.0) (=> (= {x} 0.0) (= {y} 1.0)))",
+    "pow": "(and (=> (> {base} 0.0) (> {y} 0.0)) (=> (and (= {base} 0.0) (> {x} 0.0)) (= {y} 0.0)))",
+}
+RISING = ("sigmoid", "tanh", "exp", "softplus", "elu", "log")
+MIRRORED = {"sigmoid": "(= (+ {0} {1}) 1.0)", "tanh": "(= (+ {0} {1}) 0.0)", "sin": "(= (+ {0} {1}) 0.0)"}
+MOST_PAIRED = 24
+
+
+def _number(value: Number) -> str:
+    top, bottom = value.as_integer_ratio()
+    text = f"{_digits(abs(top))}.0" if bottom == 1 else f"(/ {_digits(abs(top))}.0 {_digits(bottom)}.0)"
+    return f"(- {text})" if top < 0 else text
+
+
+def _digits(whole: int) -> str:
+    try:
+        return str(whole)
+    except ValueError:
+        raise Stuck("its numbers are too long for the solver") from None
+
+
+def _lines(formula: Formula, root: int) -> Iterator[str]:
+    """The question in SMT-LIB. Only node numbers and constants get into it, never a user's text."""
+    calls: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for index in formula.cone(root):
+        node, kind, y = formula.nodes[index], formula.types[index], f"n{index}"
+        args, body = [f"n{arg}" for arg in node.args], ""
+        if node.op == "const":
+            body = _number(node.value)
+        elif node.op == "sum":
+            terms = (f"(* {_number(weight)} {arg})" for weight, arg in zip(node.weights, args))
+            body = f"(+ {_number(node.value)} {' '.join(terms)})"
+        elif node.op in EXACT:
+            body = EXACT[node.op].format(*args)
+        elif node.op == "input" and kind.bit:
+            yield f"(declare-const v{index} Bool)"
+            body = f"(ite v{index} 1.0 0.0)"
+        elif node.op == "input":
+            yield f"(declare-const v{index} Real)"
+            for sign, end in ((">=", kind.low), ("<=", kind.high)):
+                yield f"(assert ({sign} v{index} {_number(end)}))" if abs(end) != math.inf else ""
+            body = f"v{index}"
+        if body:
+            yield f"(define-fun {y} () Real {body})"
+        else:
+            yield f"(declare-const {y} Real) (assert {FACTS[node.op].format(x=args[-1], y=y, base=args[0])})"
+            calls[node.op] += [(args[-1], y)] * (node.op != "pow")
+    for op, made in calls.items():
+        for (x, y), (u, v) in combinations(made[-MOST_PAIRED:], 2):
+            yield f"(assert (=> (= {x} {u}) (= {y} {v})))"
+            if op in RISING:
+                rises = f"(and (= (< {x} {u}) (< {y} {v})) (= (> {x} {u}) (> {y} {v})))"
+                yield (
+                    f"(assert (=> (and (> {x} 0.0) (> {u} 0.0)) {rises}))"
+                    if op == "log"
+                    else f"(assert {rises})"
+                )
+            if op in MIRRORED:
+                yield f"(assert (=> (= (+ {x} {u}) 0.0) {MIRRORED[op].format(y, v)}))"
+    yield f"(assert (= n{root} 1.0))"
+
+
+def _ask(text: str, context: Any, result: Future[Point | None]) -> None:
+    import z3
+
+    try:
+        solver = z3.Solver(ctx=context)
+        solver.set(ctrl_c=False)
+        solver.from_string(text)
+        verdict = solver.check()
+        if verdict == z3.unknown:
+            raise Stuck("the solver gave up")
+        point: Point = {}
+        for variable in (model := solver.model() if verdict == z3.sat else ()):
+            if variable.name().startswith("v"):
+                value = model[variable]
+                value = value.approx(20) if z3.is_algebraic_value(value) else value
+                exact = int(z3.is_true(value)) if z3.is_bool(value) else tidy(Fraction(value.as_string()))
+                point[int(variable.name()[1:])] = exact
+        result.set_result(point if verdict == z3.sat else None)
+    except (z3.Z3Exception, ValueError):
+        result.set_exception(Stuck("the solver gave up"))
+    except Exception as fault:
+        result.set_exception(fault)
+
+
+def solve_exactly(formula: Formula, root: int) -> Search[Answer]:
+    """Z3 cannot pause, so it works in a thread, which alone touches its objects."""
+    import z3
+
+    context = z3.Context()
+    result: Future[Point | None] = Future()
+    thread = Thread(target=_ask, args=("\n".join(_lines(formula, root)), context, result), daemon=True)
+    thread.start()
+    try:
+        thread.join(0.25)
+        while thread.is_alive():
+            yield
+            thread.join(0.02)
+        return Answer(result.result(), HOW)
+    finally:
+        # An interrupt is lost if it comes between two of Z3's calls.
+        for _ in range(100):
+            if thread.is_alive():
+                context.interrupt()
+                thread.join(0.02)

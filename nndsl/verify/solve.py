@@ -1,0 +1,60 @@
+"""Can a bit of a formula be 1? Chooses the methods, and lets them race."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from nndsl.backends.native.circuit import Circuit, Unsuitable
+from nndsl.diagnostics import Span
+from nndsl.ir.graph import Port
+from nndsl.verify import gates
+from nndsl.verify.boxes import TIE, Boxes, settle
+from nndsl.verify.formula import Formula
+from nndsl.verify.search import Answer, Search, Stuck, race
+from nndsl.verify.smt import solve_exactly
+
+MOST_GATES = 500_000
+SMALL_WORK, NATIVE_WORK = 1 << 31, 1 << 50
+"""In gates times rows: a fraction of a second on Python's integers, and some minutes on native code."""
+FEW_BITS = 16
+
+
+def circuit_of(formula: Formula, variables: list[int], roots: list[int]) -> Circuit | None:
+    nowhere = Span(formula.graph.source, 0, 0)
+    inputs, outputs = ([Port("", tuple(nodes), True, nowhere)] for nodes in (variables, roots))
+    try:
+        return Circuit(replace(formula.graph, inputs=inputs, outputs=outputs), roots, MOST_GATES)
+    except Unsuitable:
+        return None
+
+
+def solve(formula: Formula, root: int) -> Search[Answer]:
+    if (value := formula.value(root)) is not None:
+        return Answer({} if value else None, "by algebra")
+    variables = formula.variables(root)
+    finite = all(formula.types[index].bit for index in variables)
+    if finite and (circuit := circuit_of(formula, variables, [root])):
+        work = len(circuit.gates) << len(variables)
+        if work <= SMALL_WORK and len(variables) <= gates.NATIVE_BITS:
+            return gates.enumerate_small(circuit)
+        native = [(0.5, gates.enumerate_native(circuit.graph))] if work <= NATIVE_WORK else []
+        return (yield from race((0, gates.sweep(circuit)), *native))
+    yield
+    try:
+        boxes = Boxes(formula, root)
+    except Stuck:
+        return (yield from _exactly(formula, root))
+    if finite and len(variables) <= FEW_BITS:
+        return (yield from race((5, _exactly(formula, root)), (0, boxes.search())))
+    if (point := boxes.sample()) is not None:
+        return Answer(point, "by sampling")
+    # The solver is at its best on a few neurons, and would only be in the way on hundreds.
+    wait = min(5, max(0, boxes.bounds.size - 100) / 100)
+    return (yield from race((wait, _exactly(formula, root)), (0, boxes.search())))
+
+
+def _exactly(formula: Formula, root: int) -> Search[Answer]:
+    answer = yield from solve_exactly(formula, root)
+    if answer.point is not None and not settle(formula, root, answer.point):
+        raise Stuck(TIE)
+    return answer

@@ -1,0 +1,247 @@
+"""Is there a run of a network that ends in a given bit's being 1? The run that is found is a shortest one."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, product
+from typing import NamedTuple
+
+from nndsl.backends.interpreter import Values
+from nndsl.diagnostics import counted
+from nndsl.ir.numbers import Number
+from nndsl.ir.types import REAL, Type, join
+from nndsl.verify import gates
+from nndsl.verify.boxes import settle
+from nndsl.verify.formula import Formula
+from nndsl.verify.question import Nodes, Question, Tick, rows_at
+from nndsl.verify.search import Search, Stuck, race
+from nndsl.verify.solve import circuit_of, solve
+
+MOST_CHOICES, MOST_STATES, MOST_NODES = 12, 2_000_000, 2_000_000
+"""Bits of input on a tick and states, for a search; nodes, for induction."""
+Target = Callable[[Tick], int]
+State = tuple[Number, ...]
+
+
+class Run(NamedTuple):
+    rows: list[Values] | None
+    """The inputs and draws of each tick, or None if it is proved that there is no such run."""
+    how: str
+
+
+def find_run(question: Question, target: Target) -> Search[Run]:
+    if question.delays:
+        return (yield from race((0, explore(question, target)), (0.5, induct(question, target))))
+    formula = Formula()
+    tick = question.tick(formula, None)
+    point, how = yield from solve(formula, target(tick))
+    return Run(None if point is None else rows_at(formula, point, [tick.leaves]), how)
+
+
+def _any_state(question: Question, formula: Formula) -> Nodes:
+    """Variables for the delays: on their grids, if the first tick and each later one stay on those."""
+    kinds = {delay: question.graph.types[delay] for delay in question.delays}
+    kinds = {delay: REAL if kind.grid is None else kind for delay, kind in kinds.items()}
+    while True:
+        trial = Formula()
+        afters = [question.tick(trial, state).state for state in (None, _variables(trial, kinds))]
+        strays = [
+            delay
+            for delay, kind in kinds.items()
+            if kind != REAL and any(join(kind, trial.types[after[delay]]) != kind for after in afters)
+        ]
+        if not strays:
+            return _variables(formula, kinds)
+        kinds |= dict.fromkeys(strays, REAL)
+
+
+def _variables(formula: Formula, kinds: dict[int, Type]) -> Nodes:
+    return {delay: formula.variable(kind) for delay, kind in kinds.items()}
+
+
+def explore(question: Question, target: Target) -> Search[Run]:
+    """Breadth first, through every state that can be reached."""
+    formula = Formula()
+    first = question.tick(formula, None)
+    choices = formula.variables(target(first), *first.state.values())
+    leaves = first.leaves
+    step = _Step(question, target, formula, leaves)
+    choices = sorted({*choices, *step.choices})
+    if len(choices) > MOST_CHOICES or not all(formula.types[index].bit for index in choices):
+        raise Stuck("it has too many inputs to search")
+    points = [dict(zip(choices, bits)) for bits in product((0, 1), repeat=len(choices))]
+    rows = []
+    for point in points:
+        rows += rows_at(formula, {**point}, [leaves])
+        yield
+    parents: dict[State | None, tuple[State | None, int]] = {}
+    waiting: deque[State | None] = deque([None])
+    while waiting:
+        state = waiting.popleft()
+        for row, (hit, after) in enumerate(step.each(state, choices, rows)):
+            if hit:
+                path = [rows[row]]
+                while state is not None:
+                    state, row = parents[state]
+                    path.append(rows[row])
+                return Run(path[::-1], "by search")
+            if after not in parents:
+                parents[after] = state, row
+                waiting.append(after)
+            yield
+        if len(parents) > MOST_STATES:
+            raise Stuck("it has too many states to search")
+    return Run(None, f"by search of {counted(len(parents), 'reachable state')}")
+
+
+class _Step:
+    """One tick from one state, on every input: all at once if it is a circuit, and else one by one."""
+
+    def __init__(self, question: Question, target: Target, formula: Formula, leaves: Nodes) -> None:
+        self.question, self.target, self.formula = question, target, formula
+        self.state = _any_state(question, formula)
+        tick = question.tick(formula, self.state, leaves)
+        roots, self.held = [target(tick), *tick.state.values()], list(self.state.values())
+        own = set(formula.variables(*self.held))
+        self.choices = [index for index in formula.variables(*roots) if index not in own]
+        plain = all(formula.nodes[index].op == "input" for index in self.held)
+        self.circuit = circuit_of(formula, self.choices + self.held, roots) if plain else None
+
+    def each(
+        self, state: State | None, choices: list[int], rows: list[Values]
+    ) -> Iterator[tuple[bool, State]]:
+        if self.circuit and state is not None:
+            columns = dict(zip(choices, gates.columns(len(choices))))
+            held = (int(bit) * ((1 << len(rows)) - 1) for bit in state)
+            values = gates.simulate(self.circuit, [*(columns[index] for index in self.choices), *held])
+            hits, *after = (gates.read(values, signal, len(rows)) for signal in self.circuit.outputs)
+            for at in range(len(rows)):
+                yield bool(hits >> at & 1), tuple([line >> at & 1 for line in after])
+            return
+        for row in rows:
+            f = Formula()
+            given = None if state is None else dict(zip(self.state, map(f.const, state)))
+            tick = self.question.tick(f, given, {node: f.const(value) for node, value in row.items()})
+            hit = settle(f, self.target(tick), {})
+            exact = [value for index in tick.state.values() if (value := f.value(index)) is not None]
+            if hit is None or not (hit or len(exact) == len(tick.state)):
+                raise Stuck("its states are not exact numbers")
+            yield hit, tuple(exact)
+
+
+class _Facts:
+    """What may be true of every state after the first tick: ranges, and which delays are always equal."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+        kinds = question.graph.types
+        self.ends = {
+            (delay, sign, end)
+            for delay in question.delays
+            for sign, end in ((1, kinds[delay].low), (-1, kinds[delay].high))
+            if abs(end) != math.inf
+        }
+        self.groups = [list(question.delays)]
+
+    def assume(self, formula: Formula) -> tuple[Nodes, int]:
+        """Any state of which they are true, and the bit that says so."""
+        state = _any_state(self.question, formula)
+        for group in self.groups:
+            narrowest = min(group, key=lambda delay: formula.types[state[delay]].grid is None)
+            state |= dict.fromkeys(group, state[narrowest])
+        return state, self.hold(formula, state)
+
+    def hold(self, f: Formula, state: Nodes) -> int:
+        equal = [f.equal(state[group[0]], state[delay]) for group in self.groups for delay in group[1:]]
+        return f.every([*equal, *(self._within(f, state, *end) for end in sorted(self.ends))])
+
+    def _within(self, f: Formula, state: Nodes, delay: int, sign: int, end: Number) -> int:
+        return f.op("step", f.sum([(state[delay], sign)], -sign * end))
+
+    def weaken(self, f: Formula, states: Sequence[Nodes]) -> None:
+        """Drops those that are not plainly true of some states without variables."""
+        for state in states:
+            self.ends = {end for end in self.ends if settle(f, self._within(f, state, *end), {})}
+            parts: dict[tuple[int, int], list[int]] = {}
+            for at, group in enumerate(self.groups):
+                for delay in group:
+                    parts.setdefault((at, state[delay]), []).append(delay)
+            self.groups = list(parts.values())
+
+    def prove(self) -> Search[None]:
+        """Drops facts until the rest are true after the first tick, and each tick keeps them true."""
+        yield from self._try_a_run()
+        for later in (False, True):
+            while True:
+                f = Formula()
+                state, assumed = self.assume(f) if later else (None, f.true)
+                after = self.question.tick(f, state).state
+                point, _ = yield from solve(f, f.every([assumed, f.no(self.hold(f, after))]))
+                if point is None:
+                    break
+                fixed, values = f.at(point, list(after.values()))
+                self.weaken(fixed, [dict(zip(after, values))])
+                yield
+
+    def _try_a_run(self) -> Search[None]:
+        """Most false guesses are cheaper to refute by running the network than by asking a solver."""
+        f, rng, state = Formula(), random.Random(0), None
+        free = self.question.leaves(f)
+        bits = [index for index in f.variables(*free.values()) if f.types[index].bit]
+        for _ in range(8):
+            (row,) = rows_at(f, {index: rng.getrandbits(1) for index in bits}, [free])
+            state = self.question.tick(f, state, {node: f.const(value) for node, value in row.items()}).state
+            self.weaken(f, [state])
+            yield
+
+
+def induct(question: Question, target: Target) -> Search[Run]:
+    """Tries ever longer runs, while trying to prove that k good ticks are always followed by another."""
+    tried = [0]
+    return (yield from race((0, _prove(question, target, tried)), (0, _unroll(question, target, tried))))
+
+
+def _unroll(question: Question, target: Target, tried: list[int]) -> Search[Run]:
+    formula, state, leaves = Formula(), None, []
+    while len(formula.nodes) < MOST_NODES:
+        tick = question.tick(formula, state)
+        state = tick.state
+        leaves.append(tick.leaves)
+        point, how = yield from solve(formula, target(tick))
+        if point is not None:
+            return Run(rows_at(formula, point, leaves), how)
+        tried[0] += 1
+        yield
+    raise Stuck(f"it holds for {counted(tried[0], 'tick')}, but induction did not prove the rest")
+
+
+def _prove(question: Question, target: Target, tried: list[int]) -> Search[Run]:
+    facts, f = _Facts(question), Formula()
+    try:
+        yield from facts.prove()
+    except Stuck:
+        facts.ends, facts.groups = set(), []
+    state, assumed = facts.assume(f)
+    earlier: list[Nodes] = []
+    known = [assumed]
+    for depth in count(1):
+        tick = question.tick(f, state)
+        point, _ = yield from solve(f, f.every([*known, target(tick)]))
+        if point is None:
+            break
+        # A shortest run visits no state twice, which makes induction complete where states are finite.
+        earlier.append(state)
+        state = tick.state
+        known.append(f.no(target(tick)))
+        if all(f.types[index].grid is not None for index in state.values()):
+            known += [f.no(f.every(f.equal(old[delay], state[delay]) for delay in state)) for old in earlier]
+        if len(f.nodes) > MOST_NODES:
+            raise Stuck(f"induction over {counted(depth, 'tick')} did not prove it")
+        yield
+    # The step starts from a state after the first tick, so the ticks before its last need trying.
+    while tried[0] < depth:
+        yield
+    return Run(None, f"by induction over {counted(depth, 'tick')}")
