@@ -1,0 +1,87 @@
+"""`nndsl synth`."""
+
+from collections.abc import Callable
+from itertools import takewhile
+from typing import Annotated
+
+import typer
+
+from nndsl.cli import options as o
+from nndsl.cli import shell
+
+Given = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="FORMULA", help="A formula, or a .nn, .csv or .pla file, or - for CSV on standard input."
+    ),
+]
+Bits = Annotated[
+    str | None,
+    typer.Option(
+        "--bits", metavar="BITS", help="A truth table, first input most significant; - is don't care."
+    ),
+]
+Outputs = Annotated[
+    str | None, typer.Option(metavar="NAMES", help="Which columns of a CSV table are outputs.")
+]
+FanIn = Annotated[
+    int | None, typer.Option(min=2, metavar="N", help="The most inputs that a neuron may have.")
+]
+Depth = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The most levels; 2 is the textbook's two layers.")
+]
+Gates = Annotated[
+    str | None, typer.Option(metavar="NAMES", help="Use only these gates, as and,or,not or nand.")
+]
+Bipolar = Annotated[bool, typer.Option("--bipolar", help="Use -1 and 1, not 0 and 1.")]
+Timeout = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Stop then, with the best so far.")]
+
+
+def synth(
+    formula: Given = None,
+    bits: Bits = None,
+    outputs: Outputs = None,
+    max_fan_in: FanIn = None,
+    depth: Depth = None,
+    gates: Gates = None,
+    bipolar: Bipolar = False,
+    timeout: Timeout = 60,
+    output: o.Output = None,
+    force: o.Force = False,
+) -> None:
+    """Build the smallest network for a formula or truth table.
+
+    \b
+    Examples:
+      nndsl synth "A'.B' + AB"
+      nndsl synth --bits 0110 --gates nand
+      nndsl synth examples/xnor.csv --depth 2
+    """
+    from nndsl.synth import synthesize
+
+    if (formula is None) == (bits is None):
+        raise typer.BadParameter("give a formula, a file or --bits, and only one of them")
+    deliver(
+        lambda: synthesize(
+            formula,
+            bits=bits,
+            outputs=outputs,
+            max_fan_in=max_fan_in,
+            depth=depth,
+            gates=gates,
+            bipolar=bipolar,
+            timeout=timeout,
+        ),
+        output,
+        force,
+        formula,
+    )
+
+
+def deliver(search: Callable[[], str], output: str | None, force: bool, given: str | None) -> None:
+    """A bad `-o` is refused before the search. If the network goes to a file, its opening comment is told."""
+    with shell.results(output, force, given) as out:
+        text = search()
+        out.write(text.encode())
+    if output not in (None, "-"):
+        shell.tell("\n".join(line[2:] for line in takewhile(lambda line: line[:1] == "#", text.split("\n"))))

@@ -1,0 +1,28 @@
+"""How long a search may go on."""
+
+from __future__ import annotations
+
+import time
+
+
+class Budget:
+    """Work is counted, so that a result repeats on any machine. The clock is only the outer bound."""
+
+    def __init__(self, seconds: float, work: float) -> None:
+        self.deadline = time.monotonic() + seconds
+        self.work = work
+        """What is left, in small linear programs."""
+        self.timed_out = False
+
+    @property
+    def seconds(self) -> float:
+        return max(0.0, self.deadline - time.monotonic())
+
+    @property
+    def late(self) -> bool:
+        self.timed_out = self.timed_out or not self.seconds
+        return self.timed_out
+
+    @property
+    def spent(self) -> bool:
+        return self.work <= 0 or self.late

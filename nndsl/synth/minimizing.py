@@ -1,0 +1,168 @@
+"""`minimize`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, groupby
+from typing import TypedDict, Unpack
+
+import numpy as np
+
+from nndsl import files, verify
+from nndsl.backends.compiled import check_runnable
+from nndsl.diagnostics import Error, Source, counted
+from nndsl.frontend import writing
+from nndsl.frontend.printer import format_source
+from nndsl.frontend.program import compile_source
+from nndsl.ir.graph import Graph, Port
+from nndsl.ir.neurons import declared
+from nndsl.synth import checks, text
+from nndsl.synth.budget import Budget
+from nndsl.synth.goal import Goal, Rules
+from nndsl.synth.linear import Weights, all_rows, least_weights
+from nndsl.synth.logic import narrowed
+from nndsl.synth.net import Net, Unit
+from nndsl.synth.reading import Reading
+from nndsl.synth.search import smallest
+from nndsl.synth.shrink import shrink
+
+SECONDS = 120
+WORK = 200_000
+MOST_TABLE_INPUTS = 10
+MOST_TABLE_OUTPUTS = 12
+WIDEST_POLISHED = 6
+
+
+class MinimizeOptions(TypedDict, total=False):
+    max_fan_in: int | None
+    timeout: float
+
+
+def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
+    """The text of an equal network, with the same inputs and outputs and as few neurons as can be found."""
+    checks.known_options(options, MinimizeOptions.__annotations__)
+    rules, seconds = checks.rules_of(options), checks.seconds(options, SECONDS)
+    budget = Budget(seconds, WORK)
+    check_runnable(graph)
+    reading = Reading(graph)
+    net = shrink(narrowed(reading.net, rules.fan_in), rules.fan_in, budget)
+    # An output that is an input needs no neuron, and nor does the value that a delay takes.
+    ends = [*graph.output_nodes, *[-1] * len(reading.delays)]
+    free = [at for at, node in enumerate(ends) if node < len(graph.input_nodes)]
+    net, least = net.spelt_out(free), False
+    if not free and 0 < net.inputs <= MOST_TABLE_INPUTS and len(net.outputs) <= MOST_TABLE_OUTPUTS:
+        net, least = _afresh(net, rules, budget)
+    _polish(net, budget)
+    size = text.size_of(net, rules.levels(net))
+    delays = f", and {counted(len(reading.delays), 'delay')}" * bool(reading.delays)
+    notes = [
+        f"{os.path.basename(graph.source.name)}, minimised from {len(declared(graph)):,} to {size}{delays}."
+    ]
+    notes += ["This is proved least."] if least else ["The search ran out of time."] * budget.timed_out
+    lines = [*text.comments(" ".join(notes)), *_program(net, graph, reading)]
+    written = format_source("\n".join(lines + _claims_kept(graph, lines)) + "\n", check=False)
+    # Each rewrite was proved as it was made, so it is no failure if the whole is too hard to decide.
+    verdict = verify.equivalent(graph, _compiled(written), min(checks.PROOF_SECONDS, 1 + seconds / 10))
+    checks.confirm(verdict.status != "false")
+    return written
+
+
+def _compiled(written: str) -> Graph:
+    return compile_source(Source("<minimised>", written), files.read_text)
+
+
+def _afresh(net: Net, rules: Rules, budget: Budget) -> tuple[Net, bool]:
+    """A small network can be built again from its truth table."""
+    rows = all_rows(net.inputs)
+    wanted = net.run(rows)
+    goal = Goal(rows, wanted, np.ones_like(wanted))
+    best, least = smallest(goal, None, rules, len(net.outputs), budget, net)
+    return best or net, least
+
+
+def _polish(net: Net, budget: Budget) -> None:
+    @cache
+    def least(weights: tuple[int, ...], bias: int) -> Weights | None:
+        rows = all_rows(len(weights))
+        return least_weights(rows, Unit((), weights, bias).fire(rows), budget)
+
+    for node in net.order():
+        sources, weights, bias = net.units[node]
+        if 0 < len(sources) <= WIDEST_POLISHED and not budget.late and (found := least(weights, bias)):
+            net.put(node, Unit.fitted(sources, found))
+
+
+def _labels(port: Port) -> str:
+    return f"{{{', '.join(map(writing.label, port.labels))}}}"
+
+
+def _references(ports: list[Port]) -> list[str]:
+    return [column for port in ports for column in port._replace(labels=()).columns]
+
+
+def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
+    inputs, outputs = _references(graph.inputs), _references(graph.outputs)
+    # A kept claim must not find a new neuron under an old name.
+    taken = [*inputs, *outputs, *text.words_in(graph.source.text)]
+    states = [name for name, _ in zip(text.fresh_names("state", taken), reading.delays)]
+    names = dict(enumerate(inputs + states))
+    names |= {node: name for node, name in zip(net.outputs, outputs) if node not in names}
+    # The elements of a vector run from 0, so hidden neurons take the places of those that are no outputs.
+    vectors = {text.base_of(name): name for name in sorted(outputs, key=lambda name: (len(name), name))}
+    gaps = [
+        f"{base}[{at}]" for base, last in vectors.items() for at in range(int(last[len(base) + 1 : -1] or 0))
+    ]
+    present = {*inputs, *outputs}
+    gaps = [name for name in gaps if name not in present]
+    hidden = [node for node in net.order() if node not in names]
+    names |= zip(hidden, chain(gaps, text.fresh_names("h", taken)))
+
+    ends = [*enumerate(graph.input_nodes), *zip(net.outputs, graph.output_nodes)]
+    bipolar = {node for node, old in ends if not graph.types[old].bit}
+    if len(bipolar) == len(dict(ends)):
+        bipolar = set(names)
+
+    def kind(port: Port) -> str:
+        return _labels(port) if port.labels else "bit" if graph.types[port.nodes[0]].bit else "bipolar"
+
+    for type_name, ports in groupby(graph.inputs, kind):
+        sized = (f"{p.name}[{len(p.nodes)}]" if p.vector and not p.labels else p.name for p in ports)
+        yield f"input {', '.join(sized)}: {type_name}"
+    yield ""
+    for at, (name, high) in enumerate(zip(states, reading.starts_high)):
+        source, low = net.outputs[len(outputs) + at], -(len(inputs) + at in bipolar)
+        value = f"{names[source]} > 0" if source in bipolar and not low else names[source]
+        yield f"neuron {name} = delay({value}, init={1 if high else low})"
+    yield from text.neuron_lines(net, names, bipolar)
+    yield from (f"neuron {name} = 0" for name in gaps[len(hidden) :])
+    yield ""
+    for labelled, ports in groupby(graph.outputs, lambda port: bool(port.labels)):
+        if labelled:
+            yield from (f"output {port.name}: {_labels(port)}" for port in ports)
+        else:
+            yield f"output {', '.join(port.name for port in ports)}"
+
+
+def _claims_kept(graph: Graph, lines: list[str]) -> list[str]:
+    """The file's `assert`s and tables that speak of nothing but its inputs and outputs."""
+    ports = {text.base_of(port.name) for port in (*graph.inputs, *graph.outputs)}
+    outputs = {field.name for port in graph.outputs for field in port.fields}
+    tables = [t.span for t in graph.tables if outputs.issuperset(column.name for column in t.columns)]
+    partial = {text.base_of(name) for name in outputs if "[" in name} - {p.name for p in graph.outputs}
+    own = set(re.findall(r"\b(?:gate|const|param|for)\s+(\w+)", graph.source.text)) | partial
+    own |= {neuron.base for neuron in graph.neurons} - ports
+    claims = [
+        span.text
+        for span in dict.fromkeys(claim.span for claim in graph.claims if not claim.instance)
+        if span.source is graph.source and own.isdisjoint(text.words_in(span.text))
+    ]
+    kept = [*claims, *(f"\n{span.text.strip()}" for span in tables)]
+    try:
+        if kept:
+            _compiled("\n".join(lines + kept))
+    except Error:
+        return kept[len(claims) :]  # Some claim needs a gate from another file.
+    return kept

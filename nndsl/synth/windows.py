@@ -1,0 +1,88 @@
+"""A small piece of a network, in which every case can be tried."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+from nndsl.synth.linear import Bits, all_rows
+from nndsl.synth.net import Net, Unit
+
+MOST_NODES = 60
+MOST_USERS = 80
+SPARE_LEAVES = 4
+
+Shape = tuple[int, tuple[Unit, ...]]
+"""The number of leaves, and the neurons with their sources renumbered. Equal shapes compute alike."""
+
+_rows = cache(all_rows)
+
+
+def cut(net: Net, root: int, opened: Iterable[int], most: int) -> list[int] | None:
+    """At most `most` nodes that decide `root`, found by opening whichever adds the fewest."""
+    inside = {root, *opened}
+    leaves = {source for node in inside for source in net.units[node].sources} - inside
+    seen = inside | leaves
+    best = sorted(leaves) if len(leaves) <= most else None
+    while len(seen) < MOST_NODES:
+        choices = [(len(set(net.units[n].sources) - seen), -n) for n in leaves if n in net.units]
+        if not choices:
+            break
+        added, node = min(choices)
+        # Going over can pay, when paths then meet again.
+        if len(leaves) + added - 1 > most + SPARE_LEAVES and added > 1:
+            break
+        fresh = set(net.units[-node].sources) - seen
+        leaves = leaves - {-node} | fresh
+        seen |= fresh
+        if len(leaves) <= most:
+            best = sorted(leaves)
+    return best
+
+
+def decides(net: Net, root: int, leaves: list[int]) -> bool:
+    """Whether every path from an input to `root` meets one of the leaves, and soon."""
+    seen, waiting = set(leaves), [root]
+    while waiting and waiting[-1] in net.units and len(seen) < 3 * MOST_NODES:
+        fresh = set(net.units[waiting.pop()].sources) - seen
+        seen |= fresh
+        waiting += fresh
+    return not waiting
+
+
+def window(net: Net, root: int, leaves: list[int]) -> tuple[list[int], Shape]:
+    """The leaves, then the neurons that they decide and that do not need `root`, and last `root` itself."""
+    place = {leaf: at for at, leaf in enumerate(leaves)}
+    waiting = [root]
+    while waiting:
+        if needs := [source for source in net.units[waiting[-1]].sources if source not in place]:
+            waiting += needs
+        else:
+            place.setdefault(waiting.pop(), len(place))
+    del place[root]
+    nodes = list(place)
+    met: Counter[int] = Counter()
+    for node in nodes:
+        for user in sorted(net.users[node])[:MOST_USERS]:
+            met[user] += 1
+            whole = met[user] == len(net.units[user].sources)
+            if whole and user != root and user not in place and len(nodes) < MOST_NODES:
+                place[user] = len(nodes)
+                nodes.append(user)
+    nodes.append(root)
+    units = [net.units[node] for node in nodes[len(leaves) :]]
+    renumbered = (Unit(tuple([place[s] for s in u.sources]), u.weights, u.bias) for u in units)
+    return nodes, (len(leaves), tuple(renumbered))
+
+
+def tables(shape: Shape) -> Bits:
+    """(nodes, rows), over every value of the leaves."""
+    leaves, units = shape
+    values = np.empty((leaves + len(units), 1 << leaves), bool)
+    values[:leaves] = _rows(leaves)
+    for at, unit in enumerate(units, leaves):
+        values[at] = unit.fire(values[list(unit.sources)])
+    return values
