@@ -1,0 +1,63 @@
+"""The only files that the playground touches: the examples, and what lies in the folder it was opened on."""
+
+from __future__ import annotations
+
+import os
+from importlib import resources
+from pathlib import Path
+
+from nndsl import files
+from nndsl.diagnostics import error
+
+
+def examples() -> dict[str, str]:
+    """By path, those of the top folder first."""
+    top = resources.files("nndsl.examples")
+    found = {}
+    for prefix, folder in [
+        ("", top),
+        *((f"{entry.name}/", entry) for entry in top.iterdir() if entry.is_dir()),
+    ]:
+        names = sorted(entry.name for entry in folder.iterdir() if entry.name.endswith(".nn"))
+        found |= {prefix + name: (folder / name).read_text("utf-8") for name in names}
+    return found
+
+
+def read_inside(folder: str, path: str, or_example: bool = False) -> str:
+    """Links are followed before the check, so one that leads out of the folder is refused too."""
+    try:
+        real = Path(os.path.realpath(os.path.join(folder, path)))
+    except ValueError:
+        raise error(f"cannot read `{path}`") from None
+    if not real.is_relative_to(os.path.realpath(folder)):
+        hint = "copy it into the folder that the playground was opened on"
+        raise error(f"`{path}` is outside the playground's folder", hint=hint)
+    if os.path.isfile(real):
+        return files.read_text(real)
+    if or_example and path in examples():
+        return examples()[path]
+    raise error(f"cannot read `{path}`: there is no such file")
+
+
+class OpenFile:
+    """The file named on the command line. The page has its text with plain line ends."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self.name = path, os.path.basename(path)
+        self._on_disk = files.read_text(path)
+
+    def load(self) -> str:
+        self._on_disk = files.read_text(self.path)
+        return self._on_disk.replace("\r\n", "\n").replace("\r", "\n")
+
+    def save(self, text: str, was: str) -> None:
+        """`was` is the text that the page last loaded or saved."""
+        if os.path.exists(self.path) and self.load() != was:
+            raise error(
+                f"`{self.name}` has changed on disk, so it was not saved",
+                hint="download your version, or reload the page to get the other",
+            )
+        with files.writing(self.path) as file:
+            file.write(
+                text.replace("\n", "\r\n" if "\r\n" in self._on_disk else "\n").encode(errors="replace")
+            )

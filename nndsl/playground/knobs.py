@@ -1,0 +1,126 @@
+"""Finds the number in the source that sets a weight, by trying each likely one and compiling."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from itertools import islice
+from typing import NamedTuple
+
+from nndsl.diagnostics import Error, Span, error
+from nndsl.frontend import text, writing
+from nndsl.frontend.lines import logical_lines
+from nndsl.frontend.parser import tokens
+from nndsl.frontend.printer_statements import ENDS_VALUE
+from nndsl.ir.graph import Graph
+from nndsl.ir.neurons import links
+from nndsl.ir.numbers import Number, to_float
+
+MOST_TRIES = 150
+Key = tuple[str, str | None, int]
+"""A neuron, what feeds it or None for its bias, and the delay."""
+
+
+class Slot(NamedTuple):
+    """A place where a number stands with its sign, or where one could be put."""
+
+    start: int
+    end: int
+    value: float
+    joined: bool = False
+    """Its sign joins it to the term before."""
+    before: str = ""
+    after: str = ""
+
+    def filled(self, source: str, value: float) -> str:
+        digits = (
+            ""
+            if self.after and abs(value) == 1
+            else writing.number(abs(value)).removesuffix(".0") + self.after
+        )
+        sign = ("- " if value < 0 else "+ ") if self.joined else "-" * (value < 0)
+        return source[: self.start] + self.before + sign + digits + source[self.end :]
+
+
+class Knob(NamedTuple):
+    slot: Slot
+    weight: float
+    factor: float
+    """How far the weight moves when the number moves by 1."""
+    shared: int
+    """How many other weights move with it."""
+
+    def turned(self, source: str, weight: float) -> str:
+        if weight == self.weight:
+            return source
+        return self.slot.filled(
+            source, float(f"{self.slot.value + (weight - self.weight) / self.factor:.9f}")
+        )
+
+
+def find_knob(graph: Graph, key: Key, compiled: Callable[[str], Graph]) -> Knob:
+    source, weights = graph.source.text, _weights(graph)
+    if key not in weights:
+        raise error("there is no plain weight here to drag")
+    weight, statement = to_float(weights[key]), next(n.span for n in graph.neurons if n.name == key[0])
+
+    def doubt(slot: Slot) -> tuple[bool, bool, bool]:
+        inside = statement.source is graph.source and statement.start <= slot.start <= statement.end
+        return abs(slot.value) != abs(weight), not inside, slot.value != weight
+
+    best: Knob | None = None
+    for slot in islice(sorted(_slots(source, statement), key=doubt), MOST_TRIES):
+        if best and abs(slot.value) != abs(weight) and abs(best.factor) == 1:
+            break
+        try:
+            moved = _weights(compiled(slot.filled(source, slot.value + 1)))
+        except Error:
+            continue
+        factor = round(to_float(moved.get(key, 0)) - weight, 9)
+        shared = sum(moved.get(other, 0) != weights.get(other, 0) for other in {*weights, *moved}) - 1
+        if factor and (best is None or shared < best.shared):
+            best = Knob(slot, weight, factor, shared)
+            if not shared:
+                break
+    if best is None:
+        raise error("no single number in this file sets that weight")
+    return best
+
+
+def _weights(graph: Graph) -> dict[Key, Number]:
+    weights: dict[Key, Number] = {}
+    for neuron in graph.neurons:
+        found, weights[neuron.name, None, 0] = links(graph, neuron)
+        for link in found:
+            if link.weight is not None and link.weight == link.weight:
+                key = neuron.name, graph.names[link.source], link.delay
+                weights[key] = weights.get(key, 0) + link.weight
+    return weights
+
+
+def _slots(source: str, statement: Span) -> Iterator[Slot]:
+    for line in logical_lines(token for token in tokens(source) if token.type != "COMMENT"):
+        kinds = [token.type for token in line]
+        if kinds[0] not in ("_NEURON", "_LAYER", "_CONST", "_PARAM", "_GATE") or "EQUAL" not in kinds:
+            continue
+        for at in range(kinds.index("EQUAL") + 1, len(line)):
+            token, signed = line[at], kinds[at - 1] == "SIGN"
+            start, end = line[at - signed].start_pos or 0, token.end_pos or 0
+            sign = -1 if signed and line[at - 1].value == "-" else 1
+            joined = signed and kinds[at - 2] in ENDS_VALUE
+            if token.type == "ROW":
+                for cell in text.NUMBER.finditer(token.value):
+                    offset = token.start_pos or 0
+                    yield Slot(offset + cell.start(), offset + cell.end(), float(cell[0]))
+            elif token.type == "NUMBER":
+                value = Fraction(token.value)
+                if under := re.match(r"/([1-9][0-9]*)(?![0-9.])", source[end : end + 40]):
+                    value, end = value / int(under[1]), end + under.end()
+                yield Slot(start, end, sign * to_float(value), joined)
+            elif token.type in ("NAME", "CALL") and (signed or kinds[at - 1] in ("OPEN", "EQUAL")):
+                yield Slot(start, token.start_pos or 0, sign, joined, after=" ")
+            # A neuron with no bias gets one at the end of its sum.
+            ends_sum = kinds[at + 1 : at + 2] in ([], ["CLOSE"], ["COMPARE"], ["COMMA"])
+            if ends_sum and token.type in ENDS_VALUE and line[0].start_pos == statement.start:
+                yield Slot(token.end_pos or 0, token.end_pos or 0, 0, True, before=" ")

@@ -1,0 +1,195 @@
+"""What the page shows of a network: its controls, its truth table and a heat map for each neuron."""
+
+from __future__ import annotations
+
+import base64
+import math
+from dataclasses import replace
+from fractions import Fraction
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from nndsl.backends.compiled import Compiled
+from nndsl.backends.interpreter import Interpreter, Values
+from nndsl.diagnostics import Error
+from nndsl.ir.counting import levels
+from nndsl.ir.graph import Graph, Neuron, Port
+from nndsl.ir.infer import infer
+from nndsl.ir.neurons import declared
+from nndsl.ir.numbers import Array, Number, show, to_float
+from nndsl.ir.types import REAL
+
+SEED = 0
+MOST_CONTROLS, MOST_ROWS, MOST_SHOWN = 64, 64, 24
+EXACT_WORK, MAP_WORK = 20_000, 30_000_000
+"""Terms times rows, for the table and for the maps, that still keep up with typing."""
+THUMBNAIL = 48
+REAL_RANGE = 3
+
+
+class View:
+    def __init__(self, graph: Graph, ticks: list[dict[str, float]]) -> None:
+        """`ticks` has the inputs as the page last set them, which an edit may since have made unfit."""
+        self.graph, self.compiled = graph, Compiled(graph, "interpreter")
+        self.fields = [field for port in graph.inputs for field in port.fields]
+        self.ticks = [[self._fit(f, tick.get(f.name)) for f in self.fields] for tick in ticks or [{}]]
+        del self.ticks[: 0 if graph.delays else -1]
+        self.terms = sum(1 + len(node.args) for node in graph.nodes)
+        outputs = set(graph.output_nodes)
+        ranked = sorted(declared(graph), key=lambda neuron: neuron.node not in outputs)
+        self.neurons = sorted(ranked[:MOST_SHOWN], key=lambda neuron: (neuron.node in outputs, neuron.node))
+
+    def _fit(self, field: Port, wanted: float | None) -> Number:
+        kind, own = self.graph.types[field.nodes[0]], levels(self.graph, field)
+        if wanted is None:
+            return 0 if field.labels or kind.holds(0) else own[0]
+        if field.labels or kind.grid is not None:
+            return next((level for level in own if level == wanted), own[0])
+        return min(max(Fraction(str(wanted)), kind.low), kind.high)
+
+    def values(self) -> dict[str, Any]:
+        """As `draw.diagram` takes them."""
+        columns = zip(self.fields, zip(*self.ticks))
+        return {f.name: [f.labels[int(v)] if f.labels else v for v in column] for f, column in columns}
+
+    def _range(self, field: Port) -> tuple[float, float]:
+        """Its bounds, or else a range around 0 that takes in the rows of the tables."""
+        node = field.nodes[0]
+        low, high = map(to_float, self.graph.types[node][:2])
+        given = [abs(to_float(row.inputs[node])) for table in self.graph.tables for row in table.rows]
+        reach = math.ceil(min(max([REAL_RANGE, *given]), 1e100))
+        low = low if low > -1e100 else min(-reach, high - reach)
+        return low, high if high < 1e100 else max(reach, low + reach)
+
+    def controls(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": field.name,
+                "value": to_float(value),
+                "labels": field.labels,
+                "levels": levels(self.graph, field) if self.graph.types[field.nodes[0]].grid else None,
+                "range": self._range(field),
+            }
+            for field, value in zip(self.fields[:MOST_CONTROLS], self.ticks[-1])
+        ]
+
+    def _one_hot(self, row: list[Number]) -> list[Number]:
+        cells = (
+            [int(value == at) for at in range(len(field.labels))] or [value]
+            for field, value in zip(self.fields, row)
+        )
+        return [number for cell in cells for number in cell]
+
+    def table(self) -> dict[str, Any]:
+        """Every row of the truth table; with delays, the ticks so far."""
+        graph, timed = self.graph, bool(self.graph.delays)
+        rows = self.ticks
+        if not timed:
+            choices = [levels(graph, field) for field in self.fields]
+            if math.prod(map(len, choices)) > min(MOST_ROWS, max(EXACT_WORK // self.terms, 4)):
+                return {"note": "The truth table is too large to show here. `nndsl table` prints it."}
+            rows = [list(row) for row in product(*choices)]
+            rows += [self.ticks[-1]] * (self.ticks[-1] not in rows)
+        shown = [Port(n.name, (n.node,), False, n.span) for n in self.neurons]
+        classes = [port for port in graph.outputs if port.choice is not None]
+        interpreter = Interpreter(graph, [*(p.nodes[0] for p in shown), *(p.choice or 0 for p in classes)])
+        found: list[Values] = []
+        for at, row in enumerate(rows):
+            memory = interpreter.remember(found[-1]) if timed and at else None
+            found.append(interpreter.tick(self._one_hot(row), memory, SEED, 0, at * timed))
+        return {
+            "inputs": [field.name for field in self.fields],
+            "neurons": [port.name for port in (*shown, *classes)],
+            "hidden": sum(port.nodes[0] not in graph.output_nodes for port in shown),
+            "current": len(rows) - 1 if timed else rows.index(self.ticks[-1]),
+            "rows": [
+                {
+                    "values": list(map(to_float, row)),
+                    "cells": [
+                        *(f.labels[int(v)] if f.labels else show(v, 4) for f, v in zip(self.fields, row)),
+                        *(show(values[port.nodes[0]], 4) for port in shown),
+                        *(port.labels[int(values[port.choice or 0])] for port in classes),
+                    ],
+                }
+                for row, values in zip(rows, found)
+            ],
+        }
+
+    def maps(self, axes: list[str], chosen: str | None) -> dict[str, Any]:
+        """Each neuron over two inputs, or over the only one, with the others held where they are."""
+        free = {field.name: field for field in self.fields if not field.labels}
+        if self.graph.delays or not free or not self.neurons:
+            return {}
+        axes = list(dict.fromkeys([*(name for name in axes if name in free), *free]))[:2]
+        nodes = [free[name].nodes[0] for name in axes]
+        ranges = [self._padded(free[name]) for name in axes]
+        fineness = min(max(math.isqrt(MAP_WORK // (self.terms + 100)) // THUMBNAIL, 1), 5)
+        side = THUMBNAIL * fineness
+        x = np.tile(np.array([*map(to_float, self._one_hot(self.ticks[-1]))]), (side ** len(axes), 1))
+        for node, grid in zip(nodes, np.meshgrid(*(np.linspace(*ends, side) for ends in ranges))):
+            x[:, node] = grid.ravel()
+        # Between 0 and 1 a bit has no meaning, but that is where a neuron's boundary is to be seen.
+        types = infer(self.graph.nodes, [REAL] * x.shape[1], {})
+        relaxed = Compiled(replace(self.graph, types=types), "numpy", threads=1)
+        engine = relaxed.engine([neuron.node for neuron in self.neurons])
+        out = np.empty((1, len(x), len(self.neurons)), engine.out_dtype)
+        try:
+            engine.run(x[None], out, None, relaxed.clock(SEED))
+        except Error as fault:
+            return {"note": f"No maps, since {fault.diagnostics[0].title} somewhere on them."}
+        names = [neuron.name for neuron in self.neurons]
+        large = names.index(chosen) if chosen in names else len(names) - 1
+        maps = []
+        for at, (neuron, values) in enumerate(zip(self.neurons, out[0].T)):
+            values = np.nan_to_num(values.astype(float), posinf=1e100, neginf=-1e100)
+            low, high = self._scale(neuron, values)
+            if len(axes) == 1 and np.ptp(values):
+                low, high = float(values.min()), float(values.max())
+            shades = np.clip((values - low) * (255 / (high - low)), 0, 255)
+            entry = {"name": neuron.name, "scale": (low, high)}
+            if len(axes) == 2:
+                small = shades.reshape(THUMBNAIL, fineness, THUMBNAIL, fineness).mean(axis=(1, 3))
+                entry |= {"small": _packed(small), "large": _packed(shades) if at == large else ""}
+            else:
+                entry["curve"] = np.round(shades / 255, 4).tolist()
+            maps.append(entry)
+        return {
+            "axes": axes,
+            "choices": list(free)[:1000],
+            "ranges": ranges,
+            "maps": maps,
+            "chosen": large,
+            "points": self._points(self.neurons[large], nodes, x[0]),
+        }
+
+    def _padded(self, field: Port) -> tuple[float, float]:
+        low, high = self._range(field)
+        margin = (high - low) / 2 if self.graph.types[field.nodes[0]].grid else float(low == high)
+        return low - margin, high + margin
+
+    def _scale(self, neuron: Neuron, values: Array) -> tuple[float, float]:
+        """The middle of the scale is the boundary: a half for what lies between 0 and 1, or else 0."""
+        kind = self.graph.types[neuron.node]
+        if neuron.activation == "softmax" or (kind.low >= -0.001 and kind.high <= 1.001):
+            return 0, 1
+        reach = float(np.abs(values).max()) or 1
+        return -reach, reach
+
+    def _points(self, neuron: Neuron, nodes: list[int], held: Array) -> list[list[float]]:
+        """What the file's tables want of this neuron, in the rows that lie in the map's plane."""
+        others = [node for node in self.graph.input_nodes if node not in nodes]
+        return [
+            [*(to_float(row.inputs[node]) for node in nodes), to_float(cell.value)]
+            for table in self.graph.tables
+            for at, column in enumerate(table.columns)
+            if column.nodes == (neuron.node,)
+            for row in table.rows
+            if (cell := row.expected[at]).value is not None
+            and all(to_float(row.inputs[node]) == held[node] for node in others)
+        ]
+
+
+def _packed(shades: Array) -> str:
+    return base64.b64encode(np.round(shades).astype(np.uint8).tobytes()).decode()
