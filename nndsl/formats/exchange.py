@@ -4,33 +4,93 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from importlib.util import find_spec
+from typing import Any
 
 from nndsl import collector, files
 from nndsl.diagnostics import Source, error, listing
+from nndsl.formats import from_neat
 from nndsl.formats.bench import read_bench
 from nndsl.formats.blif import read_blif
+from nndsl.formats.from_sklearn import sklearn_program
 from nndsl.formats.pla import read_pla
 from nndsl.frontend.printer import format_source
 from nndsl.frontend.writing import comment
+from nndsl.ir.graph import Graph
 
-IMPORTS = (".onnx", ".json", ".bench", ".blif", ".pla")
-NOTE = "Note: "
+CIRCUITS = (".bench", ".blif", ".pla")
+IMPORTS = (".onnx", ".json", *CIRCUITS)
+EXPORTS = (".onnx", ".blif")
+PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
+NOTE = "# Note: "
+
+
+def ending(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
 
 
 @collector.paused()
 def import_file(path: str) -> str:
     """The `.nn` text for a file, whose ending gives its format."""
-    ending = os.path.splitext(path)[1].lower()
-    if ending not in IMPORTS:
-        raise error(f"`{path}` cannot be imported", hint=f"the formats are {listing(IMPORTS)}")
+    kind, origin = ending(path), os.path.basename(path)
+    if kind not in IMPORTS:
+        hint = f"the name must end in {listing(IMPORTS, last='or')}"
+        if kind in PICKLES:
+            hint = (
+                "opening a pickle can run code; export ONNX, or use `nndsl.from_sklearn` or `nndsl.from_neat`"
+            )
+        raise error(f"`{path}` is not in a format that can be imported", hint=hint)
+    if kind == ".onnx":
+        _need_onnx()
+        from nndsl.formats.onnx_import import onnx_program
+
+        return _finished(origin, onnx_program(path))
     source = Source(path, files.read_text(path))
-    if ending == ".pla":
+    if kind == ".json":
+        return _finished(origin, from_neat.neat_program(from_neat.from_json(source)))
+    if kind == ".pla":
         netlist = read_pla(source.text, path).netlist()
     else:
-        netlist = read_bench(source) if ending == ".bench" else read_blif(source)
-    return _finished(os.path.basename(path), netlist.program(), netlist.notes)
+        netlist = read_bench(source) if kind == ".bench" else read_blif(source)
+    return _finished(origin, netlist.program(), netlist.notes)
 
 
-def _finished(origin: str, program: str, notes: Iterable[str] = ()) -> str:
-    heading = [comment(f"Imported from {origin}."), *(comment(f"{NOTE}{note}.") for note in notes)]
-    return format_source("\n".join([*heading, "", program, ""]), check=False)
+def sklearn_source(model: Any) -> str:
+    return _finished("scikit-learn", sklearn_program(model))
+
+
+def neat_source(net: Any) -> str:
+    return _finished("neat-python", from_neat.neat_program(from_neat.from_object(net)))
+
+
+def notes(text: str) -> list[str]:
+    """What an import had to choose, as the head of its text records."""
+    head = text.partition("\n\n")[0]
+    return [line.removeprefix(NOTE) for line in head.split("\n") if line.startswith(NOTE)]
+
+
+@collector.paused()
+def export_bytes(graph: Graph, name: str, dtype: str) -> bytes:
+    """The contents for a file of this name, whose ending gives the format."""
+    if ending(name) not in EXPORTS:
+        hint = f"end the name with {listing(EXPORTS, last='or')}"
+        raise error(f"`{name}` is not in a format that can be exported", hint=hint)
+    title = os.path.splitext(os.path.basename(name))[0]
+    if ending(name) == ".blif":
+        from nndsl.formats.blif_export import blif_text
+
+        return blif_text(graph, title).encode()
+    _need_onnx()
+    from nndsl.formats.onnx_export import onnx_bytes
+
+    return onnx_bytes(graph, title.encode(errors="replace").decode(), dtype)
+
+
+def _need_onnx() -> None:
+    if not find_spec("onnx"):
+        raise error("ONNX files need the package `onnx`", hint='install it with `pip install ".[onnx]"`')
+
+
+def _finished(origin: str, program: str, remarks: Iterable[str] = ()) -> str:
+    head = [comment(f"Imported from {origin}."), *(comment(f"{NOTE[2:]}{remark}") for remark in remarks)]
+    return format_source("\n".join([*head, "", program, ""]), check=False)

@@ -1,0 +1,39 @@
+"""`nndsl import`."""
+
+from typing import Annotated
+
+import typer
+
+from nndsl import api
+from nndsl.cli import options as o
+from nndsl.cli import shell
+from nndsl.diagnostics import Diagnostic, error
+
+Foreign = Annotated[
+    str, typer.Argument(metavar="FILE", help="A .onnx, .bench, .blif or .pla file, or neat-python's .json.")
+]
+
+
+def import_(file: Foreign, output: o.Output = None, force: o.Force = False) -> None:
+    """Write another tool's network as .nn source.
+
+    Inputs and outputs keep their order. What nndsl cannot represent is refused by name.
+
+    \b
+    Example:
+      nndsl export examples/xnor.nn -o circuit.blif
+      nndsl import circuit.blif -o circuit.nn
+    """
+    from nndsl.formats import exchange
+
+    if output and exchange.ending(output) in exchange.IMPORTS:
+        hint = f"end the name with `.nn`, or convert with `nndsl export {file} -o {output}`"
+        raise error(f"`import` writes .nn source, which `{output}` would not be read as", hint=hint)
+    text = exchange.import_file(file)
+    # A circuit has been checked gate by gate, and compiling a large one takes longer than importing it.
+    if exchange.ending(file) not in exchange.CIRCUITS:
+        api.parse(text, file)
+    with shell.results(output, force, file) as out:
+        out.write(text.encode())
+    for note in exchange.notes(text):
+        shell.tell(Diagnostic(note, severity="warning"))
