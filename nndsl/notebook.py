@@ -12,7 +12,7 @@ from nndsl.diagnostics import Error, error
 
 def register(shell: Any) -> None:
     def nn(line: str, cell: str) -> api.Network:
-        """Compiles the cell and shows its diagram. `%%nn xnor` names the network `xnor`; by default it is `net`."""
+        """Compiles the cell and shows its diagram. The network is `net`, or after `%%nn xor`, `xor`."""
         name = line.partition("#")[0].strip() or "net"
         try:
             if not name.isidentifier() or keyword.iskeyword(name):

@@ -51,7 +51,14 @@ def curves(sweep: Sweep, axis: int, shown: Sequence[Port]) -> Picture:
                 else {"color": SERIES[style], "mec": PAPER, "ms": 8}
             )
             inside = (limits[0] <= sweep.points.x[marked, axis]) & (sweep.points.x[marked, axis] <= limits[1])
-            axes.plot(sweep.points.x[marked, axis][inside], own[inside], "o", clip_on=False, **dots)  # type: ignore[arg-type]
+            # A dot on the frame is drawn whole. An empty line that is not clipped would upset the layout.
+            axes.plot(
+                sweep.points.x[marked, axis][inside],
+                own[inside],
+                "o",
+                clip_on=bool(np.isnan(own[inside]).all()),
+                **dots,
+            )  # type: ignore[arg-type]
             axes.set_xlim(limits)
             axes.grid(True)
             if field.labels:

@@ -45,6 +45,8 @@ def diagram(
         ticks = running.exactly(compiled, rows, roots, seed)
     wiring = Wiring(graph, ticks[-1] if ticks else None)
     scene = folding.overview(wiring, expand) if focus is None else folding.surroundings(wiring, focus)
+    if graph.inputs and graph.neurons and not any(wiring.feeds.values()):
+        scene.notes.append("Every weight is 0.")
     if ticks and graph.delays:
         scene.notes.append(f"Values at tick {len(ticks) - 1}.")
     drawing = cache(partial(svg.drawing, scene))

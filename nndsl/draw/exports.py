@@ -6,10 +6,13 @@ import re
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from nndsl.draw.routes import caption
 from nndsl.draw.scene import Scene
 from nndsl.draw.style import AMBER
 from nndsl.draw.svg import FILLS, SIGNS
+from nndsl.ir.numbers import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,7 +23,7 @@ FONT_SCALE = 0.9
 
 def repaint(root: Element, figure: Figure) -> None:
     """Paints the three kinds of element that `svg.drawing` uses, at one point to the unit."""
-    from matplotlib.patches import FancyBboxPatch, Polygon
+    from matplotlib.patches import Polygon
 
     left, top, width, height = map(float, root.attrib["viewBox"].split())
     figure.set_size_inches(width / 72, height / 72)
@@ -38,8 +41,7 @@ def repaint(root: Element, figure: Figure) -> None:
             "zorder": order,
         }
         if element.tag == "rect":
-            size = float(given["width"]), float(given["height"])
-            axes.add_artist(FancyBboxPatch((x, y), *size, f"round,pad=0,rounding_size={r}", **look))
+            axes.add_artist(Polygon(_outline(x, y, float(given["width"]), float(given["height"]), r), **look))
         elif element.tag == "path":
             points = [(float(a), float(b)) for a, b in re.findall(r"([-\d.]+) ([-\d.]+)", given["d"])]
             dashes = [float(dash) / look["linewidth"] for dash in given.get("stroke-dasharray", "").split()]
@@ -49,6 +51,14 @@ def repaint(root: Element, figure: Figure) -> None:
             font: dict[str, Any] = {"size": float(given["font-size"]) * FONT_SCALE, "color": given["fill"]}
             weight = given.get("font-weight", "normal")
             axes.text(x, y, element.text or "", ha="center", weight=weight, zorder=order, **font)
+
+
+def _outline(x: float, y: float, width: float, height: float, radius: float) -> Array:
+    """Matplotlib's own round corners are parabolas, which would make a circle look square."""
+    left, right, top, bottom = x + radius, x + width - radius, y + radius, y + height - radius
+    turns = np.linspace(0, np.pi / 2, 24) + np.arange(4)[:, None] * np.pi / 2
+    centres = np.array([(right, bottom), (left, bottom), (left, top), (right, top)])
+    return np.concatenate(centres[:, None] + radius * np.stack([np.cos(turns), np.sin(turns)], axis=2))
 
 
 def dot(scene: Scene) -> str:

@@ -33,6 +33,8 @@ SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "xtick.color": MUTED,
+    "xtick.major.pad": 6,
+    "ytick.major.pad": 5,
     "ytick.color": MUTED,
     "grid.color": FAINT,
     "grid.linewidth": 0.6,
@@ -76,8 +78,8 @@ def chart(title: str, paint: Callable[[Figure], None]) -> Picture:
 
 
 def panels(figure: Figure, count: int, inches: tuple[float, float], across: int) -> list[Axes]:
-    columns = min(count, across)
-    rows = -(-count // columns)
+    rows = -(-count // across)
+    columns = -(-count // rows)
     figure.set_size_inches(inches[0] * columns, inches[1] * rows + 0.3)
     return [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
 

@@ -81,7 +81,7 @@ class Layout:
             spot.radius = {"neuron": spot.height / 2, "input": 9, "gate": 2, "block": 9}[shape.kind]
 
     def _ordered(self) -> list[list[Spot]]:
-        import pygraphviz
+        import pygraphviz  # type: ignore[import-untyped]
 
         spots = list(
             dict.fromkeys([*self.spots.values(), *(s for path in self.paths.values() for s in path)])
@@ -192,7 +192,8 @@ def _depths(scene: Scene) -> dict[Shape, int]:
         peers = arrow.delay and arrow.source.vector and arrow.source.vector == arrow.target.vector
         if not peers and not nx.has_path(forwards, arrow.target, arrow.source):
             forwards.add_edge(arrow.source, arrow.target)
-    order, depths = list(nx.topological_sort(forwards)), {}
+    order = list(nx.topological_sort(forwards))
+    depths: dict[Shape, int] = {}
     first = int(any(shape.source for shape in scene.shapes))
     for shape in order:
         depths[shape] = max(
@@ -209,7 +210,7 @@ def _fans(scene: Scene) -> list[list[Arrow]]:
     ends = Counter(end for arrow in scene.arrows for end in (arrow.source, arrow.target))
     fans = defaultdict(list)
     for arrow in scene.arrows:
-        if ends[arrow.target] == 1:
+        if ends[arrow.target] == 1 and not arrow.delay:
             fans[arrow.source].append(arrow)
     return [fan for fan in fans.values() if len(fan) > 2 * FAN_ROWS]
 

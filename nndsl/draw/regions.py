@@ -14,7 +14,7 @@ from nndsl.draw.picture import Picture
 from nndsl.draw.style import FAINT, INK, MUTED, PAPER, SERIES, numeral, short
 from nndsl.draw.sweep import Line, Sweep
 from nndsl.ir.graph import Port
-from nndsl.ir.numbers import Array, floats
+from nndsl.ir.numbers import Array, floats, to_float
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +46,7 @@ def _grid(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port], size: int) -
 
 def regions(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port], note: str) -> Picture:
     shown, left_out = first_few(shown, MOST_PANELS)
-    size = int(np.clip((5e8 / sweep.work) ** 0.5, 60, 480))
+    size = int(np.clip((5e8 / sweep.work) ** 0.5, 40, 480))
     plane = _Plane(sweep, axes, [sweep.limits(at) for at in axes], sweep.lines(chosen_nodes(shown)))
     if any(np.isnan(coarse).any() for coarse in _grid(sweep, axes, shown, 9)):
         size = min(size, 150)  # Undefined points are found one at a time.
@@ -58,14 +58,16 @@ def regions(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port], note: str)
 
     def paint(figure: Figure) -> None:
         single = len(shown) == 1
-        places = panels(figure, len(shown), (4.9, 4.6) if single else (3.7, 3.4), 2 if len(shown) == 4 else 3)
+        places = panels(figure, len(shown), (4.9, 4.6) if single else (3.7, 3.4), 3)
         figure.set_layout_engine("compressed", wspace=0.08, hspace=0.06, w_pad=0.08)
+        alike = len({tuple(plane.levels(field)) for field in shown} - {()}) == 1
         fills: Key = {}
         lines: Key = {}
         for place, field, grid, (x, expected) in zip(places, shown, grids, marks):
             plane.frame(place, field)
-            if levels := plane.levels(field, grid):
-                fills |= plane.classes(place, field, levels, grid, x, expected, single)
+            if levels := plane.levels(field):
+                plain = single if field.labels else alike and not single
+                plane.classes(place, field, levels, grid, x, expected, plain, fills)
             else:
                 fills |= plane.heat(place, field, grid, x, expected)
             lines |= plane.lines(place, field)
@@ -123,7 +125,7 @@ class _Plane:
             if self.corners(at) and at not in self.sweep.ranges:
                 axis.set_ticks(self.corners(at))
 
-    def levels(self, field: Port, grid: Array) -> list[float]:
+    def levels(self, field: Port) -> list[float]:
         """The few values that it takes, or none if it is to be a heat map."""
         if field.labels:
             return list(range(len(field.labels)))
@@ -132,7 +134,7 @@ class _Plane:
             return []
         if self.sweep.graph.types[field.nodes[0]].bit and 0 <= low <= high <= 1:
             return [0, 1]
-        return floats([low + step * k for k in range(1 + int((high - low) / (step or 1)))]).tolist()
+        return [to_float(low + step * k) for k in range(1 + int((high - low) / (step or 1)))]
 
     def classes(
         self,
@@ -142,27 +144,30 @@ class _Plane:
         grid: Array,
         x: Array,
         expected: Array,
-        single: bool,
-    ) -> Key:
+        plain: bool,
+        key: Key,
+    ) -> None:
+        """Adds each class to the key, under the name of the field unless `plain`."""
         from matplotlib.colors import to_rgb
         from matplotlib.patches import Patch
 
-        image, key = np.zeros((*grid.shape, 4)), {}
+        image = np.zeros((*grid.shape, 4))
         for at, level in enumerate(levels):
             # The lowest and the highest keep their colours from panel to panel.
             style = at if field.labels or not at else 1 if at == len(levels) - 1 else at + 1
             colour, marker = SERIES[style % len(SERIES)], MARKERS[style % len(MARKERS)]
             inside, own = np.isclose(grid, level), x[np.isclose(expected, level)]
-            tint = tuple(1 - TINT * (1 - part) for part in to_rgb(colour))
+            tint = to_rgb(1 - TINT * (1 - np.array(to_rgb(colour))))
             image[inside] = (*tint, 1)
-            dots = place.scatter(*own.T, _dot_size(x), colour, marker=marker, **_dot_look(self, own))
+            dots = place.scatter(
+                own[:, 0], own[:, 1], s=_dot_size(x), c=colour, marker=marker, **_dot_look(self, own)
+            )
             if inside.any() or len(own):
                 words = short(field.labels[at]) if field.labels else numeral(level)
-                owner = f"{short(field.name)} = " * (not field.labels if single else bool(field.labels))
-                patch = Patch(facecolor=tint)
-                key[f"{owner}{words} "] = (patch, dots) if len(own) else patch
+                # The space keeps a label such as "data" apart from the key's own words.
+                entry, patch = f"{short(field.name)} = " * (not plain) + f"{words} ", Patch(facecolor=tint)
+                key[entry] = (patch, dots) if len(own) else key.get(entry, patch)
         place.imshow(image, extent=(*self.limits[0], *self.limits[1]), origin="lower", aspect="auto")
-        return key
 
     def heat(self, place: Axes, field: Port, grid: Array, x: Array, expected: Array) -> Key:
         from matplotlib.colors import LinearSegmentedColormap, ListedColormap, Normalize
@@ -184,10 +189,13 @@ class _Plane:
         image = place.imshow(
             grid, extent=extent, origin="lower", aspect="auto", interpolation="bilinear", **scale
         )
-        place.figure.colorbar(image, cax=place.inset_axes((1.04, 0, 0.045, 1))).outline.set_visible(False)  # type: ignore[operator]
+        place.figure.colorbar(image, cax=place.inset_axes((1.04, 0, 0.045, 1))).outline.set_visible(False)
         given = np.isfinite(expected)
-        place.scatter(*x[given].T, _dot_size(x), expected[given], **scale, **_dot_look(self, x))
-        if len(x) <= 4 and all(self.corners(at) and at not in self.sweep.ranges for at in self.axes):
+        place.scatter(
+            x[given, 0], x[given, 1], s=_dot_size(x), c=expected[given], **scale, **_dot_look(self, x)
+        )
+        spaced = all(self.corners(at) and at not in self.sweep.ranges for at in self.axes)
+        if len(x) <= (4 if spaced else 1):
             plate = {"boxstyle": "round,pad=0.2", "facecolor": PAPER, "linewidth": 0, "alpha": 0.85}
             for point, value in zip(x[given], expected[given]):
                 words = f"{value:.3f}".replace("-", "−") if squashed and value % 1 else numeral(value, 3)
@@ -197,7 +205,7 @@ class _Plane:
         if not (squashed and len(known) and known.min() < middle < known.max()):
             return {}
         place.contour(grid, [middle], colors=MUTED, linewidths=1, extent=extent)
-        return {"halfway": Line2D([], [], color=MUTED, linewidth=1)}
+        return {"decision boundary": Line2D([], [], color=MUTED, linewidth=1)}
 
     def lines(self, place: Axes, field: Port) -> Key:
         needed, key = set(self.sweep.graph.cone(field.nodes)), {}

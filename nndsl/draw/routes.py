@@ -57,7 +57,7 @@ def routed(layout: Layout) -> list[Route]:
 def _attempt(layout: Layout, stretch: float) -> tuple[list[Route], float]:
     layout.place(stretch)
     twins: Counter[tuple[Shape, Shape]] = Counter()
-    routes = []
+    routes: list[Route] = []
     for arrow in sorted(layout.scene.arrows, key=lambda arrow: arrow.delay):
         routes.append(_route(layout, arrow, twins[arrow.source, arrow.target], routes))
         twins[arrow.source, arrow.target] += 1
@@ -107,7 +107,7 @@ def _route(layout: Layout, arrow: Arrow, twin: int, earlier: list[Route]) -> Rou
 
 
 def _berth(layout: Layout, arrow: Arrow) -> float:
-    """Long arrows come in almost side by side, so each aims a little off the middle to keep its head apart."""
+    """Long arrows come in almost side by side, so each aims off the middle to keep its head apart."""
     arriving = [other for other in layout.paths if other.target is arrow.target]
     if all(len(layout.paths[other]) == 2 for other in arriving):
         return 0
@@ -136,7 +136,7 @@ def _anchor(spot: Spot, other: Spot) -> Array:
 def _cubic(*controls: Array) -> Array:
     t = np.linspace(0, 1, 40)[:, None]
     a, b, c, d = controls
-    return (1 - t) ** 3 * a + 3 * t * (1 - t) ** 2 * b + 3 * t**2 * (1 - t) * c + t**3 * d  # type: ignore[no-any-return]
+    return (1 - t) ** 3 * a + 3 * t * (1 - t) ** 2 * b + 3 * t**2 * (1 - t) * c + t**3 * d
 
 
 def _loop(spot: Spot, twin: int) -> Array:
@@ -175,7 +175,7 @@ def _label(layout: Layout, routes: list[Route]) -> float:
     """Gives each label the best place left. Returns a count of what is still wrong."""
     taken = [(s.x, s.y, s.width / 2, s.height / 2) for s in layout.spots.values()]
     taken += [badge(shape, spot) for shape, spot in layout.spots.items() if shape.value]
-    taken += [(*route.points[-2], 5, 5) for route in routes]
+    taken += [(route.points[-2, 0], route.points[-2, 1], 5, 5) for route in routes]
     labelled = [route for route in routes if caption(route.arrow)]
     if not labelled:
         return 0

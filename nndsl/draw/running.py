@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,17 @@ from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.backends.python.module import port_forms
 from nndsl.diagnostics import error, listing, nearest
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Node, Port
 from nndsl.ir.numbers import Array, Number
 
 
 def fields(ports: Sequence[Port]) -> list[Port]:
     return [field for port in ports for field in port.fields]
+
+
+def work(nodes: Iterable[Node]) -> int:
+    """Roughly what one row costs."""
+    return sum(1 + len(node.args) for node in nodes)
 
 
 def unknown(name: object, what: str, known: Sequence[str]) -> Exception:
@@ -32,7 +37,7 @@ def by_field(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(values, Mapping):
         raise error("`values` must map names of inputs to values", hint='write `values={"x1": 1, "x2": 0}`')
     known = {port.name: port for port in (*fields(graph.inputs), *graph.inputs)}
-    spread = {}
+    spread: dict[str, Any] = {}
     for name, value in values.items():
         if name not in known:
             raise unknown(name, "an input", list(known))

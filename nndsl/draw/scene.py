@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nndsl.backends.interpreter import Values
+from nndsl.diagnostics import counted
 from nndsl.draw.style import coefficient, numeral, short
 from nndsl.ir.graph import Graph, Neuron
 from nndsl.ir.neurons import Link, declared, links
@@ -17,7 +18,7 @@ from nndsl.ir.numbers import Number, to_float
 SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠", "<": "<", ">": ">"}
 ONE_NEURON_GATE = re.compile(r"(NOT|AND|OR|NAND|NOR|MAJORITY)\(")
 PLAIN_CALL = re.compile(r"\w+\([\w\s,\[\]:]*\)")
-MANY_ALIKE = 5
+MANY_ALIKE, FEW_BUNDLES = 5, 8
 
 
 @dataclass(eq=False)
@@ -101,6 +102,9 @@ class Wiring:
                 if source and (source is not shapes[node] or source.kind == "neuron" or link.delay):
                     between[source, shapes[node], link.delay].append(link)
         arrows = [arrow for ends, found in between.items() for arrow in self._arrows(*ends, found)]
+        bundles = [arrow for arrow in arrows if arrow.bundle]
+        for arrow in bundles if len(bundles) > FEW_BUNDLES else ():
+            arrow.label = f"({arrow.label.split()[0]})"
         ends = []
         for node in nodes:
             box = shapes[node]
@@ -174,7 +178,7 @@ class Wiring:
 
     def _arrows(self, source: Shape, target: Shape, delay: int, found: list[Link]) -> list[Arrow]:
         if "block" in (source.kind, target.kind) and (len(found) > 1 or target.kind == "block"):
-            return [Arrow(source, target, f"{len(found):,}", delay=delay, bundle=True)]
+            return [Arrow(source, target, counted(len(found), "weight"), delay=delay, bundle=True)]
         arrows = []
         for link in {link.source: link for link in found}.values():
             arrow, name = Arrow(source, target, delay=delay), self.graph.names[link.source]

@@ -160,7 +160,8 @@ def _key(
         (SIGNS[sign][0], Arrow(blank, blank, sign=sign)) for sign in (1, -1) if sign in signs
     ]
     entries += [("z⁻¹ one tick later", Arrow(blank, blank, delay=1))] * delays
-    entries += [("number of weights", Arrow(blank, blank, bundle=True))] * any(a.bundle for a in scene.arrows)
+    if any(arrow.bundle and arrow.label.startswith("(") for arrow in scene.arrows):
+        entries.append(("(number of weights)", Arrow(blank, blank, bundle=True)))
     entries += [("output", "output")] * any(shape.output for shape in scene.shapes)
     entries += [("fires", "fires")] * any(shape.fires for shape in scene.shapes)
     rows: list[list[tuple[str, Arrow | str, float]]] = [[]]

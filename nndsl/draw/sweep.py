@@ -59,9 +59,10 @@ class Sweep:
         )
         self.types = [graph.types[node] for node in graph.input_nodes]
         self.fields = running.fields(graph.inputs)
-        self.numeric = {f.name: graph.input_names.index(f.name) for f in self.fields if not f.labels}
+        self.numeric = {field.name: field.nodes[0] for field in self.fields if not field.labels}
+        """The column of each input that takes a number, which is also its node."""
         self.ranges = {self.column(name): _range(name, ends) for name, ends in ranges.items()}
-        self.work = sum(1 + len(node.args) for node in graph.nodes)
+        self.work = running.work(graph.nodes)
         # Regions lie between and around the corners that bits allow, so every input is taken as real.
         widened = [
             REAL if name in self.numeric else kind for name, kind in zip(graph.input_names, self.types)
@@ -149,7 +150,7 @@ class Sweep:
             if len(roots) > 1:
                 return np.column_stack([self._defined(x, [root]) for root in roots])
             interpreter = Interpreter(self.relaxed.ir, roots)
-            if len(x) * sum(1 + len(self.graph.nodes[n].args) for n in interpreter.first) > SLOW_WORK:
+            if len(x) * running.work(self.graph.nodes[n] for n in interpreter.first) > SLOW_WORK:
                 raise fault.at("a point of the plot") from None
         return self._row_by_row(interpreter, x.tolist(), roots[0])[:, None]
 

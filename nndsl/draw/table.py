@@ -70,7 +70,7 @@ class TruthTable:
             )
 
         body = "\n".join(line("td", self[row]) for row in range(min(len(self), MOST_SHOWN)))
-        table = f'<table class="tex2jax_ignore mathjax_ignore">\n<thead>{line("th", self.columns)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>'
+        table = f"<table>\n<thead>{line('th', self.columns)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
         return table + f"<p>{self._rest}</p>" * bool(self._rest)
 
 
@@ -80,7 +80,7 @@ def truth_table(compiled: Compiled, hidden: bool = False) -> TruthTable:
     parts = [running.fields(graph.inputs), hidden_ports(graph) * bool(hidden), running.fields(graph.outputs)]
     roots = chosen_nodes(parts[1] + parts[2])
     counting = Counting(graph, min(MOST_ROWS, MOST_CELLS // (len(graph.input_nodes) + len(roots))))
-    exact = counting.count * sum(1 + len(node.args) for node in graph.nodes) <= EXACT_WORK
+    exact = counting.count * running.work(graph.nodes) <= EXACT_WORK
     given = [
         (np.array(levels, object) if exact else _whole(floats(levels))).take(chosen)
         for levels, chosen in zip(counting.levels, counting.rows(0, counting.count))

@@ -58,7 +58,9 @@ def timing(
     def paint(figure: Figure) -> None:
         from matplotlib.ticker import MaxNLocator
 
-        figure.set_size_inches(np.clip(2 + 0.5 * len(x), 6, 10), sum(heights) + 1)
+        figure.set_size_inches(
+            np.clip(2 + 0.5 * len(x), 6, 10), min(sum(heights), max(7, 0.6 * len(lanes))) + 1
+        )
         places = figure.subplots(len(lanes), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
         for axes, (field, own, colour), two in zip(places, lanes, two_valued):
             _lane(axes, graph, field, own, colour, two)

@@ -35,7 +35,7 @@ class Counting:
 
 
 def levels(graph: Graph, field: Port) -> list[Number]:
-    """The values that an input takes: its two bounds, or else 0 and 1. A class takes each label's position."""
+    """An input's two bounds, or else 0 and 1. A class takes each label's position."""
     if field.labels:
         return list(range(len(field.labels)))
     low, high, _ = graph.types[field.nodes[0]]

@@ -41,29 +41,37 @@ def links(graph: Graph, neuron: Neuron) -> tuple[list[Link], Number]:
     """The inputs and neurons that feed a neuron, and its bias, which is NaN if it holds a `?`."""
     if row := _matrix_row(graph, neuron):
         return row
-    names = graph.names
-    found: list[Link] = []
-    seen = {(neuron.sum, 0, 0)}
-    bias: Number = 0
-    waiting: list[Link] = [Link(neuron.node if neuron.sum is None else neuron.sum, 1, 0, 1)]
+    found, bias = _walk(graph, neuron, Link(neuron.node if neuron.sum is None else neuron.sum, 1, 0, 1))
     if neuron.sum not in (None, neuron.node):
         # The activation may have arguments of its own, as in `clip(s, low, high)`.
-        waiting.insert(0, Link(neuron.node, None))
+        summed = {(link.source, link.delay) for link in found}
+        others, _ = _walk(graph, neuron, Link(neuron.node, None))
+        found += [link for link in others if (link.source, link.delay) not in summed]
+    return found, bias
+
+
+def _walk(graph: Graph, neuron: Neuron, top: Link) -> tuple[list[Link], Number]:
+    """Down from one node of a neuron's expression, as far as the inputs and other neurons."""
+    names = graph.names
+    found: list[Link] = []
+    seen: set[tuple[int, int, int]] = set()
+    bias: Number = 0
+    waiting = [top]
     while waiting:
         start, factor, delay, direction = waiting.pop()
 
         def inside(index: int, delay: int = delay) -> bool:
             return index not in names or (index == neuron.node and not delay)
 
-        def beside_the_sum(index: int, beside: bool = factor is None) -> bool:
-            return inside(index) and not (beside and index == neuron.sum)
+        def beside_the_sum(index: int) -> bool:
+            return inside(index) and not (top.weight is None and index == neuron.sum)
 
         terms, offset = open_sums(graph, {start: 1}, beside_the_sum)
         bias += offset * factor if offset and factor else 0
         for index, weight in terms.items():
             node, scaled = graph.nodes[index], None if factor is None else factor * weight
             link = Link(index, scaled, delay, direction * _sign(weight))
-            if factor is None and index == neuron.sum and not delay:
+            if top.weight is None and index == neuron.sum and not delay:
                 continue
             if not inside(index):
                 found.append(link)
