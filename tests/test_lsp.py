@@ -249,3 +249,10 @@ def test_an_unsaved_error_in_a_used_file_shows_on_the_use_line(editor):
     assert found.related_information[0].location.uri == editor.uri("lib.nn")
     editor.type(LIB, "lib.nn")
     assert not editor.wait(editor.published[editor.uri()].get()).diagnostics
+
+
+def test_colours(editor):
+    editor.type("\nneuron 𝑦 = 2 x\n")
+    params = t.SemanticTokensParams(t.TextDocumentIdentifier(editor.uri()))
+    data = editor.ask("text_document_semantic_tokens_full", params).data
+    assert [list(data[at : at + 3]) for at in range(0, len(data), 5)] == [[1, 0, 6], [0, 12, 1]]

@@ -150,9 +150,9 @@ def test_the_table_and_the_map_of_and():
         ("param w = 1\nneuron y = w a + b", "a", "param w = -2.5\nneuron y = w a + b", 0),
         ("neuron y = [1, 1, 1] @ [a, b, c]", "b", "neuron y = [1, -2.5, 1] @ [a, b, c]", 0),
         (
-            "gate g(p) = 3 p\nneuron y = g(a)\nneuron z = g(y)",
+            "gate g(p, q) = step(3 p + q)\nneuron y = g(a, b)\nneuron z = g(y, b)",
             "a",
-            "gate g(p) = -2.5 p\nneuron y = g(a)\nneuron z = g(y)",
+            "gate g(p, q) = step(-2.5 p + q)\nneuron y = g(a, b)\nneuron z = g(y, b)",
             1,
         ),
     ],

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import ClassVar
 
 import lark
 from pygments import highlight
@@ -55,9 +54,9 @@ TERMINAL = {
 
 class NnLexer(Lexer):
     name = "nndsl"
-    aliases: ClassVar[list[str]] = ["nn", "nndsl"]  # type: ignore[misc]
-    filenames: ClassVar[list[str]] = ["*.nn"]  # type: ignore[misc]
-    mimetypes: ClassVar[list[str]] = ["text/x-nndsl"]  # type: ignore[misc]
+    aliases = ["nn", "nndsl"]  # noqa: RUF012
+    filenames = ["*.nn"]  # noqa: RUF012
+    mimetypes = ["text/x-nndsl"]  # noqa: RUF012
 
     def get_tokens_unprocessed(self, text: str) -> Iterator[Piece]:
         found = list(tokens(text))

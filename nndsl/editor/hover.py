@@ -54,7 +54,8 @@ def _facts(symbol: Symbol, graph: Graph) -> list[str]:
         return []
     facts = [_values([graph.types[n.node] for n in neurons], len(neurons) > 1 and symbol.home.kind == "file")]
     for neuron in neurons if len(neurons) <= MOST_DESCRIBED else ():
-        if meaning := verify.describe(graph, neuron):
+        kind = graph.types[neuron.node]
+        if kind.low != kind.high and (meaning := verify.describe(graph, neuron)):
             facts.append(f"`{neuron.name}` computes `{meaning}`")
     return facts
 

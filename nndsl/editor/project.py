@@ -107,4 +107,4 @@ def _meanings(index: Index | None) -> list[int | None]:
     """Which mentions are of the same thing, whatever it is called."""
     numbers: dict[Symbol, int] = {}
     mentions = index.mentions if index else []
-    return [m.symbol and numbers.setdefault(m.symbol, len(numbers)) for m in mentions]
+    return [numbers.setdefault(m.symbol, len(numbers)) if m.symbol else None for m in mentions]

@@ -12,9 +12,11 @@ from lsprotocol import types as t
 from pygls import uris
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
+from pygments.token import Comment, Keyword, Name, Number, String
 
 from nndsl.diagnostics import Diagnostic, Error, Source, Span, brief
 from nndsl.editor.completion import offers
+from nndsl.editor.highlight import NnLexer
 from nndsl.editor.hover import hover
 from nndsl.editor.positions import Positions
 from nndsl.editor.project import Project
@@ -24,9 +26,19 @@ from nndsl.frontend import program, text
 from nndsl.frontend.printer import format_source
 from nndsl.ir.graph import Graph
 
-MOST_DIAGNOSTICS = 200
+MOST_DIAGNOSTICS, MOST_COLOURED = 200, 200_000
 OUTLINE = {"gate": "Function", "const": "Constant", "param": "Property", "layer": "Array", "input": "Field"}
 OFFERS = {**OUTLINE, "layer": "Variable", "keyword": "Keyword", "type": "Class", "file": "File"}
+COLOURS = {
+    Keyword.Type: "type",
+    Keyword: "keyword",
+    Name.Builtin: "function",
+    Name.Function: "function",
+    Number: "number",
+    String: "string",
+    Comment.Single: "comment",
+}
+LEGEND = list(dict.fromkeys(COLOURS.values()))
 
 
 class Server(LanguageServer):
@@ -265,6 +277,22 @@ def _outline(params: t.DocumentSymbolParams) -> list[t.DocumentSymbol]:
         name = brief(claim.text.partition("{")[0])
         entries.append(t.DocumentSymbol(name, t.SymbolKind.Boolean, ranged(claim), ranged(claim)))
     return sorted(entries, key=lambda found: (found.range.start.line, found.selection_range.start.character))
+
+
+@server.feature(t.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, t.SemanticTokensLegend(LEGEND, []))
+def _colours(params: t.SemanticTokensParams) -> t.SemanticTokens:
+    """For editors that have no grammar of their own for the language."""
+    source, positions = server.index(params).source, server.positions
+    data: list[int] = []
+    last = t.Position(0, 0)
+    for offset, style, written in NnLexer().get_tokens_unprocessed(source.text[:MOST_COLOURED]):
+        if style in COLOURS:
+            place = positions.range(Span(source, offset, offset + len(written.partition("\r")[0])))
+            line, column = place.start.line, place.start.character
+            step = column - last.character * (line == last.line)
+            data += [line - last.line, step, place.end.character - column, LEGEND.index(COLOURS[style]), 0]
+            last = place.start
+    return t.SemanticTokens(data)
 
 
 @server.feature(t.TEXT_DOCUMENT_FORMATTING)

@@ -55,7 +55,8 @@ class Block:
         screened = False
         while block:
             yield block, screened
-            block, screened = block.parent, screened or block.kind == "gate"
+            screened |= block.kind == "gate"
+            block = block.parent
 
     def find(self, name: str) -> Symbol | None:
         for block, screened in self.outwards():

@@ -86,7 +86,7 @@ export function showProblems(problems, onFix) {
 export function showClaims(claims, note) {
   const items = claims.map((claim) => {
     const body = element("div", {}, element("code", {}, claim.text), element("p", {}, ...worded(claim.how)));
-    return element("li", { class: claim.status }, tag(claim.word, claim), body);
+    return element("li", { class: claim.status }, tag(claim.status, claim), body);
   });
   $("claims").classList.remove("stale");
   refill($("claims"), items.length ? items : [element("li", { class: "note" }, ...worded(note))]);

@@ -13,7 +13,7 @@ from nndsl.diagnostics import error
 def examples() -> dict[str, str]:
     """By path, those of the top folder first."""
     top = resources.files("nndsl.examples")
-    found = {}
+    found: dict[str, str] = {}
     for prefix, folder in [
         ("", top),
         *((f"{entry.name}/", entry) for entry in top.iterdir() if entry.is_dir()),

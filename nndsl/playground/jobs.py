@@ -11,13 +11,14 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from nndsl import draw, verify
 from nndsl.backends.compiled import check_runnable
 from nndsl.backends.python.module import module_source
-from nndsl.diagnostics import MOST_SHOWN, Diagnostic, Error, Source, Span, brief
+from nndsl.diagnostics import MOST_SHOWN, Diagnostic, Error, Source, Span
 from nndsl.frontend.printer import format_source
 from nndsl.frontend.program import compile_source
 from nndsl.ir.graph import Graph
@@ -114,13 +115,24 @@ class Job:
             return {"note": "Add an `assert` or a `table`, and it is checked here as you type."}
         if any(param.value is None for param in graph.params):
             return {"note": "Claims are checked once each `?` has been learnt."}
-        each = self.request.get("seconds", 30) / 3 / max(len(graph.claims), 1)
-        return {"claims": [self._verdict(verdict) for verdict in verify.check(graph, each).verdicts]}
+        each = (
+            self.request.get("seconds", 30)
+            / 3
+            / (len({claim.span for claim in graph.claims}) + len(graph.tables))
+        )
+        verdicts = verify.check(graph, each).verdicts
+        return {"claims": [self._verdict(verdict) for verdict in verdicts]}
 
     def _verdict(self, verdict: verify.Verdict) -> Answer:
-        span = verdict.span
-        words = {"status": verdict.status, "word": verdict.status, "how": verdict.how}
-        return words | ({"text": brief(span.text.partition("{")[0]), **self._place(span)} if span else {})
+        # The commands that repeat a counterexample would run the file on disk, not this text.
+        example = verdict.counterexample
+        details = [verdict.how, *(replace(example, commands=()).lines() if example else ())]
+        words = {
+            "status": verdict.status,
+            "text": verdict.claim[:200],
+            "how": "\n".join(filter(None, details)),
+        }
+        return words | (self._place(verdict.span) if verdict.span else {})
 
     def train(self) -> Answer:
         from nndsl import train

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from itertools import islice
 from typing import NamedTuple
 
@@ -61,6 +61,8 @@ class Knob(NamedTuple):
 
 def find_knob(graph: Graph, key: Key, compiled: Callable[[str], Graph]) -> Knob:
     source, weights = graph.source.text, _weights(graph)
+    if any(param.value is None for param in graph.params):
+        raise error("weights can be dragged once each `?` has been learnt", hint="press Train")
     if key not in weights:
         raise error("there is no plain weight here to drag")
     weight, statement = to_float(weights[key]), next(n.span for n in graph.neurons if n.name == key[0])
@@ -69,17 +71,28 @@ def find_knob(graph: Graph, key: Key, compiled: Callable[[str], Graph]) -> Knob:
         inside = statement.source is graph.source and statement.start <= slot.start <= statement.end
         return abs(slot.value) != abs(weight), not inside, slot.value != weight
 
+    def tried(slot: Slot, step: float) -> dict[Key, Number]:
+        """Nothing, unless only weights have changed."""
+        try:
+            other = compiled(slot.filled(source, slot.value + step))
+        except Error:
+            return {}
+        same = [n.activation for n in other.neurons] == [n.activation for n in graph.neurons]
+        return _weights(other) if same else {}
+
     best: Knob | None = None
-    for slot in islice(sorted(_slots(source, statement), key=doubt), MOST_TRIES):
+    slots = (slot for slot in _slots(source, statement) if math.isfinite(slot.value))
+    for slot in islice(sorted(slots, key=doubt), MOST_TRIES):
         if best and abs(slot.value) != abs(weight) and abs(best.factor) == 1:
             break
-        try:
-            moved = _weights(compiled(slot.filled(source, slot.value + 1)))
-        except Error:
-            continue
-        factor = round(to_float(moved.get(key, 0)) - weight, 9)
+        moved = tried(slot, 1)
+        factor = round(to_float(moved.get(key, 0)) - weight, 9) if moved else 0
         shared = sum(moved.get(other, 0) != weights.get(other, 0) for other in {*weights, *moved}) - 1
         if factor and (best is None or shared < best.shared):
+            # An index, an exponent or a divisor moves the weight too, but not in proportion.
+            halfway = to_float(tried(slot, 0.5).get(key, 0))
+            if not math.isclose(halfway, weight + factor / 2, abs_tol=1e-8):
+                continue
             best = Knob(slot, weight, factor, shared)
             if not shared:
                 break
@@ -93,14 +106,17 @@ def _weights(graph: Graph) -> dict[Key, Number]:
     for neuron in graph.neurons:
         found, weights[neuron.name, None, 0] = links(graph, neuron)
         for link in found:
-            if link.weight is not None and link.weight == link.weight:
+            if link.weight is not None:
                 key = neuron.name, graph.names[link.source], link.delay
                 weights[key] = weights.get(key, 0) + link.weight
     return weights
 
 
 def _slots(source: str, statement: Span) -> Iterator[Slot]:
-    for line in logical_lines(token for token in tokens(source) if token.type != "COMMENT"):
+    lines = list(logical_lines(token for token in tokens(source) if token.type != "COMMENT"))
+    # In `w x`, the weight is the number that `w` is given, and needs no factor before it.
+    constants = {line[1].value for line in lines if line[0].type in ("_CONST", "_PARAM")}
+    for line in lines:
         kinds = [token.type for token in line]
         if kinds[0] not in ("_NEURON", "_LAYER", "_CONST", "_PARAM", "_GATE") or "EQUAL" not in kinds:
             continue
@@ -114,12 +130,14 @@ def _slots(source: str, statement: Span) -> Iterator[Slot]:
                     offset = token.start_pos or 0
                     yield Slot(offset + cell.start(), offset + cell.end(), float(cell[0]))
             elif token.type == "NUMBER":
-                value = Fraction(token.value)
+                value = float(token.value)
                 if under := re.match(r"/([1-9][0-9]*)(?![0-9.])", source[end : end + 40]):
                     value, end = value / int(under[1]), end + under.end()
-                yield Slot(start, end, sign * to_float(value), joined)
+                yield Slot(start, end, sign * value, joined)
             elif token.type in ("NAME", "CALL") and (signed or kinds[at - 1] in ("OPEN", "EQUAL")):
-                yield Slot(start, token.start_pos or 0, sign, joined, after=" ")
+                activation = (kinds[at - 1], token.type) == ("EQUAL", "CALL") and token.value != "delay"
+                if token.value not in constants and not activation:
+                    yield Slot(start, token.start_pos or 0, sign, joined, after=" ")
             # A neuron with no bias gets one at the end of its sum.
             ends_sum = kinds[at + 1 : at + 2] in ([], ["CLOSE"], ["COMPARE"], ["COMMA"])
             if ends_sum and token.type in ENDS_VALUE and line[0].start_pos == statement.start:

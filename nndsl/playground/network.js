@@ -1,7 +1,7 @@
 // The diagram, the controls for the inputs, and the truth table.
 import { $, element, numeral, onPress, refill, worded } from "./shared.js";
 
-const LEAST_SCALE = 0.55, MOST_SCALE = 1.5;
+const LEAST_SCALE = 0.25, LEAST_ENLARGED = 0.75, MOST_SCALE = 1.5;
 
 /** The weight or bias that an element of the diagram stands for: [neuron, source or null, delay]. */
 export function weightOf(target) {
@@ -39,7 +39,7 @@ export function showDiagram(svg, held, actions) {
 function fit(root) {
   const [, , width, height] = root.getAttribute("viewBox").split(" ").map(Number);
   const room = Math.min(($("diagram").offsetWidth - 26) / width, ($("diagram").offsetHeight - 10) / height);
-  const scale = Math.min(Math.max(room, LEAST_SCALE), MOST_SCALE);
+  const scale = Math.min(Math.max(room, $("enlarge").checked ? LEAST_ENLARGED : LEAST_SCALE), MOST_SCALE);
   root.setAttribute("width", width * scale);
   root.setAttribute("height", height * scale);
 }
@@ -76,7 +76,8 @@ export function showInputs(inputs, actions) {
 
 export function showTable(table, timed, actions) {
   $("table-title").textContent = timed ? "Ticks" : "Truth table";
-  if (!table.rows) return refill($("table"), [element("p", { class: "note" }, ...worded(table.note ?? ""))]);
+  const note = table.note ? [element("p", { class: "note" }, ...worded(table.note))] : [];
+  if (!table.rows) return refill($("table"), note);
   const first = table.inputs.length + timed, outputs = first + table.hidden;
   const cells = (tag, texts) =>
     texts.map((text, at) => {
@@ -94,6 +95,6 @@ export function showTable(table, timed, actions) {
     return line;
   });
   const head = element("tr", {}, ...cells("th", [...(timed ? ["tick"] : []), ...table.inputs, ...table.neurons]));
-  refill($("table"), [element("table", {}, element("thead", {}, head), element("tbody", {}, ...rows))]);
+  refill($("table"), [...note, element("table", {}, element("thead", {}, head), element("tbody", {}, ...rows))]);
   if (timed) $("table").scrollTop = $("table").scrollHeight;
 }

@@ -13,7 +13,7 @@ import numpy as np
 
 from nndsl.backends.compiled import Compiled
 from nndsl.backends.interpreter import Interpreter, Values
-from nndsl.diagnostics import Error
+from nndsl.diagnostics import Error, counted
 from nndsl.ir.counting import levels
 from nndsl.ir.graph import Graph, Neuron, Port
 from nndsl.ir.infer import infer
@@ -22,7 +22,7 @@ from nndsl.ir.numbers import Array, Number, show, to_float
 from nndsl.ir.types import REAL
 
 SEED = 0
-MOST_CONTROLS, MOST_ROWS, MOST_SHOWN = 64, 64, 24
+MOST_CONTROLS, MOST_COLUMNS, MOST_ROWS, MOST_SHOWN = 64, 32, 64, 24
 EXACT_WORK, MAP_WORK = 20_000, 30_000_000
 """Terms times rows, for the table and for the maps, that still keep up with typing."""
 THUMBNAIL = 48
@@ -76,20 +76,22 @@ class View:
         ]
 
     def _one_hot(self, row: list[Number]) -> list[Number]:
-        cells = (
-            [int(value == at) for at in range(len(field.labels))] or [value]
-            for field, value in zip(self.fields, row)
-        )
-        return [number for cell in cells for number in cell]
+        numbers: list[Number] = []
+        for field, value in zip(self.fields, row):
+            numbers += [int(value == at) for at in range(len(field.labels))] if field.labels else [value]
+        return numbers
 
     def table(self) -> dict[str, Any]:
-        """Every row of the truth table; with delays, the ticks so far."""
+        """The truth table, or the part of it around the present inputs; with delays, the ticks so far."""
         graph, timed = self.graph, bool(self.graph.delays)
-        rows = self.ticks
+        rows, held = self.ticks, 0
+        if len(self.fields) > MOST_COLUMNS:
+            return {"note": f"There is no room here for {len(self.fields):,} inputs."}
         if not timed:
             choices = [levels(graph, field) for field in self.fields]
-            if math.prod(map(len, choices)) > min(MOST_ROWS, max(EXACT_WORK // self.terms, 4)):
-                return {"note": "The truth table is too large to show here. `nndsl table` prints it."}
+            while math.prod(map(len, choices)) > min(MOST_ROWS, max(EXACT_WORK // self.terms, 2)):
+                choices[held] = [self.ticks[-1][held]]
+                held += 1
             rows = [list(row) for row in product(*choices)]
             rows += [self.ticks[-1]] * (self.ticks[-1] not in rows)
         shown = [Port(n.name, (n.node,), False, n.span) for n in self.neurons]
@@ -100,6 +102,7 @@ class View:
             memory = interpreter.remember(found[-1]) if timed and at else None
             found.append(interpreter.tick(self._one_hot(row), memory, SEED, 0, at * timed))
         return {
+            "note": f"The rows that match the first {counted(held, 'input')}." * bool(held),
             "inputs": [field.name for field in self.fields],
             "neurons": [port.name for port in (*shown, *classes)],
             "hidden": sum(port.nodes[0] not in graph.output_nodes for port in shown),
@@ -109,7 +112,7 @@ class View:
                     "values": list(map(to_float, row)),
                     "cells": [
                         *(f.labels[int(v)] if f.labels else show(v, 4) for f, v in zip(self.fields, row)),
-                        *(show(values[port.nodes[0]], 4) for port in shown),
+                        *(show(values[port.nodes[0]], 3) for port in shown),
                         *(port.labels[int(values[port.choice or 0])] for port in classes),
                     ],
                 }
