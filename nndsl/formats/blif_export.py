@@ -9,8 +9,9 @@ from functools import cache, reduce
 from itertools import product
 
 from nndsl import limits
-from nndsl.backends.native.circuit import AND, A, B, Circuit, Unsuitable
+from nndsl.backends.native.circuit import AND, FALSE, A, B, Circuit, Unsuitable
 from nndsl.diagnostics import Error, error
+from nndsl.frontend.writing import comment
 from nndsl.ir.graph import Graph
 from nndsl.ir.ops import DRAWS
 
@@ -27,18 +28,20 @@ class _Gates(Circuit):
     """The circuit that the native back end runs, however large, and with a name for what does not fit."""
 
     def _low(self, nodes: Sequence[int]) -> int:
-        self.most = limits.OPERATIONS
+        """Bits and bipolar values may be mixed here, since each is a wire."""
         return 0
 
     def _operation(self, index: int) -> int:
         node = self.graph.nodes[index]
+        if node.op in DRAWS:
+            return FALSE
         try:
             if node.op in ("min", "max") and len({self._ends(arg) for arg in node.args}) == 1:
                 signals = [self._compare("positive", arg, self._ends(arg)[0]) for arg in node.args]
                 return reduce(lambda a, b: self.gate(AND if node.op == "min" else A | B, a, b), signals)
             return super()._operation(index)
         except Unsuitable:
-            reason = "it is random" if node.op in DRAWS else "it is no threshold of two-valued signals"
+            reason = "it is no threshold of two-valued signals"
             large = len(self.gates) > self.most
             raise _refusal(self.graph, index, "it takes too many gates" if large else reason) from None
 
@@ -47,12 +50,15 @@ def blif_text(graph: Graph, title: str) -> str:
     delays = [index for index in graph.cone(graph.output_nodes) if index in graph.delays]
     _check_ends(graph, delays)
     try:
-        circuit = _Gates(graph, [*graph.output_nodes, *(graph.nodes[delay].args[0] for delay in delays)])
+        circuit = _Gates(
+            graph, [*graph.output_nodes, *(graph.nodes[delay].args[0] for delay in delays)], limits.OPERATIONS
+        )
     except Unsuitable:
         raise error("this network takes too many gates to be written as BLIF", hint=HINT) from None
     count = len(graph.output_nodes)
     ends = (*graph.input_nodes, *graph.output_nodes)
     lines = ["# A bipolar signal is 0 for -1."] * any(not graph.types[node].bit for node in ends)
+    lines += [comment(f"The classes of {p.name}: {', '.join(p.labels)}") for p in graph.outputs if p.labels]
     lines.append(".model " + (re.sub(r"\W", "_", title) or "network"))
     writer = _Writer(circuit)
     # A label may hold anything, but a name in BLIF ends at a space or a #.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from importlib.util import find_spec
+from itertools import compress
 from typing import Any
 
 from nndsl import collector, files
@@ -17,6 +18,7 @@ from nndsl.formats.pla import read_pla
 from nndsl.frontend.printer import format_source
 from nndsl.frontend.writing import comment
 from nndsl.ir.graph import Graph
+from nndsl.ir.ops import DRAWS
 
 CIRCUITS = (".bench", ".blif", ".pla")
 IMPORTS = (".onnx", ".json", *CIRCUITS)
@@ -75,6 +77,7 @@ def export_bytes(graph: Graph, name: str, dtype: str) -> bytes:
     if ending(name) not in EXPORTS:
         hint = f"end the name with {listing(EXPORTS, last='or')}"
         raise error(f"`{name}` is not in a format that can be exported", hint=hint)
+    _refuse_draws(graph)
     title = os.path.splitext(os.path.basename(name))[0]
     if ending(name) == ".blif":
         from nndsl.formats.blif_export import blif_text
@@ -84,6 +87,20 @@ def export_bytes(graph: Graph, name: str, dtype: str) -> bytes:
     from nndsl.formats.onnx_export import onnx_bytes
 
     return onnx_bytes(graph, title.encode(errors="replace").decode(), dtype)
+
+
+def _refuse_draws(graph: Graph) -> None:
+    """`stochastic` at temperature 0 has a draw with a weight of 0, and is not random."""
+    live = graph.cone(graph.output_nodes)
+    if not (draws := {index for index in live if graph.nodes[index].op in DRAWS}):
+        return
+    felt = {*graph.output_nodes, *(graph.delays[index] for index in live if index in graph.delays)}
+    for node in map(graph.nodes.__getitem__, live):
+        felt.update(compress(node.args, node.weights) if node.op == "sum" else node.args)
+    if draws & felt:
+        neuron = graph.owners[min(draws & felt)]
+        hint = "no other tool would repeat its draws; make the noise an input"
+        raise error(f"`{neuron.name}` is random, so it cannot be exported", neuron.span, hint=hint)
 
 
 def _need_onnx() -> None:

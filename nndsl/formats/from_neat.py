@@ -152,7 +152,7 @@ def neat_program(net: Net) -> str:
 def _aggregate(
     name: str, kind: str, terms: list[tuple[float, str]], gates: dict[str, None], body: list[str]
 ) -> str:
-    items = [f"{number(weight)} {source}" for weight, source in terms]
+    items = [f"{number(weight)} * {source}" for weight, source in terms]
     if not items:
         return "(1)" if kind == "product" else "(0)"
     if kind == "sum" or len(items) == 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -49,11 +50,14 @@ class Listing:
         self.outputs: list[str] = []
         self._body: list[str] = []
         self._data: list[str] = []
+        self._hidden: dict[str, str] = {}
+        """Each name made up here, and the name it takes in the end: an output's, if it proves to be one."""
         self._matrices = 0
         self._numbers = 0
 
     def program(self) -> str:
-        return "\n".join([*self.inputs, "", *self._body, "", *self.outputs, "", *self._data])
+        body = re.sub(r"\bh\w+", lambda name: self._hidden.get(name[0], name[0]), "\n".join(self._body))
+        return "\n".join([*self.inputs, "", body, "", *self.outputs, "", *self._data])
 
     def input(self, name: str, size: int, kind: str = "") -> Vector:
         limits.check(size, limits.VECTOR_SIZE, f"elements in the input `{name}`")
@@ -64,7 +68,10 @@ class Listing:
         written = [label(text) for text in labels]
         if len(set(written)) < len(written):
             raise error(f"two classes of `{name}` have the same label")
-        self.define(name, vector)
+        if self._hidden.get(vector.text) == vector.text:
+            self._hidden[vector.text] = name
+        else:
+            self.define(name, vector)
         self.outputs.append(f"output {name}" + f": {{{', '.join(written)}}}" * bool(labels))
 
     def define(self, name: str, vector: Vector) -> None:
@@ -75,10 +82,11 @@ class Listing:
     def name(self, vector: Vector) -> str:
         if not vector.named:
             self.define(self.names.new(f"h{len(self._body) + 1}"), vector)
+            self._hidden[vector.text] = vector.text
         return vector.text
 
     def constant(self, values: Array, stem: str = "c") -> Vector:
-        """`W` and `b` are weights, which training may change. Any other constant is written once if it can be."""
+        """`W` and `b` are weights, which training may change. Any other is one number if it can be."""
         values, learnt = np.asarray(values, np.float64), stem in ("W", "b")
         if not np.isfinite(values).all():
             raise error("a weight is infinite or NaN")

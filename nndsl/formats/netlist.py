@@ -99,10 +99,10 @@ class Netlist:
         for signal in sorted(dict.fromkeys([*outputs, *self.gates]), key=lambda s: not s.isidentifier()):
             if signal not in called:
                 called[signal] = names.new(signal)
-        body = []
+        body: list[str] = []
         for signal, gate in self.gates.items():
             body += _neurons(called[signal], gate, [called[source] for source in gate.inputs], names)
-        shown, seen = [], set()
+        shown, seen = [], set[str]()
         for _, run in _runs(outputs):
             whole = vectors.get(tuple(run)) if seen.isdisjoint(run) else None
             for signal in () if whole else run:

@@ -16,7 +16,6 @@ from nndsl.diagnostics import error
 from nndsl.ir.graph import Graph
 from nndsl.ir.lower import lower
 from nndsl.ir.numbers import Array, floats
-from nndsl.ir.ops import DRAWS
 from nndsl.ir.program import Program
 from nndsl.ir.schedule import Group, Unit, schedule
 
@@ -28,13 +27,6 @@ COMPARISONS = {"step": "GreaterOrEqual", "positive": "Greater", "zero": "Equal"}
 def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
     classes = [(port, port.choice) for port in graph.outputs if port.choice is not None]
     roots = [*graph.output_nodes, *(choice for _, choice in classes)]
-    for index in graph.cone(roots):
-        if graph.nodes[index].op in DRAWS:
-            neuron, hint = (
-                graph.owners[index],
-                "no ONNX runtime would repeat its draws; make the noise an input",
-            )
-            raise error(f"`{neuron.name}` is random, so it cannot be exported", neuron.span, hint=hint)
     program, model = lower(graph, roots, dtype), _Builder(dtype, count())
     axes = ["ticks", "batch"] if program.start else ["batch"]
     results = (
@@ -131,22 +123,20 @@ class _Body:
         self._place(state, [each.node for each in program.states])
         self._check_sizes()
         plan = schedule(program)
-        if plan.constants:
-            # Padding no columns with zeros gives a column as long as the batch.
-            none = model.node("Slice", inputs, *(model.integers([at]) for at in (0, 0, 1)))
-            zeros = model.node("Pad", none, model.integers([0, 0, 0, 1]))
-            self._place(
-                model.node("Add", zeros, model.floats([*plan.constants.values()])), list(plan.constants)
-            )
+        # A draw gets this far only with a weight of 0.
+        draws = [unit.target for group in plan.groups if group.kind == "draw" for unit in group.units]
+        if constants := plan.constants | dict.fromkeys(draws, 0.0):
+            shape = model.node("Concat", model.node("Shape", inputs, end=1), model.integers([1]), axis=0)
+            self._place(model.node("Expand", model.floats([*constants.values()]), shape), list(constants))
         self.watched: list[str] = []
-        for group in plan.groups:
+        for group in (group for group in plan.groups if group.kind != "draw"):
             for _, alike in groupby(group.units, key=lambda unit: len(unit.sources)):
                 units = list(alike)
                 self._place(self._group(group._replace(units=units)), [unit.target for unit in units])
         self.outputs = self.columns(program.outputs)
         # A comparison would turn a NaN into a 0, so a row that meets one gives nothing but NaN.
         for tensor in self.watched + ([self.columns(plan.checks)] if plan.checks else []):
-            found = model.node("Not", model.node("Equal", tensor, tensor))
+            found = model.node("IsNaN", tensor)
             spoilt = model.node("ReduceMax", model.cast(found), axes=[1])
             fine = model.node("Equal", spoilt, model.floats(0))
             self.outputs = model.node("Where", fine, self.outputs, model.floats(np.nan))
@@ -156,7 +146,8 @@ class _Body:
         for index, node in enumerate(program.nodes):
             if node.op == "sum" and np.abs(floats(node.weights)).max(initial=0) > largest:
                 neuron = next((program.names[at] for at in sorted(program.names) if at >= index), None)
-                title = f"a weight of `{neuron.name if neuron else 'the network'}` is too large for {program.dtype}"
+                owner = f"`{neuron.name}`" if neuron else "the network"
+                title = f"a weight of {owner} is too large for {program.dtype}"
                 raise error(title, neuron.span if neuron else None)
 
     def _place(self, tensor: str, nodes: Sequence[int]) -> None:

@@ -69,8 +69,8 @@ REDUCTIONS |= {"ReduceL1": "sum(abs({0}))", "ReduceL2": "sqrt(sum(square({0})))"
 REDUCTIONS |= {"ReduceSumSquare": "sum(square({0}))", "ArgMax": "argmax({0})", "ArgMin": "argmax(-{0:3})"}
 SHARES = {
     "Softmax": "softmax({0})",
-    "LogSoftmax": "({0} - max({0}) - log(sum(exp({0} - max({0})))))",
-    "LayerNormalization": "(({0} - mean({0})) / sqrt(mean(square({0} - mean({0}))) + {1}))",
+    "LogSoftmax": "{0} - max({0}) - log(sum(exp({0} - max({0}))))",
+    "LayerNormalization": "({0} - mean({0})) / sqrt(mean(square({0} - mean({0}))) + {1})",
 }
 NORMS = {"MAX": "max({0})", "L1": REDUCTIONS["ReduceL1"], "L2": REDUCTIONS["ReduceL2"]}
 WIDE_INTEGERS = (TensorProto.INT32, TensorProto.INT64)
@@ -156,10 +156,9 @@ def _several(call: Call) -> Value:
 def _clip(call: Call) -> Value:
     low = call.fixed(1, call.options.get("min", -np.inf))
     high = call.fixed(2, call.options.get("max", np.inf))
-    forms = [[None, "min({0}, {1})"], ["max({0}, {1})", "clip({0}, {1}, {2})"]]
-    form = forms[bool(low > -np.inf)][bool(high < np.inf)]
-    if form is None:
+    if low == -np.inf and high == np.inf:
         return call.tensor()
+    form = "min({0}, {1})" if low == -np.inf else "max({0}, {1})" if high == np.inf else "clip({0}, {1}, {2})"
     result = call.each(form, ATOM, call.tensor(), *(end for end in (low, high) if np.isfinite(end)))
     result.vector.own_line = True
     return result
@@ -175,12 +174,13 @@ def _matmul(call: Call) -> Value:
     if isinstance(call.args[0], Tensor):
         return call.tensors.times(call.tensor(), call.fixed(1))
     right = call.tensor(1)
-    product = call.tensors.times(Tensor(right.vector, _transposed(right.at)), call.fixed(0).T)  # type: ignore[arg-type]
+    columns = right._replace(at=right.at.swapaxes(-1, -2)) if len(right.shape) > 1 else right
+    product = call.tensors.times(columns, call.fixed(0).T)
     return _transposed(product) if call.fixed(0).ndim == 2 else product
 
 
 def _gemm(call: Call) -> Value:
-    a, b, c = (*call.args, None)[:3]
+    a, b, c = *call.args[:2], call.args[2] if call.args[2:] else None
     if isinstance(a, Tensor) and len(a.shape) > 2:
         # MATLAB passes images to Gemm, and means them to be flattened.
         a = a._replace(at=a.at.reshape(len(a.at), -1))
@@ -245,7 +245,7 @@ def _shares(call: Call) -> Value:
     axis = range(rank)[call.options.get("axis", min(1, rank - 1) if old else -1)]
     epsilon = listing.constant(np.asarray(call.options.get("epsilon", 1e-5), np.float32))
     axes = list(range(axis, rank)) if old or normalises else [axis]
-    result = _over(call, axes, lambda v: listing.activate(SHARES[call.op], ATOM, v, epsilon), reduces=False)
+    result = _over(call, axes, lambda v: listing.activate(SHARES[call.op], SUM, v, epsilon), reduces=False)
     for op, arg in zip(("Mul", "Add"), call.args[1:]):
         result = call.arithmetic(op, result, arg)
     return result

@@ -1,4 +1,4 @@
-"""Tensors that depend on the inputs. An nndsl program describes one row, so every row must be treated alike."""
+"""Tensors that depend on the inputs. A program describes one row, so all rows must be treated alike."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from nndsl.ir.numbers import Array
 class Tensor(NamedTuple):
     vector: Vector
     at: Array
-    """Has the tensor's shape, and holds `row * vector.size + element`. Reshaping or slicing moves only this."""
+    """In the tensor's shape, `row * vector.size + element`. Reshaping or slicing moves only this."""
 
     @property
     def rows(self) -> Array:
@@ -43,7 +43,7 @@ class Tensors:
         self.listing, self.batch = listing, batch
 
     def _per_row(self, rows: Array, *arrays: Array) -> tuple[Array, list[Array]]:
-        """Each place's position when the places are sorted by row, and what each array holds for any one row."""
+        """Each place's position when sorted by row, and what each array holds for any one row."""
         order = np.argsort(rows, axis=None, kind="stable")
         if not rows.size:
             raise error("it has no elements")
