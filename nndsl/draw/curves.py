@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def curves(sweep: Sweep, axis: int, shown: Sequence[Port]) -> Picture:
         for at, (axes, field, (x, y), own) in enumerate(zip(places, shown, traces, answers)):
             style = at * together
             axes.plot(x, y, DASHES[style], color=SERIES[style], label=short(field.name))
-            dots = (
+            dots: dict[str, Any] = (
                 {"color": INK, "alpha": 0.4, "ms": 3}
                 if len(own) > 50
                 else {"color": SERIES[style], "mec": PAPER, "ms": 8}
@@ -58,7 +58,7 @@ def curves(sweep: Sweep, axis: int, shown: Sequence[Port]) -> Picture:
                 "o",
                 clip_on=bool(np.isnan(own[inside]).all()),
                 **dots,
-            )  # type: ignore[arg-type]
+            )
             axes.set_xlim(limits)
             axes.grid(True)
             if field.labels:

@@ -11,7 +11,7 @@ from nndsl.draw.scene import Group, Scene, Wiring
 from nndsl.draw.style import short
 from nndsl.ir.numbers import to_float
 
-WIDEST_LAYER = 8
+WIDEST_LAYER, WIDEST_ALONE = 8, 10
 MOST_SHAPES, MOST_ARROWS, MOST_LABELS = 48, 90, 50
 EXPANDED = 3
 """How many times more is drawn when the user asks to see inside."""
@@ -24,7 +24,9 @@ def overview(wiring: Wiring, expand: bool) -> Scene:
     nodes, room = list(wiring.feeds), EXPANDED if expand else 1
     gates = [] if expand else _gates(wiring)
     crowded = []
-    for widest in (WIDEST_LAYER * room, WIDEST_LAYER, 4, 1):
+    # A layer that is a little too wide is worth drawing if that leaves nothing folded.
+    first = WIDEST_LAYER * room if _vectors(wiring, WIDEST_ALONE * room) else WIDEST_ALONE * room
+    for widest in dict.fromkeys((first, WIDEST_LAYER, 4, 1)):
         blocks = _vectors(wiring, widest)
         folded = {node for block in blocks for node in block.nodes}
         boxes = [gate for gate in gates if folded.isdisjoint(gate.nodes)]

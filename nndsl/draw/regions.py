@@ -159,6 +159,11 @@ class _Plane:
             inside, own = np.isclose(grid, level), x[np.isclose(expected, level)]
             tint = to_rgb(1 - TINT * (1 - np.array(to_rgb(colour))))
             image[inside] = (*tint, 1)
+            if len(levels) > 2 and inside.any() and not inside.all():
+                # Among many tints, two neighbours may be alike.
+                place.contour(
+                    inside, [0.5], colors=PAPER, linewidths=1.5, extent=(*self.limits[0], *self.limits[1])
+                )
             dots = place.scatter(
                 own[:, 0], own[:, 1], s=_dot_size(x), c=colour, marker=marker, **_dot_look(self, own)
             )
