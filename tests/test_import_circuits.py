@@ -59,7 +59,10 @@ GATES = {"and": "0001", "nand": "1110", "or": "0111", "nor": "1000", "xor": "011
 GATES |= {"not": "1100", "buff": "0101", "twice": "0101", "lut": "0010", "one": "1111", "1": "0011"}
 
 
-@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", " \r\n\r\n")])
+@pytest.mark.parametrize(
+    "saved",
+    [str, lambda text: text.replace("\n", "\r"), lambda text: "\ufeff" + text.replace("\n", " \r\n\r\n")],
+)
 def test_every_bench_gate(saved):
     text = BENCH.format("\n".join(f"OUTPUT({name})" for name in [*GATES, "or"]))
     assert columns(load("all.BENCH", saved(text))) == [*GATES.values(), "0111"]

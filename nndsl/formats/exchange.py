@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from importlib.util import find_spec
 from itertools import compress
@@ -47,7 +48,7 @@ def import_file(path: str) -> str:
         from nndsl.formats.onnx_import import onnx_program
 
         return _finished(origin, onnx_program(path))
-    source = Source(path, files.read_text(path))
+    source = Source(path, re.sub("\r\n?", "\n", files.read_text(path)))
     if kind == ".json":
         return _finished(origin, from_neat.neat_program(from_neat.from_json(source)))
     if kind == ".pla":

@@ -72,7 +72,7 @@ def _shape(value: onnx.ValueInfoProto) -> list[int | None]:
     if kind.elem_type in (TensorProto.UNDEFINED, TensorProto.STRING):
         raise error(f"the input `{value.name}` is not a tensor of numbers")
     if not kind.HasField("shape") or None in shape[1:]:
-        hint = "export the model with every axis fixed but the first"
+        hint = "only the first axis, the batch, may vary; a network that runs over time cannot be imported"
         raise error(f"the input `{value.name}` has no fixed size", hint=hint)
     return shape
 
