@@ -19,7 +19,9 @@ from nndsl.ir.numbers import Array
 
 # These bring in solvers and drawing libraries, so each is imported by the call that needs it.
 if TYPE_CHECKING:
-    from nndsl import draw, synth, train, verify
+    from nndsl import synth, verify
+    from nndsl.draw import DiagramOptions, Picture, PlotOptions, TruthTable
+    from nndsl.train import History, Options
 
 FOREIGN_ENDINGS = (".onnx", ".json", ".bench", ".blif", ".pla")
 
@@ -85,7 +87,7 @@ class Network:
         self._used = used
         """The text of each file that it uses, so that a copy on another machine needs none of them."""
         self.ir = compile_source(source, self._read)
-        self.history: train.History | None = None
+        self.history: History | None = None
         """How the training went, for a network that `train` returned."""
 
     def _read(self, path: str) -> str:
@@ -166,7 +168,7 @@ class Network:
 
         return verify.equivalent(self.ir, other.ir, timeout)
 
-    def train(self, X: Any = None, Y: Any = None, **options: Unpack[train.Options]) -> Network:
+    def train(self, X: Any = None, Y: Any = None, **options: Unpack[Options]) -> Network:
         """A new network with each `?` and `param` learnt from the data, or from the file's own table."""
         from nndsl import train
 
@@ -198,19 +200,19 @@ class Network:
         with files.writing(path) as file:
             file.write(data)
 
-    def draw(self, **options: Unpack[draw.DiagramOptions]) -> draw.Picture:
+    def draw(self, **options: Unpack[DiagramOptions]) -> Picture:
         """The diagram."""
         from nndsl import draw
 
         return draw.diagram(self.ir, **options)
 
-    def plot(self, **options: Unpack[draw.PlotOptions]) -> draw.Picture:
+    def plot(self, **options: Unpack[PlotOptions]) -> Picture:
         """The plot that fits: a curve, decision regions, a slice, or a timing diagram."""
         from nndsl import draw
 
         return draw.plot(self._auto, **options)
 
-    def table(self, hidden: bool = False) -> draw.TruthTable:
+    def table(self, hidden: bool = False) -> TruthTable:
         """The truth table, which a notebook shows as one."""
         from nndsl import draw
 
