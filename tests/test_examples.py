@@ -2,6 +2,8 @@
 
 import itertools
 import random
+import re
+from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
@@ -9,19 +11,10 @@ import numpy as np
 import pytest
 
 import nndsl
-from nndsl.backends.interpreter import Interpreter
 
 EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.nn"))
+MOST_MUTANTS = 100
 pytestmark = pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
-
-
-def run(graph, roots, rows):
-    """The values on each row. Rows are ticks where there are delays."""
-    interpreter, memory = Interpreter(graph, roots), None
-    for tick, row in enumerate(rows):
-        values = interpreter.tick(row, memory, tick=tick)
-        memory = interpreter.remember(values)
-        yield values
 
 
 def sample(graph, rng):
@@ -51,23 +44,44 @@ def test_has_an_answer_and_no_warning(path):
     assert not net.warnings
 
 
-def test_claims_hold(path):
-    graph = nndsl.load(path).ir
-    for claim, rows in itertools.product(graph.claims, sequences(graph)):
-        for row, values in zip(rows, run(graph, [*claim.holds, *claim.when], rows)):
-            if all(values[node] for node in claim.when):
-                assert all(values[node] for node in claim.holds), (claim.span.text, row)
+def test_is_proved(path):
+    report = nndsl.load(path).check()
+    assert report.ok, str(report)
 
 
-def test_tables_hold(path):
-    graph = nndsl.load(path).ir
-    for table in graph.tables:
-        roots = [node for port in table.columns for node in (*port.nodes, port.choice) if node is not None]
-        for row, values in zip(table.rows, run(graph, roots, [row.inputs for row in table.rows])):
-            for port, cell in zip(table.columns, row.expected):
-                if cell.value is not None:
-                    found = values[port.choice if cell.label else port.nodes[0]]
-                    assert abs(found - cell.value) <= cell.tolerance + 1e-12, (port.name, row.span.text)
+def mutants(text):
+    """The text with one weight changed: a number raised by 1, or a term negated or doubled."""
+    code = re.sub(r"#.*|^table.*\n(.*\n)*?}|^(assert|input).*", lambda m: " " * len(m[0]), text, flags=re.M)
+    changes = [(m, str(Decimal(m[0]) + 1)) for m in re.finditer(r"(?<![\w.=])\d+(\.\d+)?", code)]
+    for term in re.finditer(r" ([-+–]) (?=[a-z])", code):
+        changes += [(term, " - " if term[1] == "+" else " + "), (term, f"{term[0]}2 ")]
+    changes = random.Random(0).sample(changes, min(len(changes), MOST_MUTANTS))
+    return [text[: place.start()] + new + text[place.end() :] for place, new in changes]
+
+
+def behaviour(net, runs):
+    interpreter = net.compile("interpreter")
+    method = interpreter.simulate if net.ir.delays else interpreter.forward
+    return np.array([method(np.array(rows, float), seed=1) for rows in runs], float)
+
+
+def test_a_changed_weight_is_caught_if_it_changes_the_function(path):
+    net = nndsl.load(path)
+    if net.ir.params:
+        pytest.skip("learnt weights answer to a sample of rows, not to a whole function")
+    runs = sequences(net.ir)[:3]
+    before, missed = behaviour(net, runs), []
+    for text in mutants(net.source):
+        try:
+            mutant = nndsl.parse(text)
+            if (mutant.inputs, mutant.outputs) != (net.inputs, net.outputs):
+                continue  # The number was a size.
+        except nndsl.Error:
+            continue
+        caught = any(verdict.status == "false" for verdict in mutant.check().verdicts)
+        if not caught and not np.allclose(behaviour(mutant, runs), before, rtol=0, atol=1e-6):
+            missed += set(text.splitlines()) - set(net.source.splitlines())
+    assert not missed
 
 
 @pytest.mark.parametrize("backend", ["numpy", "native"])

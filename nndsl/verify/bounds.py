@@ -20,6 +20,8 @@ from nndsl.verify.relaxations import HUGE, TINY, Plane, Range, outwards, planes,
 from nndsl.verify.search import Stuck
 
 WIDEST = 256
+DEEPEST = 40
+"""A sum is written back through at most this many layers, or the work would grow as the depth squared."""
 KINKED = ("step", "zero", "relu")
 
 
@@ -184,7 +186,9 @@ class _Pass:
     def _highest(self, weights: dict[int, Array], boxes: Array) -> tuple[Array, Array]:
         """A plane over the inputs that is above each sum in its box: the slopes, and the highest value."""
         total = np.zeros(len(boxes))
-        while number := max(weights, default=0):
+        for _ in range(DEEPEST):
+            if not (number := max(weights, default=0)):
+                break
             own, (below, above) = weights.pop(number), self.planes[number]
             up = np.maximum(own, 0)
             down = own - up
@@ -196,7 +200,9 @@ class _Pass:
                     weights[layer] = (
                         weights[layer] + through @ matrix if layer in weights else through @ matrix
                     )
-        low, high = (end[boxes] for end in self.values[0])
-        slopes = weights.get(0, np.zeros_like(low))
-        terms = np.where(slopes == 0, 0, np.maximum(slopes * low, slopes * high))
-        return slopes, total + terms.sum(axis=1) + np.abs(terms).sum(axis=1) * self.bounds.rounding
+        slopes = weights.setdefault(0, np.zeros((len(boxes), len(self.bounds.variables))))
+        for number, own in weights.items():
+            low, high = (end[boxes] for end in self.values[number])
+            terms = np.where(own == 0, 0, np.maximum(own * low, own * high))
+            total += terms.sum(axis=1) + np.abs(terms).sum(axis=1) * self.bounds.rounding
+        return slopes, total

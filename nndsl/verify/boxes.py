@@ -46,7 +46,7 @@ def box_of(formula: Formula, root: int) -> dict[int, list[Number]]:
         elif all(formula.types[term].bit for term in terms):
             spare = bias + sum(weight for weight in terms.values() if weight > 0)
             for term, weight in terms.items():
-                if abs(weight) <= spare or term in seen:
+                if -spare <= weight <= spare or term in seen:
                     continue
                 seen.add(term)
                 node, on = formula.nodes[term], weight > 0
@@ -74,7 +74,9 @@ class Boxes:
         ends = np.array([[*map(to_float, ends)] for ends in self.box.values()]).reshape(-1, 2)
         self.low = np.where(self.bits, ends[:, 0], np.nextafter(ends[:, 0], -np.inf))
         self.high = np.where(self.bits, ends[:, 1], np.nextafter(ends[:, 1], np.inf))
-        self.batch = max(4, min(4096, BATCH_CELLS // self.bounds.size))
+        widths = [len(layer.gap) for layer in self.bounds.layers]
+        planes = max(widths) * max(widths[1:], default=0) // 8
+        self.batch = max(4, min(4096, BATCH_CELLS // max(self.bounds.size, planes)))
 
     def _exact(self, row: Array) -> Point:
         cells = (decimal(repr(cell)) for cell in np.clip(row, -HUGE, HUGE).tolist())

@@ -44,7 +44,8 @@ def decide_assert(graph: Graph, claims: Sequence[Claim], timeout: float) -> Verd
     def wording(rows: Sequence[Values], failure: Failure, seed: int | None) -> Counterexample:
         outputs = set(graph.output_nodes)
         hidden = any(n in graph.named and n not in outputs for _, nodes in failure.claim.sides for n in nodes)
-        return replace(explained(graph, rows, failure), commands=(command(graph, rows, seed, hidden),))
+        commands = (command(graph, rows, seed, hidden),) if graph.outputs else ()
+        return replace(explained(graph, rows, failure), commands=commands)
 
     return within(timeout, decide(Question(graph, claims), blank, wording), blank)
 

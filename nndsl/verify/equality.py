@@ -53,6 +53,8 @@ class _Pair:
         by_outputs = self._outputs()
         self.matching = f"inputs matched by {by_inputs}, outputs by {by_outputs}"
         self.matching += f"; only values of {listing(narrowed)} that both take" * bool(narrowed)
+        classes = any(one.labels for one, *_ in self.compared)
+        self.matching += "; classes are compared, not their scores" * classes
         delays = a.delays | {self.moved[delay]: self.moved[source] for delay, source in b.delays.items()}
         neurons = a.neurons + [neuron._replace(node=self.moved[neuron.node]) for neuron in b.neurons]
         self.graph = Graph(a.source, self.nodes, self.types, inputs, a.outputs, neurons, delays, a.params)

@@ -101,7 +101,7 @@ def _compound(graph: Graph, neuron: Neuron) -> str | None:
     order, table = sorted(sources), 0
     for row in range(1 << len(order)):
         values: dict[int, Number] = {
-            at: graph.types[at][row >> k & 1] for k, at in enumerate(reversed(order))
+            at: graph.types[at][:2][row >> k & 1] for k, at in enumerate(reversed(order))
         }
         for index in sorted(inside):
             op, args, weights, bias, _ = graph.nodes[index]

@@ -165,7 +165,8 @@ class _Sweep:
 
     def _alike(self, a: int, b: int) -> bool:
         """Whether they are one function of some few gates just below them."""
-        gates, edge, inside = self.circuit.gates, {a >> 1, b >> 1} - {0}, []
+        gates, edge = self.circuit.gates, {a >> 1, b >> 1} - {0}
+        inside: list[int] = []
         leaves, depth = set(edge), 0
         while len(inside) < WINDOW_GATES and gates[top := max(edge)].inputs:
             inside.append(top)

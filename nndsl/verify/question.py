@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.ir.graph import Claim, Graph, cone
 from nndsl.ir.ops import DRAWS
-from nndsl.ir.types import REAL, Type
+from nndsl.ir.types import REAL, Type, join
 from nndsl.verify.formula import Formula
 from nndsl.verify.search import Point
 
@@ -40,7 +41,7 @@ class Question:
 
     def leaves(self, formula: Formula) -> Nodes:
         """Fresh variables for every input that the types allow, and every draw."""
-        found = {}
+        found: Nodes = {}
         for port in self.graph.inputs:
             if port.labels:
                 chosen = formula.variable(Type(0, len(port.nodes) - 1, 1))
@@ -82,6 +83,31 @@ class Question:
             broken.append(f.every([allowed[-1], f.no(holds)]))
         after = {delay: found[graph.delays[delay]] for delay in self.delays}
         return Tick(leaves, f.some(broken), f.some(allowed), after)
+
+    def any_state(self, formula: Formula) -> Nodes:
+        """Fresh variables for the delays, as they may be on any tick but the first."""
+        return _variables(formula, self._state_types)
+
+    @cached_property
+    def _state_types(self) -> dict[int, Type]:
+        """A delay keeps its grid if the first tick and each later one are seen to stay on it."""
+        kinds = {delay: self.graph.types[delay] for delay in self.delays}
+        kinds = {delay: REAL if kind.grid is None else kind for delay, kind in kinds.items()}
+        while True:
+            trial = Formula()
+            afters = [self.tick(trial, state).state for state in (None, _variables(trial, kinds))]
+            strays = [
+                delay
+                for delay, kind in kinds.items()
+                if kind != REAL and any(join(kind, trial.types[after[delay]]) != kind for after in afters)
+            ]
+            if not strays:
+                return kinds
+            kinds |= dict.fromkeys(strays, REAL)
+
+
+def _variables(formula: Formula, kinds: dict[int, Type]) -> Nodes:
+    return {delay: formula.variable(kind) for delay, kind in kinds.items()}
 
 
 def rows_at(formula: Formula, point: Point, leaves: Sequence[Mapping[int, int]]) -> list[Values]:

@@ -143,7 +143,8 @@ def _reasons(graph: Graph, index: int, values: Values) -> Iterable[int]:
         return () if node.op == "delay" else node.args
     if node.args[0] in graph.named or any(graph.types[arg].grid is None for arg in total.args):
         return node.args
-    sign, spare, needed = 1 if values[index] else -1, abs(values[node.args[0]]), []
+    sign, spare, needed = 1 if values[index] else -1, values[node.args[0]], []
+    spare *= sign
     harms = [
         (max(sign * weight * (values[arg] - end) for end in graph.types[arg][:2]), arg)
         for weight, arg in zip(total.weights, total.args)
@@ -158,7 +159,8 @@ def _reasons(graph: Graph, index: int, values: Values) -> Iterable[int]:
 
 def neurons_behind(graph: Graph, roots: Iterable[int], values: Values) -> dict[str, str]:
     """The neurons that decided the roots, the nearest if there are many, in the order of evaluation."""
-    waiting, found = deque(roots), []
+    waiting = deque(roots)
+    found: list[int] = []
     seen = set(waiting)
     while waiting and len(found) < MOST_NEURONS:
         index = waiting.popleft()
@@ -178,20 +180,21 @@ def explained(graph: Graph, rows: Sequence[Values], failure: Failure) -> Counter
     wrong = [at for at, node in enumerate(claim.holds) if not values[node]]
     numbers = {values[node] for _, nodes in claim.sides for node in nodes[:MOST_ELEMENTS]}
     digits = 6 if len({show(number) for number in numbers}) == len(numbers) else 17
-    classes = {port.choice: port.labels for port in graph.outputs}
     sides, shown = [], set()
     for span, nodes in claim.sides:
         name = brief(span.text)
         if len(nodes) > MOST_ELEMENTS and len(nodes) == len(claim.holds):
             name, nodes = f"element {wrong[0]} of {name}", nodes[wrong[0] : wrong[0] + 1]
-        texts = [
-            classes[node][int(values[node])] if node in classes else value_text(values[node], digits)
-            for node in nodes[:MOST_ELEMENTS]
-        ]
+        texts = [value_text(values[node], digits) for node in nodes[:MOST_ELEMENTS]]
         text = texts[0] if len(nodes) == 1 else f"[{', '.join(texts)}{', ...' * (len(nodes) > len(texts))}]"
-        if text != name and not name.startswith('"'):
+        if name[0].isalpha() or any(graph.nodes[node].op != "const" for node in nodes):
             sides.append((name, text))
         shown.add(name)
+    sides += [
+        (port.name, port.labels[int(values[port.choice])])
+        for port in graph.outputs
+        if port.choice in values and port.choice is not None and port.name not in shown
+    ]
     neurons = neurons_behind(graph, [claim.holds[at] for at in wrong], values)
     neurons = {name: value for name, value in neurons.items() if name not in shown}
     notes = (f"in `{claim.instance}`",) if claim.instance else ()

@@ -15,7 +15,7 @@ from nndsl.ir.ops import DRAWS
 from nndsl.ir.types import REAL
 from nndsl.verify.claims import refuted, within
 from nndsl.verify.formula import Formula
-from nndsl.verify.question import Question, rows_at
+from nndsl.verify.question import Nodes, Question, rows_at
 from nndsl.verify.replay import Failure, command, inputs_text, neurons_behind, undefined_text, value_text
 from nndsl.verify.search import Search
 from nndsl.verify.solve import solve
@@ -44,7 +44,7 @@ def _cells(table: Table, row: TableRow) -> list[tuple[Port, Cell, int, Number]]:
 
 
 def _allowance(cell: Cell, wanted: Number, exact: bool) -> Number:
-    return cell.tolerance + (0 if exact else ROUNDING * max(1, abs(wanted)))
+    return cell.tolerance + (0 if exact else ROUNDING * max(1, wanted, -wanted))
 
 
 def _misses(table: Table, row: TableRow, values: Values) -> dict[int, tuple[str, str]]:
@@ -87,7 +87,7 @@ def _row_by_row(graph: Graph, table: Table, roots: list[int], blank: Verdict) ->
             break
         yield
     if first:
-        how = f"wrong on {wrong:,} of {counted(len(table.rows), 'row')}{'; the first is' * (wrong > 1)}"
+        how = f"wrong on {wrong:,} of {counted(len(table.rows), 'row')}{', first' * (wrong > 1)}"
         return Verdict("false", how, blank.claim, *first)
     return replace(blank, status="proved", how=_all_rows(table))
 
@@ -116,7 +116,8 @@ def _on_every_draw(graph: Graph, table: Table, blank: Verdict) -> Search[Verdict
     # One question for all rows, since a row needs the delays that later rows look at.
     columns = tuple(node for claim in claims for node in claim.holds)
     whole = Question(extended, [Claim(columns, (), (), table.span)])
-    f, state, leaves = Formula(), None, []
+    f, state = Formula(), None
+    leaves: list[Nodes] = []
     for at, (row, claim) in enumerate(zip(table.rows, claims)):
         whole.claims = [claim]
         given = {node: f.const(value) for node, value in enumerate(row.inputs)} | whole.drawn(f)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 import random
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import count, product
 from typing import NamedTuple
 
 from nndsl.backends.interpreter import Values
+from nndsl.backends.native.circuit import Circuit
 from nndsl.diagnostics import counted
 from nndsl.ir.numbers import Number
-from nndsl.ir.types import REAL, Type, join
 from nndsl.verify import gates
 from nndsl.verify.boxes import settle
 from nndsl.verify.formula import Formula
@@ -22,6 +23,7 @@ from nndsl.verify.solve import circuit_of, solve
 
 MOST_CHOICES, MOST_STATES, MOST_NODES = 12, 2_000_000, 2_000_000
 """Bits of input on a tick and states, for a search; nodes, for induction."""
+RUNS, RUN_TICKS = 1024, 50
 Target = Callable[[Tick], int]
 State = tuple[Number, ...]
 
@@ -41,37 +43,16 @@ def find_run(question: Question, target: Target) -> Search[Run]:
     return Run(None if point is None else rows_at(formula, point, [tick.leaves]), how)
 
 
-def _any_state(question: Question, formula: Formula) -> Nodes:
-    """Variables for the delays: on their grids, if the first tick and each later one stay on those."""
-    kinds = {delay: question.graph.types[delay] for delay in question.delays}
-    kinds = {delay: REAL if kind.grid is None else kind for delay, kind in kinds.items()}
-    while True:
-        trial = Formula()
-        afters = [question.tick(trial, state).state for state in (None, _variables(trial, kinds))]
-        strays = [
-            delay
-            for delay, kind in kinds.items()
-            if kind != REAL and any(join(kind, trial.types[after[delay]]) != kind for after in afters)
-        ]
-        if not strays:
-            return _variables(formula, kinds)
-        kinds |= dict.fromkeys(strays, REAL)
-
-
-def _variables(formula: Formula, kinds: dict[int, Type]) -> Nodes:
-    return {delay: formula.variable(kind) for delay, kind in kinds.items()}
-
-
 def explore(question: Question, target: Target) -> Search[Run]:
     """Breadth first, through every state that can be reached."""
     formula = Formula()
     first = question.tick(formula, None)
     choices = formula.variables(target(first), *first.state.values())
+    _require_few(formula, choices)
     leaves = first.leaves
     step = _Step(question, target, formula, leaves)
     choices = sorted({*choices, *step.choices})
-    if len(choices) > MOST_CHOICES or not all(formula.types[index].bit for index in choices):
-        raise Stuck("it has too many inputs to search")
+    _require_few(formula, choices)
     points = [dict(zip(choices, bits)) for bits in product((0, 1), repeat=len(choices))]
     rows = []
     for point in points:
@@ -97,12 +78,17 @@ def explore(question: Question, target: Target) -> Search[Run]:
     return Run(None, f"by search of {counted(len(parents), 'reachable state')}")
 
 
+def _require_few(formula: Formula, choices: list[int]) -> None:
+    if len(choices) > MOST_CHOICES or not all(formula.types[index].bit for index in choices):
+        raise Stuck("it has too many inputs to search")
+
+
 class _Step:
     """One tick from one state, on every input: all at once if it is a circuit, and else one by one."""
 
     def __init__(self, question: Question, target: Target, formula: Formula, leaves: Nodes) -> None:
         self.question, self.target, self.formula = question, target, formula
-        self.state = _any_state(question, formula)
+        self.state = question.any_state(formula)
         tick = question.tick(formula, self.state, leaves)
         roots, self.held = [target(tick), *tick.state.values()], list(self.state.values())
         own = set(formula.variables(*self.held))
@@ -148,7 +134,7 @@ class _Facts:
 
     def assume(self, formula: Formula) -> tuple[Nodes, int]:
         """Any state of which they are true, and the bit that says so."""
-        state = _any_state(self.question, formula)
+        state = self.question.any_state(formula)
         for group in self.groups:
             narrowest = min(group, key=lambda delay: formula.types[state[delay]].grid is None)
             state |= dict.fromkeys(group, state[narrowest])
@@ -161,19 +147,17 @@ class _Facts:
     def _within(self, f: Formula, state: Nodes, delay: int, sign: int, end: Number) -> int:
         return f.op("step", f.sum([(state[delay], sign)], -sign * end))
 
-    def weaken(self, f: Formula, states: Sequence[Nodes]) -> None:
-        """Drops those that are not plainly true of some states without variables."""
-        for state in states:
-            self.ends = {end for end in self.ends if settle(f, self._within(f, state, *end), {})}
-            parts: dict[tuple[int, int], list[int]] = {}
-            for at, group in enumerate(self.groups):
-                for delay in group:
-                    parts.setdefault((at, state[delay]), []).append(delay)
-            self.groups = list(parts.values())
+    def _split(self, values: Mapping[int, int]) -> None:
+        parts: dict[tuple[int, int], list[int]] = {}
+        for at, group in enumerate(self.groups):
+            for delay in group:
+                parts.setdefault((at, values[delay]), []).append(delay)
+        self.groups = list(parts.values())
 
     def prove(self) -> Search[None]:
         """Drops facts until the rest are true after the first tick, and each tick keeps them true."""
-        yield from self._try_a_run()
+        formula = Formula()
+        step = _Step(self.question, lambda _: formula.false, formula, self.question.leaves(formula))
         for later in (False, True):
             while True:
                 f = Formula()
@@ -183,42 +167,59 @@ class _Facts:
                 if point is None:
                     break
                 fixed, values = f.at(point, list(after.values()))
-                self.weaken(fixed, [dict(zip(after, values))])
+                after = dict(zip(after, values))
+                self.ends = {end for end in self.ends if settle(fixed, self._within(fixed, after, *end), {})}
+                self._split(after)
+                if step.circuit:
+                    yield from self._wander(step.circuit, [bool(fixed.value(index)) for index in values])
                 yield
 
-    def _try_a_run(self) -> Search[None]:
-        """Most false guesses are cheaper to refute by running the network than by asking a solver."""
-        f, rng, state = Formula(), random.Random(0), None
-        free = self.question.leaves(f)
-        bits = [index for index in f.variables(*free.values()) if f.types[index].bit]
-        for _ in range(8):
-            (row,) = rows_at(f, {index: rng.getrandbits(1) for index in bits}, [free])
-            state = self.question.tick(f, state, {node: f.const(value) for node, value in row.items()}).state
-            self.weaken(f, [state])
+    def _wander(self, circuit: Circuit, start: list[bool]) -> Search[None]:
+        """Random runs from states near one refute most false guesses, far more cheaply than a solver does."""
+        rng = random.Random(len(self.groups))
+        flips: dict[int, int] = {}
+        for group in self.groups:
+            flips |= dict.fromkeys(group, rng.getrandbits(RUNS) & rng.getrandbits(RUNS))
+        held = [bit * ((1 << RUNS) - 1) ^ flips[delay] for delay, bit in zip(self.question.delays, start)]
+        for _ in range(RUN_TICKS):
+            given = [rng.getrandbits(RUNS) for _ in circuit.graph.input_nodes[len(held) :]]
+            values = gates.simulate(circuit, given + held)
+            held = [gates.read(values, signal, RUNS) for signal in circuit.outputs[1:]]
+            self._split(dict(zip(self.question.delays, held)))
             yield
 
 
 def induct(question: Question, target: Target) -> Search[Run]:
     """Tries ever longer runs, while trying to prove that k good ticks are always followed by another."""
-    tried = [0]
+    tried = _Tried()
     return (yield from race((0, _prove(question, target, tried)), (0, _unroll(question, target, tried))))
 
 
-def _unroll(question: Question, target: Target, tried: list[int]) -> Search[Run]:
+@dataclass
+class _Tried:
+    ticks: int = 0
+    """No run of this length or less hits the target."""
+    going: bool = True
+
+
+def _unroll(question: Question, target: Target, tried: _Tried) -> Search[Run]:
     formula, state, leaves = Formula(), None, []
-    while len(formula.nodes) < MOST_NODES:
-        tick = question.tick(formula, state)
-        state = tick.state
-        leaves.append(tick.leaves)
-        point, how = yield from solve(formula, target(tick))
-        if point is not None:
-            return Run(rows_at(formula, point, leaves), how)
-        tried[0] += 1
-        yield
-    raise Stuck(f"it holds for {counted(tried[0], 'tick')}, but induction did not prove the rest")
+    try:
+        while len(formula.nodes) < MOST_NODES:
+            tick = question.tick(formula, state)
+            state = tick.state
+            leaves.append(tick.leaves)
+            point, how = yield from solve(formula, target(tick))
+            if point is not None:
+                return Run(rows_at(formula, point, leaves), how)
+            tried.ticks += 1
+            yield
+    finally:
+        tried.going = False
+    raise Stuck(f"it holds for {counted(tried.ticks, 'tick')}, but induction did not prove the rest")
 
 
-def _prove(question: Question, target: Target, tried: list[int]) -> Search[Run]:
+def _prove(question: Question, target: Target, tried: _Tried) -> Search[Run]:
     facts, f = _Facts(question), Formula()
     try:
         yield from facts.prove()
@@ -242,6 +243,8 @@ def _prove(question: Question, target: Target, tried: list[int]) -> Search[Run]:
             raise Stuck(f"induction over {counted(depth, 'tick')} did not prove it")
         yield
     # The step starts from a state after the first tick, so the ticks before its last need trying.
-    while tried[0] < depth:
+    while tried.ticks < depth:
+        if not tried.going:
+            raise Stuck("the first ticks are undecided")
         yield
     return Run(None, f"by induction over {counted(depth, 'tick')}")

@@ -19,6 +19,9 @@ from nndsl.ir.graph import Graph
 if TYPE_CHECKING:
     from nndsl.verify import Verdict
 
+MARKER = ".nocheck"
+"""Keeps a folder out of the check of one above it: exercises, say, whose tables are not met yet."""
+
 
 class Style(StrEnum):
     table = "table"
@@ -109,7 +112,10 @@ def _named(paths: list[str]) -> dict[str, bool]:
             continue
         found = []
         for folder, inner, names in os.walk(path, onerror=_refuse):
-            inner[:] = [name for name in inner if not name.startswith(".")]
+            marked = [name for name in inner if os.path.exists(os.path.join(folder, name, MARKER))]
+            for name in marked:
+                shell.tell(printable(f"{os.path.join(folder, name)}: skipped: it holds `{MARKER}`"))
+            inner[:] = sorted(name for name in inner if name[0] != "." and name not in marked)
             found += [os.path.join(folder, n) for n in names if n.lower().endswith(".nn") and n[0] != "."]
         if not found:
             raise error(f"`{path}` holds no .nn file", hint="name a network, or a folder of them")

@@ -16,6 +16,7 @@ from nndsl.formats.tables import Heading, number_text, write_table
 from nndsl.ir.graph import Graph, Port
 from nndsl.ir.numbers import Array
 
+WIDEST_ALIGNED = 72
 Sums = Annotated[bool, typer.Option("--sums", help="Show every neuron with its sum, and mark exact ties.")]
 Explain = Annotated[
     bool, typer.Option("--explain", help="Instead of rows, say what each threshold neuron computes.")
@@ -74,7 +75,7 @@ def _explain(out: BinaryIO, style: str, graph: Graph, expand: bool) -> None:
         names = [Heading(name) for name in ("name", "computes", "role", "margin")]
         return write_table(out, style, names, [[np.array(column, object) for column in zip(*rows)]])
     texts = [f"{name}: {computes}" if computes else name for name, computes, *_ in rows]
-    widest = min(60, max(map(width, texts)))
+    widest = max((size for size in map(width, texts) if size <= WIDEST_ALIGNED), default=0)
     for text, (_, computes, role, margin) in zip(texts, rows):
         note = "" if computes or role == "input" else ", not a threshold neuron on bits"
         if not isinstance(margin, str):
