@@ -29,9 +29,16 @@ def network_of(size: int, goal: Goal, rules: Rules, budget: Budget, effort: int)
     solver.set(rlimit=effort, ctrl_c=False)
     solver.from_string("".join(f"(declare-const {n} {sort})" for n, sort in question.sorts.items()) + text)
     answers: list[Any] = []
-    # On a thread of its own, so that Ctrl-C still reaches this one.
     done = threading.Event()
-    worker = threading.Thread(target=lambda: (answers.append(solver.check()), done.set()), daemon=True)
+
+    def solve() -> None:
+        try:
+            answers.append(solver.check())
+        finally:
+            done.set()
+
+    # On a thread of its own, so that Ctrl-C still reaches this one.
+    worker = threading.Thread(target=solve, daemon=True)
     worker.start()
     try:
         while not (done.wait(0.05) or budget.late):

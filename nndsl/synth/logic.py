@@ -1,4 +1,4 @@
-"""Networks of plain ANDs, with inversion free: a correct start for any function, and the way to named gates."""
+"""Networks of plain ANDs, with inversion free: a start for any function, and the way to named gates."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ from nndsl.synth.search import smallest
 from nndsl.synth.shrink import shrink
 
 SECONDS = 120
-WORK = 200_000
+WORK_A_NEURON = 150
 MOST_TABLE_INPUTS = 10
 MOST_TABLE_OUTPUTS = 12
 WIDEST_POLISHED = 6
@@ -45,9 +45,10 @@ def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
     """The text of an equal network, with the same inputs and outputs and as few neurons as can be found."""
     checks.known_options(options, MinimizeOptions.__annotations__)
     rules, seconds = checks.rules_of(options), checks.seconds(options, SECONDS)
-    budget = Budget(seconds, WORK)
+    budget = Budget(seconds, 0)
     check_runnable(graph)
     reading = Reading(graph)
+    budget.work = WORK_A_NEURON * (100 + len(reading.net.units))
     net = shrink(narrowed(reading.net, rules.fan_in), rules.fan_in, budget)
     # An output that is an input needs no neuron, and nor does the value that a delay takes.
     ends = [*graph.output_nodes, *[-1] * len(reading.delays)]
@@ -58,11 +59,11 @@ def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
     _polish(net, budget)
     size = text.size_of(net, rules.levels(net))
     delays = f", and {counted(len(reading.delays), 'delay')}" * bool(reading.delays)
-    notes = [
-        f"{os.path.basename(graph.source.name)}, minimised from {len(declared(graph)):,} to {size}{delays}."
-    ]
+    # One statement, such as `neuron y = a ^ b`, may stand for several threshold neurons.
+    before = max(len(declared(graph)), len(reading.net.order()))
+    notes = [f"{os.path.basename(graph.source.name)}, minimised from {before:,} to {size}{delays}."]
     notes += ["This is proved least."] if least else ["The search ran out of time."] * budget.timed_out
-    lines = [*text.comments(" ".join(notes)), *_program(net, graph, reading)]
+    lines = [*text.comments(*notes), *_program(net, graph, reading)]
     written = format_source("\n".join(lines + _claims_kept(graph, lines)) + "\n", check=False)
     # Each rewrite was proved as it was made, so it is no failure if the whole is too hard to decide.
     verdict = verify.equivalent(graph, _compiled(written), min(checks.PROOF_SECONDS, 1 + seconds / 10))

@@ -21,7 +21,7 @@ from nndsl.synth.windows import Shape, cut, decides, tables, window
 WINDOWS = (3, 4, 6, 8, 11, 14)
 MOST_USERS = 12
 MOST_REMEMBERED = 100_000
-IDLE_ROUNDS = 4
+IDLE_ROUNDS = 3
 HEAVIEST_VETO = 10_000
 WIDEST_MERGE = 256
 
@@ -39,6 +39,8 @@ def shrink(net: Net, fan_in: int, budget: Budget) -> Net:
         search.stir()
         search.eliminate_all(10)
         idle = idle + 1 if len(search.net.units) == size else 0
+    search.flatten()
+    search.flatten()
     return search.net
 
 
@@ -47,9 +49,13 @@ class _Search:
         self.net, self.fan_in, self.budget = net, fan_in, budget
         self.answers: dict[tuple[Shape, int], Weights | None] = {}
         self.random = random.Random(0)
+        self.changed = True
         self.tidy()
 
     def tidy(self) -> None:
+        if self.budget.spent and not self.changed:
+            return
+        self.changed = False
         self.net = self.net.tidied()
         self.kept = set(map(node_of, self.net.outputs))
         self.levels = self.net.levels()
@@ -68,6 +74,7 @@ class _Search:
         """Also removes whatever only the old neuron needed."""
         waiting = list(self.net.units[node].sources)
         self.net.put(node, unit)
+        self.changed = True
         while waiting:
             node = waiting.pop()
             if node in self.net.units and not self.net.users[node] and node not in self.kept:
@@ -140,6 +147,22 @@ class _Search:
                 self.replace(root, unit)
         self.tidy()
 
+    def flatten(self) -> None:
+        """Lets each neuron do without its deepest sources, if it can."""
+        net, levels = self.net, self.levels
+        for root in self.live(net.order()):
+            levels[root] = 1 + max((levels[source] for source in net.units[root].sources), default=0)
+            deepest = [s for s in net.units[root].sources if levels[s] == levels[root] - 1 > 0]
+            if deepest and (leaves := cut(net, root, deepest, WINDOWS[-2])):
+                nodes, shape = window(net, root, leaves)
+                values = tables(shape)
+                early = [at for at, node in enumerate(nodes[:-1]) if levels[node] < levels[root] - 1]
+                found = separate(values[early], values[-1], self.budget) if early else None
+                if unit := self.narrow_enough([nodes[at] for at in early], found):
+                    self.replace(root, unit)
+                    levels[root] = 1 + max((levels[source] for source in unit.sources), default=0)
+        self.tidy()
+
     def parity_of(self, root: int, leaves: list[int]) -> bool | None:
         """Whether the neuron is odd or even parity of the leaves, or None if it is neither."""
         values = tables(window(self.net, root, leaves)[1])
@@ -166,7 +189,8 @@ class _Search:
                 inner = [leaf for leaf in leaves if leaf in parts and leaf not in self.kept]
                 if not inner:
                     break
-                opened = max(inner, key=lambda leaf: (-len(net.users[leaf]) // 4, self.levels[leaf]))
+                # Unshared ones first, and whole branches, so that what is left can be counted in its turn.
+                opened = min(inner, key=lambda leaf: ((len(net.users[leaf]) + 3) // 4, self.levels[leaf]))
                 leaves = sorted({*leaves, *parts[opened]} - {opened})
             if best:
                 self.count(root, best)

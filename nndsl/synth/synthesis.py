@@ -71,16 +71,17 @@ def synthesize(formula: str | os.PathLike[str] | None = None, **options: Unpack[
     fewest = len(reasons) + all(reasons)
     reason = next(filter(None, reasons), [])
     if reason and rules.depth == 1 and not rules.gates:
-        raise error("one layer is not enough", hint="\n".join(line[2:] for line in reason))
+        name = task.outputs[reasons.index(reason)]
+        hint = "allow a depth of 2 or more; the result then shows which rows are to blame"
+        raise error(f"no single neuron can compute `{name}`, so one layer is not enough", hint=hint)
     net, least = smallest(task.goal, task.as_written if task.formulas else None, rules, fewest, budget)
     if net is None:
         raise _none_found(budget)
     checks.confirm(rules.allow(net) and (task.goal is None or task.goal.met_by(net)))
-    verdict = "This is proved least" if least else f"This is not proved least: at least {fewest} are needed"
-    verdict = verdict.replace("at least 1 are", "at least 1 is") + _conditions(rules, least)
-    summary = f"{text.size_of(net, rules.levels(net))}. {verdict}."
-    late = ["The search ran out of time."] * (budget.timed_out and not least)
-    written = _program(task, net, rules, text.comments(summary, *late), reason)
+    summary = [f"{text.size_of(net, rules.levels(net))}."]
+    summary += [f"This is proved least{_conditions(rules)}." if least else "This is not proved least."]
+    summary += ["The search ran out of time."] * (budget.timed_out and not least)
+    written = _program(task, net, rules, text.comments(*summary), reason)
     report = verify.check(
         compile_source(Source("<synthesized>", written), files.read_text), checks.PROOF_SECONDS
     )
@@ -102,11 +103,11 @@ def _none_found(budget: Budget) -> Error:
     return error("no network was found within these limits", hint=hint)
 
 
-def _conditions(rules: Rules, least: bool) -> str:
+def _conditions(rules: Rules) -> str:
     limits = [f"{', '.join(rules.gates).upper()} gates"] * bool(rules.gates)
     limits += [f"fan-in at most {rules.fan_in}"] * (rules.fan_in < UNLIMITED)
     limits += ["two layers" if rules.layered else f"depth at most {rules.depth}"] * (rules.depth < UNLIMITED)
-    return f" for {' and '.join(limits)}" if limits and least else ""
+    return f" for {' and '.join(limits)}" if limits else ""
 
 
 def _program(task: tasks.Task, net: Net, rules: Rules, summary: list[str], reason: list[str]) -> str:

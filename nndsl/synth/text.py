@@ -111,8 +111,8 @@ def why_not_one(
     on = [(row, n) for row, n in times.items() if wanted[row]]
     both = total(*on)
     return lines + comments(
-        f"Adding the first {len(on)} gives {both} >= 0, but adding the other {len(times) - len(on)} "
-        "makes that same sum less than 0."
+        f"Adding the first {len(on)} gives {both} >= 0,",
+        f"but adding the other {len(times) - len(on)} gives {both} < 0.",
     )
 
 
