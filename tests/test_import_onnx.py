@@ -230,3 +230,12 @@ def test_the_corpus(path):
     if (points := path.with_suffix(".io.csv")).exists():
         X, Y = np.hsplit(np.loadtxt(points, delimiter=",", skiprows=1), [X.shape[1]])
         np.testing.assert_allclose(net.forward(X), Y, rtol=1e-4, atol=1e-5)
+
+
+def test_a_zip_map_alone_keeps_its_class_names():
+    make = onnx.helper
+    node = make.make_node("ZipMap", ["x"], ["kind"], domain="ai.onnx.ml", classlabels_strings=["cat", "dog"])
+    given = make.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [None, 2])
+    graph = make.make_graph([node], "classes", [given], [make.make_empty_tensor_value_info("kind")])
+    onnx.save(make.make_model(graph), "classes.onnx")
+    assert nndsl.load("classes.onnx").evaluate(x=[0.2, 0.8]) == {"kind": "dog"}

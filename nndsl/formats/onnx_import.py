@@ -18,7 +18,7 @@ from onnx import AttributeProto, TensorProto, external_data_helper, helper, nump
 from nndsl import limits
 from nndsl.diagnostics import Error, error
 from nndsl.formats.listing import Listing
-from nndsl.formats.onnx_operators import OPERATORS, Call, look_up
+from nndsl.formats.onnx_operators import OPERATORS, Call, labels_of, look_up
 from nndsl.formats.tensors import Mixed, Tensor, Tensors, Value
 from nndsl.ir.numbers import Array
 
@@ -144,11 +144,17 @@ class _Reader:
                 vectors.append(self.tensors.flat(tensor))
         # A class is one output here: it gives the scores to `forward`, and the label to `evaluate`.
         scores = [vector.scores for vector in vectors if vector.labels]
-        for name, vector in zip(names, vectors):
+        classes = {
+            node.output[0]: labels_of(option.strings or option.ints)
+            for node in self.graph.node
+            for option in node.attribute
+            if node.op_type == "ZipMap"
+        }
+        for name, vector, value in zip(names, vectors, self.graph.output):
             if vector.labels and vector.scores:
                 self.listing.output(name, vector.scores, vector.labels)
             elif vector not in scores:
-                self.listing.output(name, vector)
+                self.listing.output(name, vector, classes.get(value.name, ()))
 
     def _value(self, name: str) -> Value:
         if name not in self.values:

@@ -283,7 +283,7 @@ def _cast(call: Call) -> Value:
     raise error(f"nndsl cannot round to `{TensorProto.DataType.Name(to).lower()}`")
 
 
-def _labels(values: Any) -> tuple[str, ...]:
+def labels_of(values: Any) -> tuple[str, ...]:
     return tuple(v.decode() if isinstance(v, bytes) else str(v) for v in np.ravel(values).tolist())
 
 
@@ -293,7 +293,7 @@ def look_up(call: Call) -> Value:
     scores = position.vector.scores
     if scores is None or position.vector.labels or classes.shape != (scores.size,):
         raise error("its index depends on the inputs, and is not the `ArgMax` over a list of classes")
-    return position._replace(vector=replace(position.vector, labels=_labels(classes)))
+    return position._replace(vector=replace(position.vector, labels=labels_of(classes)))
 
 
 def _features(call: Call) -> Value:
@@ -326,7 +326,7 @@ def _linear(call: Call) -> Value | list[Value]:
     if call.op == "LinearRegressor":
         call.expect(post_transform="NONE")
         return scores
-    labels = _labels(options.get("classlabels_strings") or options["classlabels_ints"])
+    labels = labels_of(options.get("classlabels_strings") or options["classlabels_ints"])
     if len(labels) != len(matrix):
         raise error("it does not have one row of weights for each class")
     label = call.tensors.along(lambda line: replace(winner(call, line), labels=labels), scores)
