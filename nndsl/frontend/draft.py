@@ -156,7 +156,7 @@ class Draft:
         if isinstance(a, Sum):
             a, b = b, a
         if isinstance(a, Sum) or not isinstance(b, Sum):
-            return self.op("mul", a, b)
+            return self._product(a, b)
         if a == 1:
             return b
         if a == -1 and not b.row:
@@ -165,6 +165,17 @@ class Draft:
             return Sum(b.args, (a if b.weights[0] == 1 else fold("mul", a, b.weights[0]),))
         # Not multiplied out, so that traces and generated code show the numbers as they were written.
         return Sum((self.node(b),), (a,))
+
+    def _product(self, a: Scalar, b: Scalar) -> Scalar:
+        """`? x y` is one weight on `x y`, so that training can scale that product as it does a column."""
+        if self.params and isinstance(a, Sum) and isinstance(b, Sum):
+            for first, second in ((a, b), (b, a)):
+                alone = len(first.args) == 1 and first.weights[0] == 1 and not first.bias
+                if alone and (node := self.nodes[first.args[0]]).op == "mul":
+                    for weight, value in (node.args, node.args[::-1]):
+                        if self.nodes[weight].op == "param":
+                            return self.op("mul", reference(weight), self.op("mul", reference(value), second))
+        return self.op("mul", a, b)
 
     def minus(self, a: Scalar, b: Scalar) -> Scalar:
         return self.total([a, self.times(-1, b)])

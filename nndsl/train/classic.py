@@ -19,7 +19,8 @@ from nndsl.train.shape import Head, Shape
 from nndsl.train.trace import Working
 
 PATIENCE = 30
-"""Epochs before the solver is asked whether the rule can succeed at all."""
+"""Epochs before the solver is asked whether the rule can succeed at all, if asking is quick."""
+QUICK_TO_SOLVE = 50_000
 MOST_EPOCHS, MOST_WORK = 10_000, 50_000_000
 
 
@@ -57,7 +58,7 @@ class Classic:
         found = []
         for row, (inputs, answers) in enumerate(zip(self.inputs, examples.wanted.tolist())):
             with examples.placing():
-                values = interpreter.tick(inputs, None, self.settings.seed % 2**64, row)
+                values = interpreter.tick(inputs, row=row)
             if any(abs(values[node]) == math.inf for node in fixed):
                 raise error(f"a sum is infinite at {examples.place(row)}", hint="scale the inputs down")
             exact = {node: _as_written(values[node]) for node in fixed}
@@ -113,6 +114,7 @@ class Classic:
         history, settings, cases = self.history, self.settings, self._all()
         hebb, work = history.rule == "hebb", sum(len(case.params) + 20 for case in cases)
         most = settings.epochs or (1 if hebb else max(PATIENCE, min(MOST_EPOCHS, MOST_WORK // work)))
+        ask = PATIENCE if work < QUICK_TO_SOLVE else most
         best, fewest, seen = tuple(self.weights), math.inf, set()
         answer: list[Number] | Conflict | None = None
         try:
@@ -135,7 +137,7 @@ class Classic:
                     return fill(self._values(best))
                 if hebb or settings.epochs:
                     continue
-                if answer is None and (epoch == PATIENCE or (now in seen and epoch < PATIENCE)):
+                if answer is None and (epoch == ask or (now in seen and epoch < ask)):
                     answer = separate(cases, len(now) - 1)
                     if isinstance(answer, Conflict):
                         raise self._impossible(answer)
@@ -148,6 +150,11 @@ class Classic:
                 return fill(self._values(self.weights))
         except KeyboardInterrupt:
             history.stopped = True
+        if answer is None and not history.stopped:
+            history.notes.append(
+                "the solver could not tell in time whether one neuron can learn this, so these are the "
+                "best epoch's weights; `--rule backprop` finds a near fit sooner"
+            )
         if isinstance(answer, list) and not history.stopped:
             history.notes.append(
                 f"the rule still made mistakes after {counted(len(history.losses), 'epoch')}, "

@@ -15,6 +15,7 @@ from nndsl.train.examples import Examples
 from nndsl.train.history import History
 from nndsl.train.objective import Problem
 from nndsl.train.options import Progress, Settings
+from nndsl.train.polish import exact_fits
 from nndsl.train.shape import Shape
 from nndsl.train.trace import Tracer
 
@@ -25,9 +26,9 @@ MOST_STEPS, MOST_EPOCHS, FEWEST_EPOCHS = 30_000, 20_000, 50
 STARTS, STARTS_WITH_NOISE = 40, 3
 GAINS = (1, 2, 4, 1.5, 3)
 """Restarts take turns with these sizes of first weights."""
-WORK, EPOCH_WORK = 1e10, 100_000
+WORK, EPOCH_WORK, CHECK_WORK = 1e10, 100_000, 20_000
 """No restart begins after this many operations. Seconds would not give the same file on each run."""
-DECAY = 1.0
+CLASS_DECAY, NOISE_DECAY, MOST_DECAY = 1.5, 10, 0.005
 SINGLE_PRECISION_FROM = 500
 STEEPEST = 40
 """A sum from which a sigmoid is 1 to the last digit."""
@@ -52,7 +53,14 @@ class Start:
 
 
 class Descent:
-    def __init__(self, shape: Shape, examples: Examples, settings: Settings, history: History) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        examples: Examples,
+        settings: Settings,
+        history: History,
+        fill: Callable[[Sequence[Number]], str],
+    ) -> None:
         self.settings, self.history, params = settings, history, shape.graph.params
         textbook = settings.trace or (history.rule == "delta" and settings.rule and settings.rate)
         self.adam = (settings.optimizer or ("sgd" if textbook else "adam")) == "adam"
@@ -78,7 +86,7 @@ class Descent:
         self.given = np.array([math.nan if p.value is None else to_float(p.value) for p in params])
         self.idle = [at for at, node in enumerate(problem.objective.gradients) if node is None]
         self.starts: list[Start] = []
-        self.fill: Callable[[Sequence[Number]], str] = str
+        self.fill = fill
         history.method = (
             f"{'adam' if self.adam else 'sgd'}, rate {show(self.rate)}, batch {self.batch}, "
             f"{' and '.join(sorted(problem.kinds))} loss"
@@ -87,15 +95,15 @@ class Descent:
     def _seed(self) -> int:
         return int(self.random.integers(2**63))
 
-    def run(self, fill: Callable[[Sequence[Number]], str], meets: Callable[[str], bool]) -> str:
+    def run(self, meets: Callable[[str], bool]) -> str:
         """Gives the trained file. `meets` says whether a file meets its table."""
-        self.fill, history = fill, self.history
+        history = self.history
         values = None
         try:
             values = self._with_restarts(meets) if self.adam else self._plainly()
         except (KeyboardInterrupt, Stop):
             history.stopped = True
-        if not self.starts:
+        if history.stopped and not any(start.losses for start in self.starts):
             raise KeyboardInterrupt
         best = self.starts[-1] if values else min(self.starts, key=lambda start: start.loss)
         values = values or self._rounded(best.weights)
@@ -108,11 +116,11 @@ class Descent:
         if not math.isfinite(history.loss):
             hint = "lower `--rate`, or use `--optimizer adam`, which scales the columns itself"
             if self.adam or not best.losses:
-                hint = "keep what goes into `log`, `sqrt`, `exp` and `/` in range, or give a `param` its first value"
+                hint = "keep what goes into `log`, `sqrt` and `/` in range, or give each `param` a value"
             raise error(
                 f"the loss is no longer a number after {counted(len(best.losses), 'epoch')}", hint=hint
             )
-        return fill(values)
+        return self.fill(values)
 
     def _begin(self) -> Start:
         """The first start keeps the numbers that the file has."""
@@ -129,7 +137,7 @@ class Descent:
     def _epoch(self, rows: Array, rate: float, held: Array | None = None, keep: bool = True) -> float:
         """One epoch of the latest start. Gives the loss that judges it."""
         start, loop = self.starts[-1], self.loop
-        if self.problem.random:
+        if self.problem.shape.draws:
             loop.load(self.problem.data(self._seed()))
         before = loop.weights.copy()
         shuffled = self.random.permutation(rows) if self.adam and self.steps > 1 else rows
@@ -157,9 +165,9 @@ class Descent:
 
     def _decay(self, loss: float) -> float:
         """A prior on the weights. It counts for less the more rows there are, and the less noise."""
-        if not self.problem.baseline:
-            return DECAY * 0.3 / len(self.rows)
-        return 0 if self.convex else DECAY * 10 * min(1, loss / self.problem.baseline) / len(self.rows)
+        baseline = self.problem.baseline
+        weight = 0 if baseline and self.convex else NOISE_DECAY * loss / baseline if baseline else CLASS_DECAY
+        return min(MOST_DECAY, weight / len(self.rows))
 
     def _plainly(self) -> list[Number]:
         start, self.most = self._begin(), self.settings.epochs or SGD_EPOCHS
@@ -184,7 +192,8 @@ class Descent:
             if self.settings.epochs
             else STARTS_WITH_NOISE
         )
-        if self.convex or not (self.table or np.isnan(self.given).any()):
+        # Numbers that the user gave are dropped only when they cannot be brought to meet the table.
+        if self.convex or not (np.isnan(self.given).any() or (self.table and not self.settings.epochs)):
             starts = 1
         while len(self.starts) < starts and work < WORK:
             start = self._begin()
@@ -195,6 +204,7 @@ class Descent:
             else:
                 self._until_flat()
             work += len(start.losses) * (count * len(self.problem.tape.nodes) + EPOCH_WORK)
+            work += self.table * count * len(self.problem.shape.cone) * CHECK_WORK
             if self.table and (values := self._meeting(start.weights, meets)):
                 return values
             if not self.table and start.loss <= max(self.problem.goal / count, 1e-4 * self.problem.baseline):
@@ -291,6 +301,10 @@ class Descent:
                             "`table within 0.1 { ... }` would keep its weights small"
                         )
                     return values
+        values, problem = self._numbers(weights, None), self.problem
+        if problem.kinds == {"squared"} and (self.convex or self._loss_of(values) < 1e-3 * problem.baseline):
+            fits = exact_fits(problem.shape, problem.examples, values)
+            return next((fit for fit in fits if meets(self.fill(fit))), None)
         return None
 
     def _steeper(self, weights: Array) -> Array | None:

@@ -37,7 +37,8 @@ ID = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row ?names?|no\.?|#|unna
 
 class Design(NamedTuple):
     hidden: Sequence[int] = (16,)
-    activation: str = "relu"
+    activation: str | None = None
+    """By default `relu` for classes, and `tanh`, which is smooth, for numbers."""
     task: str | None = None
     """`classification` or `regression`."""
     ignore: Sequence[str] = ()
@@ -76,10 +77,10 @@ class _Survey:
         """Of values that differ only in how they are written, the commonest spelling."""
         spellings: dict[str | float, str] = {}
         for cell, _ in self.cells.most_common():
-            number = numeral(cell)
-            spellings.setdefault(
-                float(number.replace(",", ".")) if number else tidy(cell).casefold(), tidy(cell)
-            )
+            number, text = numeral(cell), tidy(cell)
+            # `Yes` and `yes` are one answer, but `A` and `a` are two letters.
+            word = text.casefold() if text[1:] else text
+            spellings.setdefault(float(number.replace(",", ".")) if number else word, text)
         return tuple(spellings[key] for key in sorted(spellings, key=lambda key: (isinstance(key, str), key)))
 
     def fault(self, rows: int) -> str:
@@ -99,7 +100,7 @@ class _Survey:
 def train_on_file(path: str, design: Design, **options: Unpack[Options]) -> tuple[str, History]:
     """The source of a network for the file's columns, trained."""
     chosen = settings(options)
-    with open_data(path, [name for name in (chosen.target,) if name]) as data:
+    with open_data(path, [name for name in (chosen.target,) if name and not name.isdecimal()]) as data:
         columns, notes = _choose(data, design, chosen.target)
         cells, kept, skipped = examples.complete_rows(data, columns)
         unnamed = not data.has_header and columns[-1].name == data.columns[-1]
@@ -221,6 +222,7 @@ def _source(origin: str, columns: list[Column], cells: Array, design: Design, ou
             "",
         ]
         parts.insert(0, scaled)
+    activation = design.activation or ("relu" if target.labels else "tanh")
     source = parts[0] if len(parts) == 1 else f"[{', '.join(parts)}]"
     width, params = sum(len(column.labels) or 1 for column in features), []
     for depth, height in enumerate([*design.hidden, len(target.labels)], 1):
@@ -230,7 +232,7 @@ def _source(origin: str, columns: list[Column], cells: Array, design: Design, ou
         params += [f"param {bias}{f'[{height}]' * bool(height)} = ?"]
         if depth <= len(design.hidden):
             source, width = names.new(f"hidden{depth}" if design.hidden[1:] else "hidden"), height
-            lines.append(f"layer {source} = {design.activation}({total})")
+            lines.append(f"layer {source} = {activation}({total})")
         elif height:
             lines += [f"layer {output} = softmax({total})", f"output {output}: {_label_set(target)}"]
         else:

@@ -45,13 +45,17 @@ class Examples:
             yield port, slice(at, at + len(port.nodes))
             at += len(port.nodes)
 
-    def values(self, graph: Graph, nodes: Sequence[int], seed: int = 0) -> Array:
-        """Any nodes of a graph with these inputs, on every row."""
+    def runner(self, graph: Graph, nodes: Sequence[int]) -> Callable[[int], Array]:
+        """From a seed to these nodes on every row, for any graph with these inputs."""
         engine = AutoEngine(graph, nodes, "float64", 1)
-        out = np.empty((1, len(self.x), len(nodes)), engine.out_dtype)
-        with self.placing():
-            engine.run(self.x[None], out, None, Clock(seed))
-        return np.asarray(out[0], np.float64)
+
+        def run(seed: int) -> Array:
+            out = np.empty((1, len(self.x), len(nodes)), engine.out_dtype)
+            with self.placing():
+                engine.run(self.x[None], out, None, Clock(seed))
+            return np.asarray(out[0], np.float64)
+
+        return run
 
     @contextmanager
     def placing(self) -> Iterator[None]:
@@ -79,7 +83,8 @@ def _spread(graph: Graph, port: Port, cells: Array) -> Array:
         return cells[:, None]
     hot = cells[:, None] == (np.arange(len(port.nodes)) if port.vector else 1)
     ends = [(0, 1) if graph.nodes[n].op == "input" else levels(graph, port, n) for n in port.nodes]
-    return np.where(hot, *np.array(ends, float).T[::-1])
+    no, yes = np.array(ends, float).T
+    return np.where(hot, yes, no)
 
 
 def _joined(graph: Graph, ports: Sequence[Port], cells: Array) -> Array:
@@ -123,6 +128,8 @@ def given(graph: Graph, X: Any, Y: Any, target: str | None) -> Examples:
         names += [target or port.name for port in fields(graph.outputs)]
         with open_data(os.fspath(X), names) as data:
             return from_file(graph, data, names)
+    if len(graph.input_nodes) == 1 and arrays.refusing(np.ndim, X) == 1:
+        X = np.asarray(X)[:, None]
     x = arrays.numbers(graph, X, False, 0).astype(np.float64)
     if x.ndim != 2 or not len(x):
         raise error("`X` needs a row for each example", hint=f"its shape is (rows, {len(graph.input_nodes)})")

@@ -26,17 +26,10 @@ class Blanks:
         self.graph, self.text = graph, graph.source.text
         self.folded = characters.fold(self.text)
         self.places: dict[Span, list[int]] = defaultdict(list)
-        names: set[tuple[Span, str]] = set()
         for at, param in enumerate(graph.params):
             if param.span.source is not graph.source:
                 hint = "train that file on its own, or move this into the file that is trained"
                 raise error("a `?` in a used file cannot be trained from here", param.span, hint=hint)
-            if (param.span, param.name) in names:
-                hint = (
-                    "move the `param` out of the loop or gate; give it a size to have a number for each use"
-                )
-                raise error("this `param` is made several times, but written once", param.span, hint=hint)
-            names.add((param.span, param.name))
             self.places[param.span].append(at)
         # The `?` in `param w = [?, 1]` is written with the rest of its statement.
         outer = None

@@ -59,6 +59,8 @@ class History:
     setting: list[str] = field(default_factory=list)
     """How the job was read from a data file."""
     notes: list[str] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    """Those of the file's warnings that hold whatever its weights are."""
     stopped: bool = False
     """By Ctrl-C or by `report`."""
     missed: Diagnostic | None = None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 
@@ -10,7 +12,6 @@ from nndsl.backends.native.learning import Objective
 from nndsl.ir.gradient import Tape, gradient
 from nndsl.ir.graph import Node, Port
 from nndsl.ir.numbers import Array, to_float
-from nndsl.ir.ops import DRAWS
 from nndsl.train.examples import Examples
 from nndsl.train.scaling import Scaling
 from nndsl.train.shape import Head, Shape
@@ -27,7 +28,7 @@ class Problem:
         needed = {arg for index in shape.moving for arg in nodes[index].args}
         needed.update(node for head in shape.heads for node in (head.node, head.sum))
         self.fixed = sorted(index for index in needed - shape.moving if nodes[index].op != "const")
-        self.random = any(nodes[index].op in DRAWS for index in shape.cone)
+        self._run = examples.runner(shape.graph, self.fixed)
         self._features = self._fixed_values(seed)
         self.scaling = Scaling(shape, self.fixed, self._features, adam)
 
@@ -42,7 +43,7 @@ class Problem:
         """A sum of losses over the rows at which every row is close enough."""
         self.baseline = 0.0
         """The mean loss of a constant guess, where that depends on the answers' units."""
-        for port, part in examples.by_target():
+        for port, part in self._groups():
             tolerance = np.inf if examples.tolerance is None else examples.tolerance[:, part].min()
             self._add(port, shape.heads[part], examples.wanted[:, part], float(tolerance), loss)
         total = self.tape.sum(list(self._losses), list(self._losses.values()))
@@ -50,10 +51,30 @@ class Problem:
         gradients = [self.slopes.get(param.node) for param in shape.graph.params]
         self.objective = Objective(self.tape.nodes, [*self.fixed, *self.answers, self._row], total, gradients)
 
+    def _groups(self) -> Iterator[tuple[Port, slice]]:
+        """The targets, with the elements of a softmax as one if their answers are shares of a whole."""
+        for _, run in groupby(self.examples.by_target(), lambda target: target[0].name.partition("[")[0]):
+            targets = list(run)
+            nodes = tuple(node for port, _ in targets for node in port.nodes)
+            part = slice(targets[0][1].start, targets[-1][1].stop)
+            wanted = self.examples.wanted[:, part]
+            shares = len(targets) > 1 and wanted.min() >= 0 and np.allclose(wanted.sum(axis=1), 1)
+            if shares and self.shape.softmax_of(nodes):
+                targets = [(targets[0][0]._replace(nodes=nodes), part)]
+            yield from targets
+
     def _fixed_values(self, seed: int) -> Array:
         if all(self.shape.nodes[index].op == "input" for index in self.fixed):
             return self.examples.x[:, self.fixed]
-        return self.examples.values(self.shape.graph, self.fixed, seed)
+        values = self._run(seed)
+        for row, at in np.argwhere(~np.isfinite(values))[:1].tolist():
+            title = (
+                f"a value in `{self.shape.name(self.fixed[at])}` is infinite, at {self.examples.place(row)}"
+            )
+            raise self.shape.refusal(
+                title, self.fixed[at], "keep it in range, as with `clip`, or drop the row"
+            )
+        return values
 
     def data(self, seed: int | None = None) -> Array:
         """With a seed, random neurons draw afresh."""

@@ -71,7 +71,8 @@ class Scaling:
                         return Weight(found[0], factor * found[1], b, found[2] and uses[index] == 1)
             return None
 
-        sums, inside = {}, set()
+        sums = {}
+        inside: set[int] = set()
         for index in sorted(shape.moving, reverse=True):
             node = nodes[index]
             if node.op == "sum" and len(node.args) > 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from nndsl.train.examples import Examples, fields, levels
 from nndsl.train.history import Score
 from nndsl.train.shape import Shape
 
+TABLE_SECONDS = 3600
+
 
 def scores(graph: Graph, shape: Shape, examples: Examples) -> list[Score]:
     """`graph` is the file as written, whose nodes are not those of the graph that was trained."""
@@ -22,7 +25,7 @@ def scores(graph: Graph, shape: Shape, examples: Examples) -> list[Score]:
     written = [ports[port.name] for port in examples.targets]
     roots = [port.nodes[0] if port.choice is None else port.choice for port in written]
     found = []
-    for (port, part), given in zip(examples.by_target(), examples.values(graph, roots).T):
+    for (port, part), given in zip(examples.by_target(), examples.runner(graph, roots)(0).T):
         counts = ~np.isnan(examples.wanted[:, part][:, 0])
         if counts.any():
             found.append(_score(shape, port, examples.wanted[counts, part], given[counts]))
@@ -36,7 +39,7 @@ def _score(shape: Shape, port: Port, wanted: Array, given: Array) -> Score:
         true = wanted.argmax(axis=1)
     elif labels:
         true = wanted[:, 0] > sum(levels(shape.graph, port, port.nodes[0])) / 2
-    elif head.activation and np.isin(wanted, (low, high)).all():
+    elif np.isin(wanted, (low, high)).all() and (head.fires or (head.activation and np.ptp(wanted))):
         labels, true, middle = (show(low), show(high)), wanted[:, 0] == high, (low + high) / 2
         # A `sign` of 0 is neither answer.
         given = np.where((given == middle) & head.fires, ~true, given >= middle)
@@ -51,10 +54,13 @@ def missed(graph: Graph) -> Diagnostic | None:
     """What `nndsl check` would say of the file's tables, if one does not hold."""
     from nndsl import verify
 
-    for verdict in verify.check(replace(graph, claims=[]), math.inf).verdicts:
-        if verdict.status == "false":
-            hint = "give it more neurons or more epochs, or allow a tolerance: `table within 0.1 { ... }`"
-            return Diagnostic(
-                "the trained network misses its table", (Label(verdict.span, verdict.how),), hint
+    for verdict in verify.check(replace(graph, claims=[]), TABLE_SECONDS).verdicts:
+        if not verdict:
+            assert verdict.span
+            first = verdict.counterexample.sides if verdict.counterexample else ()
+            how = "; ".join(
+                [re.split("[;,] ", verdict.how)[0], *(f"`{name}` is {value}" for name, value in first[:3])]
             )
+            hint = "give it more neurons or more epochs, or allow a tolerance: `table within 0.1 { ... }`"
+            return Diagnostic("the trained network misses its table", (Label(verdict.span, how),), hint)
     return None

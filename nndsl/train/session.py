@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -21,18 +22,32 @@ from nndsl.train.shape import Shape
 
 
 def train(
-    source: Source, read: Reader, X: Any = None, Y: Any = None, **options: Unpack[Options]
+    source: Source,
+    read: Reader,
+    X: Any = None,
+    Y: Any = None,
+    compiled: Graph | None = None,
+    **options: Unpack[Options],
 ) -> tuple[str, History]:
-    """The source with each `?` and `param` learnt from `X` and `Y`, a data file, or its own tables."""
+    """The source with each `?` and `param` learnt from `X` and `Y`, a data file, or its own tables.
+
+    `compiled` is the source's graph, which saves compiling it again where no `param` has numbers yet.
+    """
     chosen = settings(options)
-    graph = compile_source(source, read, trainable=True)
+    graph = compiled if compiled and _all_unknown(source) else compile_source(source, read, trainable=True)
     check_runnable(replace(graph, params=[]))
     examples = rows.from_tables(graph) if X is None and Y is None else rows.given(graph, X, Y, chosen.target)
     test = None
     if chosen.test is not None:
         pair = isinstance(chosen.test, tuple | list) and len(chosen.test) == 2
-        test = rows.given(graph, *(chosen.test if pair else (chosen.test, None)), chosen.target)
+        x, y = chosen.test if pair else (chosen.test, None)
+        test = rows.given(graph, x, y, chosen.target)
     return learn(graph, read, examples, test, chosen)
+
+
+def _all_unknown(source: Source) -> bool:
+    """Whether each `param` is just `?`. A wrong "no" costs only time."""
+    return not re.search(r"\bparam\b(?![^=#]*=\s*\?\s*(#|$))", re.sub(r"(?m)^\s*#.*", "", source.text), re.M)
 
 
 def learn(
@@ -50,6 +65,7 @@ def learn(
     with collector.paused():
         shape, blanks = Shape(graph, examples.targets), Blanks(graph)
         history = History(_rule(shape, chosen), setting=[*examples.notes, *(test.notes if test else ())])
+    history.warnings = graph.warnings
     if idle := [p.name or f"? at {p.span}" for p in graph.params if p.node not in shape.moving]:
         history.notes.append(f"no target depends on {listing(idle)}: a number is kept, and a `?` becomes 0")
     if history.rule in EXACT_RULES:
@@ -58,8 +74,8 @@ def learn(
         from nndsl.train.descent import Descent  # Importing LLVM is slow.
 
         with collector.paused():
-            descent = Descent(shape, examples, chosen, history)
-        text = descent.run(blanks.fill, meets)
+            descent = Descent(shape, examples, chosen, history, blanks.fill)
+        text = descent.run(meets)
     written = compiled(text)
     history.scores = scores.scores(written, shape, examples)
     history.test_scores = scores.scores(written, shape, test) if test else []
@@ -72,7 +88,7 @@ def _rule(shape: Shape, chosen: Settings) -> str:
     smooth = next((head for head in shape.heads if not head.fires), None)
     if chosen.rule is None:
         graded = chosen.loss or chosen.optimizer == "adam" or (chosen.batch or 1) > 1
-        return "backprop" if deep or smooth or graded else "perceptron"
+        return "backprop" if deep or smooth or graded or shape.draws else "perceptron"
     if deep and chosen.rule != "backprop":
         title = (
             f"the {chosen.rule} rule trains one layer of weighted sums, and `{shape.name(deep.node)}` is more"
@@ -80,6 +96,9 @@ def _rule(shape: Shape, chosen: Settings) -> str:
         raise shape.refusal(
             title, deep.node, "use `--rule backprop`, or give the hidden neurons fixed weights"
         )
+    if shape.draws and chosen.rule in EXACT_RULES:
+        title = f"the {chosen.rule} rule needs the same sum each time, and `{shape.name(shape.draws[0])}` is random"
+        raise shape.refusal(title, shape.draws[0], "use `--rule backprop`, or write `step` in its place")
     if smooth and chosen.rule == "perceptron":
         title = f"the perceptron rule needs a threshold, and `{shape.name(smooth.node)}` has none"
         raise shape.refusal(

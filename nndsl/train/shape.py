@@ -8,7 +8,7 @@ from nndsl.diagnostics import Error, error
 from nndsl.ir.gradient import moving
 from nndsl.ir.graph import Graph, Port
 from nndsl.ir.numbers import Number, show
-from nndsl.ir.ops import OPS, apply
+from nndsl.ir.ops import DRAWS, OPS, apply
 from nndsl.ir.sums import open_sums
 
 THRESHOLDS = ("step", "positive", "sign")
@@ -55,6 +55,7 @@ class Shape:
             hint = "write `?` for each weight to find, as in `sigmoid(? + ? x1 + ? x2)`, or use a `param`"
             title = "has no `?` or `param`" + " that its targets depend on" * bool(graph.params)
             raise error(f"`{graph.source.name}` {title}, so there is nothing to train", hint=hint)
+        self.draws = [index for index in self.cone if graph.nodes[index].op in DRAWS]
         self.heads = [self.head(node) for node in roots]
         self._refuse_jumps()
 

@@ -120,7 +120,7 @@ def layer(f: Function, shape: Shape) -> None:
 
 def _dot(f: Function, first: Sequence[Value], second: Sequence[Value]) -> Value:
     start = f.op("fmul", first[0], second[0])
-    return reduce(lambda total, pair: f.fma(*pair, total), zip(first[1:], second[1:]), start)
+    return reduce(lambda total, pair: f.fma(pair[0], pair[1], total), zip(first[1:], second[1:]), start)
 
 
 def dots(f: Function, shape: Shape) -> None:

@@ -1,8 +1,9 @@
 """`nndsl train`."""
 
+import io
 import math
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stderr
 from enum import StrEnum
 from typing import Annotated
 
@@ -109,8 +110,10 @@ def train(
     if [file, data, test].count("-") > 1:
         raise BadParameter("only one of FILE, --data and --test can be standard input")
     ignored = [name.strip() for names in ignore or () for name in names.split(",") if name.strip()]
-    design = training.Design(_sizes(hidden or "16"), activation or "relu", task, ignored)
-    net = shell.network(file) if file else None
+    design = training.Design(_sizes(hidden or "16"), activation, task, ignored)
+    # Weights that start at 0 bring warnings, such as "is always 1", that training is about to answer.
+    with redirect_stderr(io.StringIO()):
+        net = shell.network(file) if file else None
 
     with ExitStack() as stack:
         # Opened first, so that a name that is refused costs no training.
@@ -137,7 +140,7 @@ def train(
                 report=lambda now: bar(now.epoch / now.epochs),
             )
             if net:
-                text, history = training.train(net.ir.source, files.read_text, data, **options)
+                text, history = training.train(net.ir.source, files.read_text, data, None, net.ir, **options)
             else:
                 text, history = training.train_on_file(str(data), design, **options)
         out.write(text.encode())
@@ -145,6 +148,8 @@ def train(
             picture.write(
                 draw.learning_curve(history.losses, history.held_back or None).render(draw.format_of(plot))
             )
+    for warning in history.warnings[: shell.MOST_WARNINGS] if net else ():
+        shell.tell(f"{warning}\n")
     shell.tell(history)
     if history.missed:
         shell.tell(history.missed)

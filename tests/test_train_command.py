@@ -1,0 +1,187 @@
+"""`nndsl train`, on files as people have them."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import nndsl
+from nndsl.cli import make_app
+
+TEXTBOOK = Path(__file__).parent.parent / "examples" / "training"
+TABLES = Path(os.environ.get("NNDSL_CORPUS", "")).resolve() / "corpus" / "tables"
+needs_corpus = pytest.mark.skipif(not os.environ.get("NNDSL_CORPUS"), reason="NNDSL_CORPUS is not set")
+PETS = "id,name,Mass (kg),coat,legs,kind\n" + "".join(
+    f"{100 + 7 * at},pet {at},{mass + at / 10},{coat},4,{kind}\n"
+    for at, (mass, coat, kind) in enumerate(
+        [(4, "fur", "cat"), (600, "fur", "cow"), (3, "scales", 'a "b" #')] * 8
+    )
+)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    shutil.copytree(TEXTBOOK, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    Path("pets.csv").write_text(PETS)
+
+
+def train(command, status=0, stdin=None):
+    result = CliRunner().invoke(
+        make_app("train"), ["train", *shlex.split(command)], stdin, catch_exceptions=False
+    )
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_the_result_goes_where_it_is_asked_to():
+    before = Path("xor.nn").read_bytes().replace(b"\n", b"\r\n")
+    Path("xor.nn").write_bytes(before)
+    text = train("xor.nn").stdout_bytes
+    changed = [new for old, new in zip(before.split(b"\r\n"), text.split(b"\r\n"), strict=True) if old != new]
+    assert len(changed) == 3 and b"?" not in text and b"+ -" not in text
+    assert train("-", stdin=before).stdout_bytes == text
+    assert not train("xor.nn -o out.nn --plot curve.svg").stdout
+    assert "<svg" in Path("curve.svg").read_text()
+    for refused in ("-o out.nn", "-o xor.nn", "--plot curve.svg", "--plot curve.txt -o new.nn"):
+        train(f"xor.nn --seed 1 {refused}", 1)
+    assert Path("xor.nn").read_bytes() == before and not Path("new.nn").exists()
+    train("xor.nn --in-place")
+    assert Path("xor.nn").read_bytes() == Path("out.nn").read_bytes() == text
+
+
+def test_a_missed_table_is_written_and_exits_1():
+    result = train("mazur.nn --optimizer sgd --rate 0.5 --epochs 1 --trace", 1)
+    assert "param w1 = 0.149780716\n" in result.stdout
+    assert all(
+        words in result.stderr for words in ("loss 0.298371109", "loss: 0.291027774", "misses its table")
+    )
+
+
+def test_weights_of_zero_bring_no_warning():
+    assert "warning" not in train("perceptron_or.nn").stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "",
+        "pets.csv",
+        "xor.nn --hidden 3",
+        "xor.nn --in-place -o a.nn",
+        "--data pets.csv --in-place",
+        "--data pets.csv --hidden 3,x",
+        "xor.nn --rate nan",
+        "- --data -",
+    ],
+)
+def test_wrong_usage(command):
+    assert not train(command, 2).stdout
+
+
+def test_a_network_is_written_for_a_data_file():
+    Path("pets.csv").write_text(PETS + "1,a,NA,fur,4,cat\n2,b,3,,4,cat\n")
+    result = train("--data pets.csv --hidden 4,3")
+    for words in (
+        "classification into 3 classes of `kind`",
+        "`id` (an id), `name` (a name, or free text), `legs` (always the same)",
+        "skipped 2 rows",
+        "line 26, line 27",
+        "accuracy 100.00% (24 of 24 training rows)",
+    ):
+        assert words in result.stderr
+    net = nndsl.parse(result.stdout)
+    assert net.evaluate(Mass_kg=5, coat="scales") == {"kind": 'a "b" #'}
+    assert "const centre = [203]" in net.source and "param W2[3, 4]" in net.source and not net.warnings
+    Path("pets.nn").write_text(net.source)
+    assert "100.00%" in train("pets.nn --data pets.csv --epochs 1").stderr
+
+
+def test_a_file_reads_the_same_however_it_was_saved():
+    clean = train("--data - --epochs 5", stdin=PETS).stdout.partition("\n")[2]
+    Path("a.csv").write_text("\ufeff" + PETS.replace(",", ";").replace(".", ",").replace("\n", "\r\n\r\n"))
+    Path("b.csv").write_text(PETS.replace("cow", " COW ", 1))
+    pd.read_csv("pets.csv").to_csv("c.csv")
+    pd.read_csv("pets.csv").to_parquet("d.parquet")
+    for name in ("a.csv", "b.csv", "c.csv", "d.parquet"):
+        assert train(f"--data {name} --epochs 5").stdout.partition("\n")[2] == clean
+
+
+def test_the_task_and_the_columns_can_be_chosen():
+    Path("line.csv").write_text("x,z,y\n" + "".join(f"{x},{x % 5},{x // 20}\n" for x in range(5, 65)))
+    assert "classification into 4" in train("--data line.csv --epochs 1").stderr
+    result = train("--data line.csv --task regression --ignore z --hidden 0 --test line.csv")
+    slope, start = np.polyfit(np.arange(5, 65), np.arange(5, 65) // 20, 1)
+    assert nndsl.parse(result.stdout).evaluate(x=50)["y"] == pytest.approx(start + 50 * slope, abs=0.02)
+    assert "`z` (ignored)" in result.stderr and "on 60 test rows" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (PETS, "--target knd", "if `kind` is meant"),
+        (PETS, "--target name", "too many different values"),
+        (PETS, "--target legs", "always the same"),
+        (PETS, "--task regression", "holds text"),
+        (PETS, "--ignore coat,3", "no column to learn `kind` from"),
+        (PETS.replace("600.1", "6oo"), "", "line 3, column 3 (`Mass (kg)`): `6oo` is not a number"),
+        (PETS, "--hidden 999999999", "too many"),
+        ("a,b\n", "", "no rows"),
+    ],
+)
+def test_bad_data(text, options, message):
+    assert message in train(f"--data - {options}", 1, text).stderr
+
+
+def test_ctrl_c_keeps_the_best_weights_so_far():
+    command = [sys.executable, "-m", "nndsl", "train", "mazur.nn", "--trace", "--epochs", "1000000000"]
+    with subprocess.Popen([*command, "-o", "out.nn"], stderr=subprocess.PIPE, text=True) as process:
+        assert any("the trace ends" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert "stopped early" in process.stderr.read() and process.wait() == 130
+    assert nndsl.load("out.nn").evaluate(i1=0.05, i2=0.1)["o1"] < 0.3  # It starts at 0.75.
+
+
+@needs_corpus
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("name", "target", "reading"),
+    [
+        ("iris_header", "species", {}),
+        ("iris_uci", "x5", {"names": ["x1", "x2", "x3", "x4", "x5"]}),
+        ("penguins", "species", {}),
+        ("auto_mpg", "mpg", {"na_values": "?", "usecols": range(8)}),
+        ("winequality-red", "quality", {"sep": ";"}),
+    ],
+)
+def test_public_tables_against_scikit_learn(name, target, reading):
+    networks = pytest.importorskip("sklearn.neural_network")
+    result = train(f"--data {TABLES / name}.csv --target {target} --hidden 8")
+    frame, net = pd.read_csv(TABLES / f"{name}.csv", **reading).dropna(), nndsl.parse(result.stdout)
+    y, x = frame[target].to_numpy(), pd.get_dummies(frame.drop(columns=target)).to_numpy(float)
+    x, given = (x - x.mean(axis=0)) / x.std(axis=0), net.forward(frame)
+    if labels := net.ir.outputs[0].labels:
+        accuracy = np.mean(np.array(labels)[given.argmax(axis=1)] == y.astype(str))
+        theirs = networks.MLPClassifier(hidden_layer_sizes=8, random_state=0).fit(x, y).score(x, y)
+        assert f"accuracy {accuracy:.2%}" in result.stderr and accuracy >= theirs - 0.005
+    else:
+        theirs = (
+            networks.MLPRegressor(hidden_layer_sizes=8, max_iter=1000, random_state=0).fit(x, y).predict(x)
+        )
+        assert np.mean((given[:, 0] - y) ** 2) <= np.mean((theirs - y) ** 2)
+
+
+@needs_corpus
+def test_optdigits():
+    test = np.loadtxt(TABLES / "optdigits_test.csv", delimiter=",")
+    result = train(f"--data {TABLES}/optdigits_train.csv --test {TABLES}/optdigits_test.csv --hidden 32")
+    accuracy = np.mean(nndsl.parse(result.stdout).forward(test[:, :64]).argmax(axis=1) == test[:, 64])
+    assert accuracy >= 0.965 and f"accuracy {accuracy:.2%}" in result.stderr
