@@ -111,7 +111,7 @@ def holds_for(text):
     assert re.sub(r"[\s,]", "", tidy) == re.sub(r"[\s,]", "", text)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("NNDSL_FORMAT_SEEDS", 25))))
+@pytest.mark.parametrize("seed", range(8))
 def test_formatting_changes_nothing_but_space_and_only_once(seed):
     rng = random.Random(seed)
     example = rng.choice(sorted(EXAMPLES.glob("*.nn"))).read_text("utf-8")

@@ -128,6 +128,13 @@ def test_every_example_has_a_view(name):
     assert "note" not in view["maps"]
 
 
+def test_a_label_is_held_while_the_other_inputs_sweep():
+    text = 'input a\ninput k: {"p", "q"}\nneuron y = a * (k == "q")'
+    for label, rises in ((0, False), (1, True)):
+        curve = Job(".", {"text": text, "ticks": [{"k": label}]}, print).view()["maps"]["maps"][0]["curve"]
+        assert (curve[0] < curve[-1]) == rises
+
+
 def test_the_table_and_the_map_of_and():
     view = Job(".", {"text": "input a, b: bit\n" + AND, "ticks": [{"a": 1, "b": 7}]}, print).view()
     assert ["".join(row["cells"]) for row in view["table"]["rows"]] == ["000", "010", "100", "111"]

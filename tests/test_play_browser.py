@@ -16,6 +16,7 @@ expect.set_options(timeout=120_000)
 pytestmark = pytest.mark.skipif(not playing.CHROMIUM, reason="needs chromium")
 
 AND = "input a, b: bit\nneuron y = step(-1.5 + a + b)\nassert y == a & b\n"
+XOR_TABLE = "table {\na b | y\n0 0 | 0\n0 1 | 1\n1 0 | 1\n1 1 | 0\n}\n"
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def test_an_edit_changes_the_table_and_the_verdict(page):
     expect(page.locator("#claims .proved")).to_contain_text("y == a & b")
     write(page, AND.replace("1.5", "0.5"))
     assert outputs(page) == ["0", "1", "1", "1"]
-    expect(page.locator("#claims .false")).to_contain_text("a=")
+    expect(page.locator("#claims .false")).to_contain_text("a & b is 0")
 
 
 def test_an_error_shows_in_place_and_is_fixed(page):
@@ -100,6 +101,17 @@ def test_training_is_watched_to_its_end(page):
     assert len(page.get_attribute("#losses polyline", "points").split()) > 10
     learnt = nndsl.parse(page.input_value("#source")).forward([[0, 0], [0, 1], [1, 0], [1, 1]])
     assert learnt.ravel() == pytest.approx([0, 1, 1, 0], abs=0.1)
+
+
+def test_training_can_be_stopped_and_taken_back(page):
+    holes = AND.replace("step(-1.5 + a + b)", "sigmoid(? + ? a + ? b)") + XOR_TABLE
+    write(page, holes)
+    page.click("#train")
+    expect(page.locator("#source")).not_to_have_value(holes)
+    page.type("#source", " ")
+    expect(page.locator("#train")).to_have_text("Train")
+    page.click("#undo")
+    expect(page.locator("#source")).to_have_value(holes)
 
 
 def test_a_latch_remembers(page):

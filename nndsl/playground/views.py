@@ -135,13 +135,16 @@ class View:
             x[:, node] = grid.ravel()
         # Between 0 and 1 a bit has no meaning, but that is where a neuron's boundary is to be seen.
         types = infer(self.graph.nodes, [REAL] * x.shape[1], {})
-        relaxed = Compiled(replace(self.graph, types=types), "numpy", threads=1)
+        inputs = [port._replace(labels=()) for port in self.graph.inputs]
+        relaxed = Compiled(replace(self.graph, types=types, inputs=inputs), "numpy", threads=1)
         engine = relaxed.engine([neuron.node for neuron in self.neurons])
         out = np.empty((1, len(x), len(self.neurons)), engine.out_dtype)
         try:
             engine.run(x[None], out, None, relaxed.clock(SEED))
-        except Error as fault:
-            return {"note": f"No maps, since {fault.diagnostics[0].title} somewhere on them."}
+        except Error:
+            return {
+                "note": "A neuron is undefined on part of the map. Bound the inputs, as in `real in [1, 5]`."
+            }
         names = [neuron.name for neuron in self.neurons]
         large = names.index(chosen) if chosen in names else len(names) - 1
         maps = []

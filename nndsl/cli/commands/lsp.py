@@ -1,5 +1,6 @@
 """`nndsl lsp`."""
 
+import gc
 import os
 import signal
 import sys
@@ -28,5 +29,6 @@ def lsp(stdio: Stdio = False) -> None:
     # Its threads wait on the editor and on the compiler, and hold nothing that is worth waiting for.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: os._exit(128 + number))
+    gc.freeze()  # Otherwise the collector would scan the libraries after each edit.
     server.start_io()
     os._exit(0 if server.stopped_in_order else 1)
