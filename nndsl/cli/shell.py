@@ -82,12 +82,10 @@ def results(output: str | None, force: bool, *inputs: str | None) -> Iterator[Bi
         yield file
 
 
-def write_source(text: str, output: str | None = None, force: bool = False, *inputs: str | None) -> None:
-    """`results` for the text of a program, which a terminal gets in colour."""
-    if output in (None, "-") and _in_colour(sys.stdout) and len(text) <= MOST_HIGHLIGHTED:
-        text = _highlighted(text)
-    with results(output, force, *inputs) as out:
-        out.write(text.encode())
+def source_bytes(text: str, output: str | None) -> bytes:
+    """A program as it is written to `results`. A terminal gets it in colour."""
+    coloured = output in (None, "-") and _in_colour(sys.stdout) and len(text) <= MOST_HIGHLIGHTED
+    return (_highlighted(text) if coloured else text).encode()
 
 
 def _generated(path: str) -> bool:

@@ -56,7 +56,8 @@ def _format(path: str, dry: bool, diff: bool) -> bool:
         before = files.read_text(path)
     after = format_source(before, name=name)
     if path == "-" and not dry:
-        shell.write_source(after)
+        with shell.results(None, False) as out:
+            out.write(shell.source_bytes(after, None))
     elif after != before and not dry:
         if not os.access(path, os.W_OK):
             raise error(f"cannot write `{path}`: it is read-only")
