@@ -4,6 +4,7 @@ import itertools
 import os
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_the_eight_neuron_xnor_takes_two_and_keeps_its_claims():
     ("text", "neurons"),
     [
         (
-            "input a, b: bit\nneuron p = a & b\nneuron q = b & a\nneuron dead = a | b\nneuron y = p | q\noutput y",
+            "input a, b: bit\nneuron p = a & b\nneuron q = b & a\nneuron d = ~a\nneuron y = p | q\noutput y",
             1,
         ),
         ("input a, b: bit\nneuron y = step(0.1 a + 0.7 b - 0.8)", 1),
@@ -67,6 +68,19 @@ def test_the_eight_neuron_xnor_takes_two_and_keeps_its_claims():
 )
 def test_small_programs(text, neurons):
     assert size(minimised(nndsl.parse(text))) <= neurons
+
+
+@pytest.mark.parametrize("kind", ["bit", "bipolar"])
+def test_a_result_stands_on_its_rewrites_when_the_whole_is_undecided(kind, monkeypatch):
+    monkeypatch.setattr("nndsl.verify.equivalent", lambda *_: SimpleNamespace(status="undecided"))
+    old = nndsl.parse(f"input x[12]: {kind}\nneuron y = XOR(x > 0)\nneuron z = bipolar_step(x[0] - x[1] - y)")
+    assert size(minimised(old)) < size(old)
+    written = nndsl.synth.text.neuron_lines
+    monkeypatch.setattr(
+        "nndsl.synth.text.neuron_lines", lambda *args: [n.replace("(", "(2 + ") for n in written(*args)]
+    )
+    with pytest.raises(nndsl.Error, match="fails its own check"):
+        old.minimize()
 
 
 def test_a_labelled_input():
@@ -134,7 +148,9 @@ def test_refusals(text, message):
 @needs_corpus
 @pytest.mark.parametrize(("name", "most"), [("c6288", 736), ("c7552", 600)])
 def test_published_circuits(name, most, monkeypatch):
+    # The cheap passes alone meet these sizes.
     monkeypatch.setattr("nndsl.synth.shrink.IDLE_ROUNDS", 0)
+    monkeypatch.setattr("nndsl.synth.minimizing.WORK_A_NEURON", 8)
     old = nndsl.load(Path(os.environ["NNDSL_CORPUS"], f"corpus/circuits/iscas85/{name}.bench"))
     assert size(minimised(old, max_fan_in=14, timeout=1e6)) <= most
 

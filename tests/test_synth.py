@@ -127,6 +127,7 @@ def test_a_formula_too_wide_for_a_table():
 @pytest.mark.parametrize("inputs", range(2, 9))
 def test_parity(inputs, monkeypatch):
     monkeypatch.setattr("nndsl.synth.search.EFFORT", 100_000)
+    monkeypatch.setattr("nndsl.synth.search.WORK_A_STAGE", 300)
     bits = table(lambda *row: sum(row) % 2, inputs)
     net = nndsl.synthesize(bits=bits)
     assert (size(net), bits_of(net)) == (inputs.bit_length(), bits)
@@ -187,6 +188,7 @@ def kind_of(net, neuron):
 @pytest.mark.parametrize("seed", range(24))
 def test_random_tables_under_random_rules(seed, monkeypatch):
     monkeypatch.setattr("nndsl.synth.search.EFFORT", 300_000)
+    monkeypatch.setattr("nndsl.synth.search.WORK_A_STAGE", 1_000)
     generator = random.Random(seed)
     inputs, low = generator.randint(2, 5), generator.choice((0, 0, -1))
     bits = ",".join("".join(generator.choices("00011-", k=2**inputs)) for _ in range(generator.randint(1, 3)))

@@ -56,6 +56,8 @@ def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
     net, least = net.spelt_out(free), False
     if not free and 0 < net.inputs <= MOST_TABLE_INPUTS and len(net.outputs) <= MOST_TABLE_OUTPUTS:
         net, least = _afresh(net, rules, budget)
+        # Of a label's bits just one is on, which the table does not know.
+        least = least and not any(port.labels for port in graph.inputs)
     _polish(net, budget)
     size = text.size_of(net, rules.levels(net))
     delays = f", and {counted(len(reading.delays), 'delay')}" * bool(reading.delays)
@@ -65,9 +67,13 @@ def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
     notes += ["This is proved least."] if least else ["The search ran out of time."] * budget.timed_out
     lines = [*text.comments(*notes), *_program(net, graph, reading)]
     written = format_source("\n".join(lines + _claims_kept(graph, lines)) + "\n", check=False)
-    # Each rewrite was proved as it was made, so it is no failure if the whole is too hard to decide.
-    verdict = verify.equivalent(graph, _compiled(written), min(checks.PROOF_SECONDS, 1 + seconds / 10))
+    result = _compiled(written)
+    verdict = verify.equivalent(graph, result, min(checks.PROOF_SECONDS, 1 + seconds / 10))
     checks.confirm(verdict.status != "false")
+    if verdict.status != "proved" and not reading.delays:
+        # Each rewrite was proved as it was made. What is left is that the text holds those very neurons.
+        both = Net(net.inputs)
+        checks.confirm(both.take_in(net) == both.take_in(Reading(result).net))
     return written
 
 

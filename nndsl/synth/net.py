@@ -138,14 +138,18 @@ class Net:
             levels[node] = 1 + max((levels[source] for source in self.units[node].sources), default=0)
         return levels
 
+    def take_in(self, other: Net) -> list[Literal]:
+        """Adds another network on the same inputs, sharing what it can, and gives its outputs."""
+        new = {node: node for node in range(self.inputs)}
+        for node in other.order():
+            unit = other.units[node]
+            new[node] = self.share([(new[source], weight) for source, weight in unit.terms], unit.bias)
+        return [new[literal] if literal >= 0 else ~new[~literal] for literal in other.outputs]
+
     def tidied(self) -> Net:
         """A copy with no dead, repeated or constant neurons, and none that only passes a value on."""
         net = Net(self.inputs)
-        new = {node: node for node in range(self.inputs)}
-        for node in self.order():
-            unit = self.units[node]
-            new[node] = net.share([(new[source], weight) for source, weight in unit.terms], unit.bias)
-        net.outputs = [new[literal] if literal >= 0 else ~new[~literal] for literal in self.outputs]
+        net.outputs = net.take_in(self)
         for node in net.units.keys() - set(net.order()):
             net.put(node, None)
         return net
