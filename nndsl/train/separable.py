@@ -74,7 +74,8 @@ def separate(cases: Sequence[Case], count: int) -> list[Number] | Conflict | Non
         if verdict == z3.unsat:
             return Conflict([shown[at] for at in sorted(int(str(name)[1:]) for name in solver.unsat_core())])
         if verdict == z3.unknown or time.monotonic() > deadline:
-            if "interrupt" in solver.reason_unknown():  # The solver takes the signal for itself.
+            # The solver takes Ctrl-C for itself, and nothing else makes it give up early on linear sums.
+            if time.monotonic() < deadline - 0.1:
                 raise KeyboardInterrupt
             return None
         model = solver.model()

@@ -97,7 +97,7 @@ def _rule(shape: Shape, chosen: Settings) -> str:
             title, deep.node, "use `--rule backprop`, or give the hidden neurons fixed weights"
         )
     if shape.draws and chosen.rule in EXACT_RULES:
-        title = f"the {chosen.rule} rule needs the same sum each time, and `{shape.name(shape.draws[0])}` is random"
+        title = f"the {chosen.rule} rule needs a steady sum, and `{shape.name(shape.draws[0])}` is random"
         raise shape.refusal(title, shape.draws[0], "use `--rule backprop`, or write `step` in its place")
     if smooth and chosen.rule == "perceptron":
         title = f"the perceptron rule needs a threshold, and `{shape.name(smooth.node)}` has none"
