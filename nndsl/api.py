@@ -60,7 +60,7 @@ def from_neat(net: Any) -> Network:
     return parse(neat_source(net), "<neat-python>")
 
 
-def synthesize(formula: str | None = None, **options: Unpack[synth.Options]) -> Network:
+def synthesize(formula: str | os.PathLike[str] | None = None, **options: Unpack[synth.Options]) -> Network:
     """The smallest threshold network that can be found for a formula or a truth table."""
     from nndsl import synth
 

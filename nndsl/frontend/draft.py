@@ -157,9 +157,11 @@ class Draft:
             a, b = b, a
         if isinstance(a, Sum) or not isinstance(b, Sum):
             return self._product(a, b)
-        if a == 1:
+        # Comparing a fraction is slow, and 1 and -1 are always ints.
+        unit = a if type(a) is int else 0
+        if unit == 1:
             return b
-        if a == -1 and not b.row:
+        if unit == -1 and not b.row:
             return Sum(b.args, tuple(-weight for weight in b.weights), -b.bias, bias_first=b.bias_first)
         if len(b.args) == 1 and not b.bias:
             return Sum(b.args, (a if b.weights[0] == 1 else fold("mul", a, b.weights[0]),))

@@ -29,7 +29,7 @@ from nndsl.frontend.values import (
     shape,
 )
 from nndsl.ir.graph import Node, Param
-from nndsl.ir.numbers import show
+from nndsl.ir.numbers import Number, show
 
 
 def _bare(expr: s.Expr) -> s.Expr:
@@ -211,10 +211,21 @@ class Evaluator:
 
     def _sum(self, chain: s.Chain, scope: Scope) -> Value:
         draft = self.draft
-        terms = [self.value(operand, scope) for operand in chain.operands]
-        for at, op in enumerate(chain.ops, 1):
-            if op == "-":
-                terms[at] = draft.each(draft.times, -1, terms[at])
+        terms = []
+        for op, operand in zip(("+", *chain.ops), chain.operands):
+            weight: Number = 1
+            if (
+                isinstance(operand, s.Chain)
+                and operand.ops == ("",)
+                and isinstance(operand.operands[0], s.Literal)
+            ):
+                weight, operand = operand.operands[0].value, operand.operands[1]
+            term = self.value(operand, scope)
+            terms.append(
+                term
+                if (op, weight) == ("+", 1)
+                else draft.each(draft.times, -weight if op == "-" else weight, term)
+            )
         return draft.each(lambda *parts: draft.total(parts), *terms)
 
     def _product(self, chain: s.Chain, scope: Scope) -> Value:

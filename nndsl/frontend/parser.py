@@ -18,7 +18,9 @@ from nndsl.frontend.lines import CLOSERS, OPENERS, logical_lines
 from nndsl.frontend.syntax_errors import explain
 from nndsl.frontend.tree import TreeBuilder
 
-TERMS = [[before, "SIGN", "NUMBER", "NAME"] for before in ("NAME", "NUMBER")]
+LETTERS = {"NAME": "a", "NUMBER": "1", "SIGN": "+", "CLOSE": ")"}
+# Most of a large file is `+ 0.5 x - y`, each term of which would cost the parser ten steps.
+PLAIN_TERMS = re.compile(r"(?<=[a1]\+)1?a(?:\+1?a)*(?=[+)]|$)")
 IN_BLOCKS = ("_NEURON", "_LAYER", "_CONST", "_FOR", "_ASSERT")
 
 # Lark binds its callbacks when the parser is built, so one builder serves every file, in turn.
@@ -112,14 +114,13 @@ def _statement(line: list[Token], span: Span) -> s.Statement:
         _check_depth(line)
     _builder.span, _builder.uses = span, []
     state = _lark().parse_interactive("").parser_state
-    kinds = [*(token.type for token in line), "CLOSE"]
+    outline = "".join([LETTERS.get(token.type, " ") for token in line])
+    runs = dict(found.span() for found in PLAIN_TERMS.finditer(outline))
     at = 0
     try:
         while at < len(line):
-            # Most of a large file is `+ 0.5 x`, which would take the parser ten steps to see as a product.
-            term = kinds[at - 2 : at + 2] in TERMS and kinds[at + 2] in ("SIGN", "CLOSE")
-            state.feed_token(_term(line[at : at + 2]) if term else line[at])
-            at += 2 if term else 1
+            state.feed_token(_term(line[at : runs[at]]) if at in runs else line[at])
+            at = runs.get(at, at + 1)
         statement: s.Statement = state.feed_token(Token("$END", ""), True)
     except UnexpectedToken:
         raise explain(line, at, _builder.at) from None

@@ -118,7 +118,7 @@ class TreeBuilder(Transformer[Token, Any]):
         return self.chain("logic", parts)
 
     def sum(self, parts: list[Any]) -> s.Chain:
-        return self.chain("sum", parts)
+        return self.chain("sum", [x for part in parts for x in (part if type(part) is list else [part])])
 
     def product(self, parts: list[Any]) -> s.Chain:
         operands, ops, op = [parts[0]], [], ""
@@ -133,9 +133,22 @@ class TreeBuilder(Transformer[Token, Any]):
         doubts.check_product(chain)
         return chain
 
-    def term(self, parts: list[Any]) -> s.Chain:
-        weight, name = parts[0].value
-        return self.product([self.number([weight]), self.name([name])])
+    def term(self, parts: list[Any]) -> list[Any]:
+        """Several terms and the signs between them, for `sum` to take in."""
+        found: list[Any] = []
+        weight = None
+        for token in parts[0].value:
+            if token.type == "NUMBER":
+                weight = self.number([token])
+            elif token.type == "SIGN" or weight is None:
+                found.append(token if token.type == "SIGN" else self.name([token]))
+            else:
+                name = self.name([token])
+                if name.name in doubts.FOREIGN_WORDS:
+                    raise doubts.foreign_word(name)
+                found.append(s.Chain(weight.span.to(name.span), "product", (weight, name), ("",)))
+                weight = None
+        return found
 
     def unary(self, parts: list[Any]) -> s.Unary:
         op, operand = parts
