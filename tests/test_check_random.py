@@ -15,6 +15,7 @@ from nndsl.backends.interpreter import Interpreter
 from nndsl.verify import gates, ticks
 from nndsl.verify.bounds import Bounds, _Pass
 from nndsl.verify.boxes import Boxes, settle
+from nndsl.verify.diagram import decide_by_diagram
 from nndsl.verify.formula import Formula
 from nndsl.verify.question import Question
 from nndsl.verify.search import finish
@@ -76,7 +77,7 @@ def test_every_method_agrees_with_brute_force(seed):
     searches = [solve_exactly(formula, root), Boxes(formula, root).search()]
     variables = formula.variables(root)
     if variables and (circuit := circuit_of(formula, variables, [root])):
-        searches += [gates.sweep(circuit), gates.enumerate_native(circuit.graph)]
+        searches += [gates.sweep(circuit), gates.enumerate_native(circuit.graph), decide_by_diagram(circuit)]
     for search in searches:
         point, how = finish(search, 600)
         assert (point is not None) == broken, how

@@ -67,7 +67,7 @@ def behaviour(net, runs):
 
 def test_a_changed_weight_is_caught_if_it_changes_the_function(path):
     net = nndsl.load(path)
-    if net.ir.params:
+    if re.search("^param ", net.source, re.M):
         pytest.skip("learnt weights answer to a sample of rows, not to a whole function")
     runs = sequences(net.ir)[:3]
     before, missed = behaviour(net, runs), []

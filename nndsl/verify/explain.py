@@ -54,7 +54,7 @@ def _unit(graph: Graph, neuron: Neuron) -> _Unit | None:
         name = names.get(source)
         if name is None and graph.delays.get(source) in names:
             name = f"delay({names[graph.delays[source]]})"
-        if name is None or not _two_valued(graph, source):
+        if name is None or not _two_valued(graph, source) or _built_in(graph, source) > neuron.builtin:
             return None
         low, high = (0, 1) if graph.types[source].bit else graph.types[source][:2]
         bias += weight * low
@@ -62,6 +62,10 @@ def _unit(graph: Graph, neuron: Neuron) -> _Unit | None:
         steps.append(weight * (high - low))
     (*weights, offset), scale = integers([*steps, bias])
     return _Unit(node.op, sources, weights, offset, scale, sign < 0)
+
+
+def _built_in(graph: Graph, index: int) -> bool:
+    return index in graph.named and graph.named[index].builtin
 
 
 def _two_valued(graph: Graph, index: int) -> bool:
@@ -91,7 +95,7 @@ def _compound(graph: Graph, neuron: Neuron) -> str | None:
         if node.op in ("delay", "normal", "logistic", "param"):
             return None
         for arg in set(node.args) - inside:
-            if arg in graph.names and not (arg in graph.named and graph.named[arg].builtin):
+            if arg in graph.names and not _built_in(graph, arg):
                 sources.add(arg)
             else:
                 inside.add(arg)

@@ -9,6 +9,7 @@ from nndsl.diagnostics import Span
 from nndsl.ir.graph import Port
 from nndsl.verify import gates
 from nndsl.verify.boxes import TIE, Boxes, settle
+from nndsl.verify.diagram import decide_by_diagram
 from nndsl.verify.formula import Formula
 from nndsl.verify.search import Answer, Search, Stuck, race
 from nndsl.verify.smt import solve_exactly
@@ -38,7 +39,7 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
         if work <= SMALL_WORK and len(variables) <= gates.NATIVE_BITS:
             return gates.enumerate_small(circuit)
         native = [(0.5, gates.enumerate_native(circuit.graph))] if work <= NATIVE_WORK else []
-        return (yield from race((0, gates.sweep(circuit)), *native))
+        return (yield from race((0, gates.sweep(circuit)), *native, (2, decide_by_diagram(circuit))))
     yield
     try:
         boxes = Boxes(formula, root)

@@ -54,7 +54,8 @@ class Verdict:
 
     def __str__(self) -> str:
         place = f"{self.span.source.name}:{self.span.line}: " if self.span else ""
-        claim = self.claim if len(self.claim) <= WIDEST_CLAIM else f"{self.claim[: WIDEST_CLAIM - 4]} ..."
+        long = self.span and len(self.claim) > WIDEST_CLAIM
+        claim = f"{self.claim[: WIDEST_CLAIM - 4]} ..." if long else self.claim
         details = [self.how, *(self.counterexample.lines() if self.counterexample else ())]
         lines = [f"{place}{self.status}: {claim}", *(f"  {line}" for line in details if line)]
         return "\n".join(map(printable, lines))
