@@ -77,18 +77,18 @@ def levels(graph: Graph, port: Port, node: int) -> tuple[float, float]:
     return (0 if port.vector else -1), 1
 
 
-def _spread(graph: Graph, port: Port, cells: Array) -> Array:
+def _by_node(graph: Graph, port: Port, cells: Array) -> Array:
     """One column of cells as a column for each node. A class comes as the position of its label."""
     if not port.labels:
         return cells[:, None]
     hot = cells[:, None] == (np.arange(len(port.nodes)) if port.vector else 1)
     ends = [(0, 1) if graph.nodes[n].op == "input" else levels(graph, port, n) for n in port.nodes]
     no, yes = np.array(ends, float).T
-    return np.where(hot, yes, no)
+    return np.asarray(np.where(hot, yes, no))
 
 
 def _joined(graph: Graph, ports: Sequence[Port], cells: Array) -> Array:
-    return np.hstack([cells[:, :0], *(_spread(graph, port, column) for port, column in zip(ports, cells.T))])
+    return np.hstack([cells[:, :0], *(_by_node(graph, port, column) for port, column in zip(ports, cells.T))])
 
 
 def from_tables(graph: Graph) -> Examples:
@@ -105,7 +105,7 @@ def from_tables(graph: Graph) -> Examples:
     for at, (table, row) in enumerate(rows):
         for port, cell in zip(table.columns, row.expected):
             if cell.label:
-                wanted[at, parts[port.name]] = _spread(graph, port, np.array([cell.value]))[0]
+                wanted[at, parts[port.name]] = _by_node(graph, port, np.array([cell.value]))[0]
             elif cell.value is not None:
                 wanted[at, parts[port.name]] = to_float(cell.value)
                 tolerance[at, parts[port.name]] = to_float(cell.tolerance)

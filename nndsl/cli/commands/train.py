@@ -93,7 +93,7 @@ def train(
     \b
     Examples:
       nndsl train examples/training/perceptron_or.nn --rate 0.5 --trace
-      nndsl train --data examples/xnor.csv --hidden 4
+      nndsl train --data examples/training/xor.csv --hidden 4
     """
     from nndsl import train as training
 
