@@ -172,7 +172,7 @@ class Network:
         """A new network with each `?` and `param` learnt from the data, or from the file's own table."""
         from nndsl import train
 
-        text, history = train.train(self.ir.source, self._read, X, Y, **options)
+        text, history = train.train(self.ir.source, self._read, X, Y, self.ir, **options)
         trained = self._rewritten(text)
         trained.history = history
         return trained

@@ -15,7 +15,7 @@ from nndsl.backends.errors import RowError
 from nndsl.backends.python import runtime
 from nndsl.columns import match_columns
 from nndsl.diagnostics import brief, error, unknown_label
-from nndsl.ir.graph import Graph
+from nndsl.ir.graph import Graph, Port
 from nndsl.ir.numbers import Array, Number, decimal, tidy, to_float
 
 T = TypeVar("T")
@@ -140,3 +140,12 @@ def _by_name(graph: Graph, frame: Any, timed: bool, first_row: int) -> Array:
         column = column if column.dtype.kind in "biuf" else column.astype(object)
         columns.append(_one_hot(column, name, labels, timed, first_row) if labels else column)
     return np.column_stack(columns) if columns else np.empty((len(frame), 0))
+
+
+def one_hot(fields: Sequence[Port], columns: Sequence[Array], count: int) -> Array:
+    """A column for each field, where a class is its label's position, as (rows, inputs)."""
+    lines: list[Array] = []
+    for field, column in zip(fields, columns):
+        lines += [(column == at).astype(np.int8) for at in range(len(field.labels))] or [column]
+    kind = np.result_type(np.int8, *{column.dtype for column in columns})
+    return np.array(lines, kind).reshape(len(lines), count).T

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nndsl.backends.arrays import one_hot
 from nndsl.backends.compiled import Compiled
 from nndsl.backends.engine import Clock, as_written, check_inputs
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.backends.python.module import chosen_nodes
-from nndsl.cli.rows import BATCH_CELLS, Rows, fields
+from nndsl.cli.rows import BATCH_CELLS, Rows
 from nndsl.formats.tables import Heading
-from nndsl.ir.graph import Graph, Neuron, Port
+from nndsl.ir.graph import Graph, Neuron, Port, fields
 from nndsl.ir.numbers import Array
 
 EXACT_WORK = 300_000
@@ -51,7 +52,7 @@ class Evaluation:
             return
         engine, state = self.compiled.engine(roots), None
         for count, given in self.rows.batches(max(64, BATCH_CELLS // (len(self.inputs) + len(roots))), False):
-            x, out = self._one_hot(count, given), np.empty((count, len(roots)), engine.out_dtype)
+            x, out = one_hot(self.inputs, given, count), np.empty((count, len(roots)), engine.out_dtype)
             with self._placed():
                 state = engine.run(self._shaped(x), self._shaped(out), state, self._now())
             self.done += count
@@ -64,7 +65,7 @@ class Evaluation:
         for count, given in self.rows.batches(
             max(1, min(EXACT_BATCH, EXACT_WORK // len(self.graph.nodes))), True
         ):
-            x, values = self._one_hot(count, given), []
+            x, values = one_hot(self.inputs, given, count), []
             with self._placed():
                 if x.dtype != object:
                     x = x.astype(np.float64)
@@ -83,17 +84,6 @@ class Evaluation:
     def _shaped(self, array: Array) -> Array:
         return array[:, None] if self.over_time else array[None]
 
-    def _one_hot(self, count: int, given: list[Array]) -> Array:
-        lines: list[Array] = []
-        for field, column in zip(self.inputs, given):
-            lines += (
-                [(column == at).astype(np.int8) for at in range(len(field.labels))]
-                if field.labels
-                else [column]
-            )
-        kind = np.result_type(np.int8, *{column.dtype for column in given})
-        return np.array(lines, kind).reshape(len(lines), count).T
-
     @contextmanager
     def _placed(self) -> Iterator[None]:
         try:
@@ -108,13 +98,3 @@ def headings(ports: Sequence[Port], rule: bool = False) -> list[Heading]:
 
 def visible(graph: Graph, expand: bool) -> list[Neuron]:
     return [neuron for neuron in graph.neurons if expand or not neuron.builtin]
-
-
-def hidden(graph: Graph, expand: bool) -> list[Port]:
-    outputs = {node for port in graph.outputs if not port.labels for node in port.nodes}
-    taken = {port.name for port in graph.outputs}
-    return [
-        Port(f"value({n.name})" if n.name in taken else n.name, (n.node,), False, n.span)
-        for n in visible(graph, expand)
-        if n.node not in outputs
-    ]

@@ -7,8 +7,9 @@ import typer
 
 from nndsl.backends.compiled import Compiled
 from nndsl.cli.evaluation import Evaluation
-from nndsl.cli.rows import FromFile, Typed, fields
+from nndsl.cli.rows import FromFile, Typed
 from nndsl.formats.data import open_data
+from nndsl.ir.graph import fields
 
 
 def check_usage(file: str, values: list[str] | None, data: str | None) -> None:

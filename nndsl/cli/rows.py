@@ -18,14 +18,10 @@ from nndsl.diagnostics import counted, error, listing, nearest, unknown_label
 from nndsl.formats.data import Column, DataFile
 from nndsl.frontend import text
 from nndsl.ir.counting import Counting
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, Number, floats
 
 BATCH_CELLS = 1 << 20
-
-
-def fields(ports: Sequence[Port]) -> list[Port]:
-    return [field for port in ports for field in port.fields]
 
 
 class Rows(Protocol):

@@ -13,7 +13,7 @@ from nndsl.draw.picture import Picture
 from nndsl.draw.regions import regions, varies
 from nndsl.draw.sweep import Sweep
 from nndsl.draw.timing import timing
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.neurons import hidden_ports
 
 FEW_LANES = 10
@@ -49,9 +49,7 @@ def plot(
     seed: int | None = None,
 ) -> Picture:
     graph = compiled.ir
-    shown = (
-        _named(graph, [show] if isinstance(show, str) else show) if show else running.fields(graph.outputs)
-    )
+    shown = _named(graph, [show] if isinstance(show, str) else show) if show else fields(graph.outputs)
     rows = points.from_table(graph) if data is None else points.from_data(graph, data, shown)
     if graph.delays:
         if x or y or ranges:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nndsl.backends import arrays
+from nndsl.backends.arrays import one_hot
 from nndsl.columns import fold, match_columns
 from nndsl.diagnostics import error, unknown_label
-from nndsl.draw.running import fields, one_hot
 from nndsl.formats.data import Column, open_data
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, floats
 
 MOST_ROWS = 5_000

@@ -13,12 +13,8 @@ from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.backends.python.module import port_forms
 from nndsl.diagnostics import error, listing, nearest
-from nndsl.ir.graph import Graph, Node, Port
+from nndsl.ir.graph import Graph, Node, fields
 from nndsl.ir.numbers import Array, Number
-
-
-def fields(ports: Sequence[Port]) -> list[Port]:
-    return [field for port in ports for field in port.fields]
 
 
 def work(nodes: Iterable[Node]) -> int:
@@ -90,11 +86,3 @@ def in_floats(compiled: Compiled, x: Array, roots: Sequence[int], seed: int | No
     x = np.ascontiguousarray(x, np.float64)
     engine.run(np.expand_dims(x, axis), np.expand_dims(out, axis), None, compiled.clock(seed))
     return out.astype(np.float64)
-
-
-def one_hot(wanted: Sequence[Port], columns: Sequence[Array], count: int) -> Array:
-    """A column for each field, where a class is its label's position, as (rows, inputs)."""
-    lines: list[Array] = []
-    for field, column in zip(wanted, columns):
-        lines += [(column == at).astype(int) for at in range(len(field.labels))] or [column]
-    return np.column_stack(lines) if lines else np.empty((count, 0))

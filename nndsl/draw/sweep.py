@@ -19,7 +19,7 @@ from nndsl.draw import running
 from nndsl.draw.points import Points
 from nndsl.draw.style import numeral, short
 from nndsl.ir.counting import levels
-from nndsl.ir.graph import Graph, Neuron
+from nndsl.ir.graph import Graph, Neuron, fields
 from nndsl.ir.infer import infer
 from nndsl.ir.numbers import Array, Number, floats, to_float
 from nndsl.ir.ops import DRAWS
@@ -58,7 +58,7 @@ class Sweep:
             running.by_field(graph, values),
         )
         self.types = [graph.types[node] for node in graph.input_nodes]
-        self.fields = running.fields(graph.inputs)
+        self.fields = fields(graph.inputs)
         self.numeric = {field.name: field.nodes[0] for field in self.fields if not field.labels}
         """The column of each input that takes a number, which is also its node."""
         self.ranges = {self.column(name): _range(name, ends) for name, ends in ranges.items()}

@@ -16,6 +16,7 @@ from nndsl.diagnostics import printable
 from nndsl.draw import running
 from nndsl.formats.tables import Heading, number_text, write_table
 from nndsl.ir.counting import Counting
+from nndsl.ir.graph import fields
 from nndsl.ir.neurons import hidden_ports
 from nndsl.ir.numbers import Array, floats
 
@@ -77,7 +78,7 @@ class TruthTable:
 def truth_table(compiled: Compiled, hidden: bool = False) -> TruthTable:
     compiled.refuse_delays()
     graph = compiled.ir
-    parts = [running.fields(graph.inputs), hidden_ports(graph) * bool(hidden), running.fields(graph.outputs)]
+    parts = [fields(graph.inputs), hidden_ports(graph) * bool(hidden), fields(graph.outputs)]
     roots = chosen_nodes(parts[1] + parts[2])
     counting = Counting(graph, min(MOST_ROWS, MOST_CELLS // (len(graph.input_nodes) + len(roots))))
     exact = counting.count * running.work(graph.nodes) <= EXACT_WORK

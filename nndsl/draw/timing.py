@@ -18,7 +18,7 @@ from nndsl.draw.picture import Picture
 from nndsl.draw.points import MOST_ROWS, Points
 from nndsl.draw.style import FAINT, INK, MUTED, SERIES, numeral, short
 from nndsl.ir.counting import levels
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, floats
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def timing(
 ) -> Picture:
     graph = compiled.ir
     x, origin = _inputs(graph, points, values, ticks)
-    inputs, more_inputs = first_few(running.fields(graph.inputs), MOST_INPUTS, "inputs")
+    inputs, more_inputs = first_few(fields(graph.inputs), MOST_INPUTS, "inputs")
     shown, more = first_few(shown, MOST_LANES)
     try:
         out = running.in_floats(compiled, x, chosen_nodes(shown), seed)
@@ -89,7 +89,7 @@ def _inputs(graph: Graph, points: Points, values: Mapping[str, Any], ticks: int 
     elif points.origin == "data" or len(points.x) >= (ticks or 1):
         x = points.x
     else:
-        wanted, random, count = running.fields(graph.inputs), np.random.default_rng(0), ticks or TICKS
+        wanted, random, count = fields(graph.inputs), np.random.default_rng(0), ticks or TICKS
         columns = [random.choice(floats(levels(graph, field)), count) for field in wanted]
         return running.one_hot(wanted, columns, count), "the inputs are made up"
     if ticks and ticks > len(x):

@@ -1,1 +1,1 @@
-"""Files of data in, and tables of results out."""
+"""Files of data, tables of results, and other tools' networks."""

@@ -100,7 +100,7 @@ def declare_undeclared(evaluator: Evaluator, statements: list[s.Statement], scop
     """Makes an input of each undefined name."""
     taken = {*evaluator.functions(scope), *STATEMENT_WORDS, *doubts.FOREIGN_WORDS, *PI}
     found = {use.name: use for use in reversed(list(_free_names(statements, set(scope.names))))}
-    for name in sorted(found.keys() - taken, key=_natural):
+    for name in sorted(found.keys() - taken, key=natural):
         node = evaluator.draft.add(Node("input"))
         scope.define(found[name], Binding(found[name].span, "undeclared", reference(node)))
         evaluator.draft.inputs.append((Port(name, (node,), False, found[name].span), None))
@@ -120,7 +120,7 @@ def _free_names(statements: list[s.Statement], bound: set[str]) -> Iterator[s.Na
             yield from (use for use in statement.uses if use.name not in bound)
 
 
-def _natural(name: str) -> list[tuple[int, str]]:
+def natural(name: str) -> list[tuple[int, str]]:
     """`x2` before `x10`: digits compare by their length first."""
     parts = re.split("([0-9]+)", name)
     return [

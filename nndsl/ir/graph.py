@@ -54,6 +54,10 @@ class Port(NamedTuple):
         return [Port(name, (node,), False, self.span) for name, node in zip(self.columns, self.nodes)]
 
 
+def fields(ports: Sequence[Port]) -> list[Port]:
+    return [field for port in ports for field in port.fields]
+
+
 class Neuron(NamedTuple):
     base: str
     """The name without any index; `s.n1` inside an instance of a gate."""

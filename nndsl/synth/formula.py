@@ -13,6 +13,7 @@ from lark import Lark, Token, Tree, UnexpectedToken
 from nndsl import limits
 from nndsl.diagnostics import Error, Source, Span, error
 from nndsl.frontend import text
+from nndsl.frontend.ports import natural
 
 LONGEST = 100_000
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -68,12 +69,8 @@ def read_formulas(written: str) -> Formulas:
     for (name, _), span in zip(outputs, reader.heads):
         if name and (name in reader.used or [other for other, _ in outputs].count(name) > 1):
             raise error(f"`{name}` names two things", span, hint="give each output a name of its own")
-    rest = sorted(reader.used - set(reader.listed), key=_natural)
+    rest = sorted(reader.used - set(reader.listed), key=natural)
     return Formulas([*dict.fromkeys(reader.listed), *rest], outputs)
-
-
-def _natural(name: str) -> list[str]:
-    return [part.rjust(20, "0") if part.isdigit() else part for part in re.split("([0-9]+)", name)]
 
 
 class _Reader:

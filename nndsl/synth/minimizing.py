@@ -68,7 +68,7 @@ def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
     lines = [*text.comments(*notes), *_program(net, graph, reading)]
     written = format_source("\n".join(lines + _claims_kept(graph, lines)) + "\n", check=False)
     result = _compiled(written)
-    verdict = verify.equivalent(graph, result, min(checks.PROOF_SECONDS, 1 + seconds / 10))
+    verdict = verify.equivalent(graph, result, checks.PROOF_SECONDS)
     checks.confirm(verdict.status != "false")
     if verdict.status != "proved" and not reading.delays:
         # Each rewrite was proved as it was made. What is left is that the text holds those very neurons.

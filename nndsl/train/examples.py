@@ -18,7 +18,7 @@ from nndsl.backends.errors import RowError
 from nndsl.columns import match_columns
 from nndsl.diagnostics import counted, error, listing, unknown_label
 from nndsl.formats.data import Column, DataFile, open_data
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, Number, floats, to_float
 
 MOST_PLACES = 5
@@ -63,10 +63,6 @@ class Examples:
             yield
         except RowError as fault:
             raise fault.at(self.place(fault.row)) from None
-
-
-def fields(ports: Sequence[Port]) -> list[Port]:
-    return [field for port in ports for field in port.fields]
 
 
 def levels(graph: Graph, port: Port, node: int) -> tuple[float, float]:

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from nndsl.diagnostics import Diagnostic, Label
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, show, to_float
-from nndsl.train.examples import Examples, fields, levels
+from nndsl.train.examples import Examples, levels
 from nndsl.train.history import Score
 from nndsl.train.shape import Shape
 

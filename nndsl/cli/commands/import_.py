@@ -34,6 +34,6 @@ def import_(file: Foreign, output: o.Output = None, force: o.Force = False) -> N
     if exchange.ending(file) not in exchange.CIRCUITS:
         api.parse(text, file)
     with shell.results(output, force, file) as out:
-        out.write(text.encode())
+        out.write(shell.source_bytes(text, output))
     for note in exchange.notes(text):
         shell.tell(Diagnostic(note, severity="warning"))

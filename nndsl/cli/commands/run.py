@@ -6,10 +6,10 @@ from nndsl.cli import options as o
 from nndsl.cli import shell
 from nndsl.cli.evaluation import Evaluation, headings
 from nndsl.cli.given import check_usage, evaluating
-from nndsl.cli.rows import fields
 from nndsl.cli.trace import write_trace
 from nndsl.diagnostics import printable, width
 from nndsl.formats.tables import number_text, write_table
+from nndsl.ir.graph import fields
 
 
 def run(

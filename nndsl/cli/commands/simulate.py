@@ -6,11 +6,12 @@ import typer
 
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.evaluation import headings, hidden
+from nndsl.cli.evaluation import headings
 from nndsl.cli.given import check_usage, evaluating
-from nndsl.cli.rows import fields
 from nndsl.cli.trace import write_trace
 from nndsl.formats.tables import write_table
+from nndsl.ir.graph import fields
+from nndsl.ir.neurons import hidden_ports
 
 Ticks = Annotated[int | None, typer.Option(min=1, max=2**62, metavar="N", help="Run for this many ticks.")]
 
@@ -44,7 +45,7 @@ def simulate(
         raise typer.BadParameter(
             "this network has no inputs, so say how long to run it", param_hint="--ticks"
         )
-    shown = [*hidden(graph, expand) * (everything or expand), *fields(graph.outputs)]
+    shown = [*hidden_ports(graph, expand) * (everything or expand), *fields(graph.outputs)]
     with (
         evaluating(compiled, values, data, seed, ticks, True) as evaluation,
         shell.results(output, force, file, data) as out,

@@ -82,6 +82,6 @@ def deliver(search: Callable[[], str], output: str | None, force: bool, given: s
     """A bad `-o` is refused before the search. If the network goes to a file, its opening comment is told."""
     with shell.results(output, force, given) as out:
         text = search()
-        out.write(text.encode())
+        out.write(shell.source_bytes(text, output))
     if output not in (None, "-"):
         shell.tell("\n".join(line[2:] for line in takewhile(lambda line: line[:1] == "#", text.split("\n"))))

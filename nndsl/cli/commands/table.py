@@ -9,11 +9,12 @@ import typer
 from nndsl.backends.python.module import chosen_nodes
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.evaluation import Evaluation, headings, hidden, visible
-from nndsl.cli.rows import Counted, fields
+from nndsl.cli.evaluation import Evaluation, headings, visible
+from nndsl.cli.rows import Counted
 from nndsl.diagnostics import width
 from nndsl.formats.tables import Heading, number_text, write_table
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Port, fields
+from nndsl.ir.neurons import hidden_ports
 from nndsl.ir.numbers import Array
 
 WIDEST_ALIGNED = 72
@@ -53,7 +54,7 @@ def table(
             return _explain(out, style, graph, expand)
     compiled.refuse_delays("`nndsl simulate`")
     evaluation = Evaluation(compiled, Counted(graph), seed)
-    inner, outputs = hidden(graph, expand) * (everything or sums or expand), fields(graph.outputs)
+    inner, outputs = hidden_ports(graph, expand) * (everything or sums or expand), fields(graph.outputs)
     if sums:
         names, batches = _with_sums(evaluation, inner + outputs, for_people=style not in ("csv", "json"))
     else:

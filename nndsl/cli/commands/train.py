@@ -143,7 +143,7 @@ def train(
                 text, history = training.train(net.ir.source, files.read_text, data, None, net.ir, **options)
             else:
                 text, history = training.train_on_file(str(data), design, **options)
-        out.write(text.encode())
+        out.write(shell.source_bytes(text, file if in_place else output))
         if plot:
             picture.write(
                 draw.learning_curve(history.losses, history.held_back or None).render(draw.format_of(plot))
