@@ -28,10 +28,8 @@ class _Command(TyperCommand):
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         arguments = [param for param in self.params if param.param_type_name == "argument"]
-        return [
-            *(f"{a.metavar}" if a.required else f"[{a.metavar}]{'...' * (a.nargs < 0)}" for a in arguments),
-            "[OPTIONS]",
-        ]
+        optional = {a.name: f"[{a.metavar}]{'...' * (a.nargs < 0)}" for a in arguments if not a.required}
+        return [*(optional.get(a.name, f"{a.metavar}") for a in arguments), "[OPTIONS]"]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         for kind in ("argument", "option"):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nndsl.backends.arrays import one_hot
 from nndsl.backends.compiled import Compiled
 from nndsl.backends.errors import RowError
 from nndsl.backends.python.module import chosen_nodes
@@ -86,7 +87,7 @@ def truth_table(compiled: Compiled, hidden: bool = False) -> TruthTable:
         (np.array(levels, object) if exact else _whole(floats(levels))).take(chosen)
         for levels, chosen in zip(counting.levels, counting.rows(0, counting.count))
     ]
-    x = running.one_hot(counting.fields, given, counting.count)
+    x = one_hot(counting.fields, given, counting.count)
     try:
         if exact:
             rows = running.exactly(compiled, x.tolist(), roots, None)

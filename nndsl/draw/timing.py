@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nndsl import limits
+from nndsl.backends.arrays import one_hot
 from nndsl.backends.compiled import Compiled
 from nndsl.backends.errors import RowError
 from nndsl.backends.python.module import chosen_nodes
@@ -91,7 +92,7 @@ def _inputs(graph: Graph, points: Points, values: Mapping[str, Any], ticks: int 
     else:
         wanted, random, count = fields(graph.inputs), np.random.default_rng(0), ticks or TICKS
         columns = [random.choice(floats(levels(graph, field)), count) for field in wanted]
-        return running.one_hot(wanted, columns, count), "the inputs are made up"
+        return one_hot(wanted, columns, count), "the inputs are made up"
     if ticks and ticks > len(x):
         raise error(
             f"the inputs last for {len(x):,} ticks, not {ticks:,}", hint="give more, or ask for fewer"

@@ -66,6 +66,7 @@ def tokens(written: str) -> Iterator[Token]:
 
 def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:
     """The statements that parse, and an error for each line that does not."""
+    limits.check(source.text.count("\nneuron "), limits.NEURON_LINES, f"`neuron` lines in `{source.name}`")
     file = s.File(source, [], [], [])
     problems: list[Diagnostic] = []
     blocks: list[tuple[list[s.Statement], Span]] = []

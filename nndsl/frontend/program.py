@@ -14,6 +14,7 @@ from nndsl.frontend import doubts, ports, unreached
 from nndsl.frontend import syntax as s
 from nndsl.frontend.blocks import Blocks, Plan, indexed_names
 from nndsl.frontend.draft import Draft
+from nndsl.frontend.forecast import Forecast
 from nndsl.frontend.link import link
 from nndsl.frontend.parser import parse
 from nndsl.frontend.scopes import Binding, Scope, Task, defined_twice, placed, report
@@ -74,6 +75,7 @@ class _Program:
         else:
             draft.declared = True
         self._check_exponents(file, scope)
+        Forecast(self.evaluator).of(statements, scope)
         self.blocks.finish(plan)
         self._check_unreached(statements, scope)
 

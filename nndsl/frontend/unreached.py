@@ -8,6 +8,7 @@ from nndsl.diagnostics import Error
 from nndsl.frontend import syntax as s
 from nndsl.frontend.blocks import indexed_names
 from nndsl.frontend.calls import Caller, missing_result
+from nndsl.frontend.forecast import calls_in
 from nndsl.frontend.scopes import Binding, Scope, defined_twice
 
 
@@ -56,10 +57,6 @@ def _expression(caller: Caller, tree: object, statement: s.Statement, scope: Sco
     except Error as fault:
         yield fault
     known = caller.functions(scope)
-    waiting = [] if caller.evaluator.gates_missing else [tree]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, s.Call) and node.function.name not in known:
-            yield caller.unknown(node, scope)
-        if isinstance(node, tuple) and not isinstance(node, s.Name | s.Literal | s.Row):
-            waiting += node
+    for call in () if caller.evaluator.gates_missing else calls_in(tree):
+        if call.function.name not in known:
+            yield caller.unknown(call, scope)

@@ -34,7 +34,7 @@ class Names:
 
 
 def number(value: Number) -> str:
-    """Exactly, or for a float the shortest decimal that gives it. No exponent: `2e1` is a doubt beside `e1`."""
+    """Exactly, or for a float the shortest decimal that gives it. No exponent, lest `e1` be a name."""
     exact = Fraction(str(value))
     try:
         digits = Context(limits.DIGITS, traps=[Inexact]).divide(exact.numerator, exact.denominator)
