@@ -18,9 +18,9 @@ from nndsl.frontend.lines import CLOSERS, OPENERS, logical_lines
 from nndsl.frontend.syntax_errors import explain
 from nndsl.frontend.tree import TreeBuilder
 
-LETTERS = {"NAME": "a", "NUMBER": "1", "SIGN": "+", "CLOSE": ")"}
+LETTERS = {"NAME": "a", "NUMBER": "1", "SIGN": "+", "OPEN": "(", "CLOSE": ")"}
 # Most of a large file is `+ 0.5 x - y`, each term of which would cost the parser ten steps.
-PLAIN_TERMS = re.compile(r"(?<=[a1]\+)1?a(?:\+1?a)*(?=[+)]|$)")
+PLAIN_TERMS = re.compile(r"(?<=[a1]\+)1?a(?:\+1?a)*(?=[+)]|$)|(?<=\()1(?:\+1?a)+(?=\))")
 IN_BLOCKS = ("_NEURON", "_LAYER", "_CONST", "_FOR", "_ASSERT")
 
 # Lark binds its callbacks when the parser is built, so one builder serves every file, in turn.
@@ -61,7 +61,11 @@ def tokens(written: str) -> Iterator[Token]:
     ignored = _lark().ignore_tokens
     for found in _scanner().finditer(text.fold(written)):
         if (kind := found.lastgroup or "") not in ignored:
-            yield Token(kind, found[0], found.start(), end_pos=found.end())
+            # `Token(...)` itself takes twice as long, over fields that are not used here.
+            token = str.__new__(Token, found[0])
+            token.type, token.value, token.line, token.column = kind, found[0], None, None
+            token.start_pos, token.end_pos = found.span()
+            yield token
 
 
 def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:

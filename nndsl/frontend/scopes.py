@@ -173,12 +173,17 @@ def _guess_sizes(tasks: list[Task]) -> None:
         task.state = "new"
 
 
+def _nothing() -> None:
+    """What is left of a task that has been started."""
+
+
 def _run(task: Task, problems: list[Diagnostic]) -> None:
     if task.state != "new":
         return
-    task.state = "active"
+    # Letting go of the work frees its syntax tree at once, where the cycle collector would be slow to.
+    work, task.work, task.guess, task.state = task.work, _nothing, None, "active"
     try:
-        task.work()
+        work()
         task.state = "done"
     except TooLarge as fault:
         raise placed(fault, task.span) from None

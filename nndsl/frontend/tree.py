@@ -133,11 +133,13 @@ class TreeBuilder(Transformer[Token, Any]):
         doubts.check_product(chain)
         return chain
 
-    def term(self, parts: list[Any]) -> list[Any]:
-        """Several terms and the signs between them, for `sum` to take in."""
-        found: list[Any] = []
+    def term(self, parts: list[Any]) -> list[Any] | s.Chain:
+        """Several terms and the signs between them, for `sum` to take in; after a bias, a whole sum."""
+        tokens = parts[0].value
+        whole = [token.type for token in tokens[:2]] == ["NUMBER", "SIGN"]
+        found: list[Any] = [self.number(tokens[:1])] if whole else []
         weight = None
-        for token in parts[0].value:
+        for token in tokens[whole:]:
             if token.type == "NUMBER":
                 weight = self.number([token])
             elif token.type == "SIGN" or weight is None:
@@ -148,7 +150,7 @@ class TreeBuilder(Transformer[Token, Any]):
                     raise doubts.foreign_word(name)
                 found.append(s.Chain(weight.span.to(name.span), "product", (weight, name), ("",)))
                 weight = None
-        return found
+        return self.chain("sum", found) if whole else found
 
     def unary(self, parts: list[Any]) -> s.Unary:
         op, operand = parts
