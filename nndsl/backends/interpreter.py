@@ -53,7 +53,7 @@ class Interpreter:
                 value = self._sum(index, [values[arg] for arg in node.args])
             else:
                 value = apply(node.op, *(values[arg] for arg in node.args))
-            if value != value:
+            if isinstance(value, float) and math.isnan(value):
                 raise self._undefined(index, values, row, tick)
             values[index] = value
         return values
@@ -67,6 +67,9 @@ class Interpreter:
         if index not in self.weights:
             self.weights[index] = integers([*node.weights, node.value])
         weights, scale = self.weights[index]
+        if {*map(type, terms)} == {int}:
+            total = ratio(sum(map(mul, weights, [*terms, 1])), scale)
+            return to_float(total) if too_long(total) else total
         rounded = [
             term if w > 0 else -term for w, term in zip(weights, terms) if w and isinstance(term, float)
         ]
