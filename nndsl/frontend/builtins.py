@@ -11,7 +11,18 @@ from typing import NamedTuple
 from nndsl import limits
 from nndsl.diagnostics import error
 from nndsl.frontend.draft import Draft
-from nndsl.frontend.values import SCALARS, Matrix, Scalar, Value, Vector, describe, reference, rows, shape
+from nndsl.frontend.values import (
+    SCALARS,
+    Matrix,
+    Scalar,
+    Value,
+    Vector,
+    describe,
+    is_constant,
+    reference,
+    rows,
+    shape,
+)
 from nndsl.ir.graph import Node
 
 ACTIVATIONS = ("relu", "abs", "tanh", "softplus", "elu", "exp", "log", "sqrt", "sin", "cos", "square")
@@ -69,6 +80,8 @@ def _extreme(op: str, draft: Draft, values: Vector) -> Scalar:
 
 
 def _total(draft: Draft, values: Vector) -> Scalar:
+    if is_constant(values):
+        draft.spend(10 * len(values))  # It makes no connections, but takes as long as ten of them.
     return draft.total(list(values))
 
 
