@@ -23,7 +23,11 @@ if TYPE_CHECKING:
     from nndsl.draw import DiagramOptions, Picture, PlotOptions, TruthTable
     from nndsl.train import History, Options
 
-FOREIGN_ENDINGS = (".onnx", ".json", ".bench", ".blif", ".pla")
+DATA_ENDINGS = (".csv", ".tsv", ".parquet")
+
+
+def _ending(name: str) -> str:
+    return os.path.splitext(name)[1].lower()
 
 
 def load(path: str | os.PathLike[str]) -> Network:
@@ -31,10 +35,15 @@ def load(path: str | os.PathLike[str]) -> Network:
     if not isinstance(path, str | os.PathLike):
         raise error(f"`load` takes a path, not {type(path).__name__}", hint="for text, use `nndsl.parse`")
     name = os.fspath(path)
-    if os.path.splitext(name)[1].lower() in FOREIGN_ENDINGS:
-        from nndsl.formats.exchange import import_file
+    if _ending(name) in DATA_ENDINGS:
+        hint = f"`nndsl train --data {name}` learns a network from it, and `run` takes it as `--data`"
+        raise error(f"`{name}` is a data file, not a network", hint=hint)
+    if _ending(name) != ".nn":
+        from nndsl.formats import exchange
 
-        return parse(import_file(name), name)
+        # The importer refuses a pickle, and says what to do instead.
+        if _ending(name) in exchange.IMPORTS + exchange.PICKLES:
+            return parse(exchange.import_file(name), name)
     return parse(files.read_text(name), name)
 
 
@@ -118,7 +127,12 @@ class Network:
 
     @property
     def warnings(self) -> list[Diagnostic]:
-        return self.ir.warnings
+        """The compiler's, after any choices that were made in loading another tool's file."""
+        if _ending(self.ir.source.name) in ("", ".nn"):
+            return self.ir.warnings
+        from nndsl.formats.exchange import notes
+
+        return [*(Diagnostic(note, severity="warning") for note in notes(self.source)), *self.ir.warnings]
 
     @cached_property
     def graph(self) -> nx.DiGraph[str]:
@@ -166,6 +180,9 @@ class Network:
         """Decides whether two networks give the same outputs for every input."""
         from nndsl import verify
 
+        if not isinstance(other, Network):
+            hint = "make one with `nndsl.load` or `nndsl.parse`"
+            raise error(f"`equals` takes a network, not {type(other).__name__}", hint=hint)
         return verify.equivalent(self.ir, other.ir, timeout)
 
     def train(self, X: Any = None, Y: Any = None, **options: Unpack[Options]) -> Network:

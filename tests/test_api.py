@@ -180,3 +180,18 @@ def test_pickles_work_in_another_process_without_their_files(tmp_path):
 def test_a_process_compiles_a_pickle_once(build):
     for net in (build(LINE), nndsl.parse(LINE)):
         assert pickle.loads(pickle.dumps(net)) is pickle.loads(pickle.dumps(net))
+
+
+def test_what_an_import_had_to_choose_is_a_warning(tmp_path):
+    path = tmp_path / "latch.blif"
+    path.write_text(".model m\n.inputs a\n.outputs y\n.latch a y\n.end\n")
+    net = nndsl.load(path)
+    for each in (net, pickle.loads(pickle.dumps(net))):
+        assert [str(warning) for warning in each.warnings] == [
+            "warning: the file gives no first value for `y`: 0 is taken"
+        ]
+
+
+def test_equals_takes_a_network():
+    with pytest.raises(nndsl.Error, match="not str"):
+        nndsl.parse("neuron y = x").equals("other.nn")

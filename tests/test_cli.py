@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import runpy
 import shlex
 import shutil
@@ -15,6 +16,7 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from nndsl.cli import evaluation, make_app
@@ -153,6 +155,15 @@ def test_a_bad_row_is_named(command, message, backend):
         ("run - --data -", 2, "standard input"),
         ("table and.nn --format xml", 2, "--format"),
         ("table and.nn --seed -1", 2, "--seed"),
+        ("draw and.nn --format gif", 2, "--format"),
+        ("table and.nn -o t.svg", 1, "`nndsl draw` writes `.svg`"),
+        ("compile and.nn -o t.onnx", 1, "`nndsl export` writes `.onnx`"),
+        ("train --data ab.csv -o t.py", 1, "`nndsl compile` writes `.py`"),
+        ("minimize and.nn -o t.blif", 1, "end the name with `.nn`"),
+        ("import and.bench -o t.pla", 1, "end the name with `.nn`"),
+        ("check and.nn -o t.csv", 1, "`.json`"),
+        ("table ab.csv", 1, "is a data file"),
+        ("run winner.pkl", 1, "nndsl.from_neat"),
     ],
 )
 def test_refusals(command, status, message):
@@ -179,6 +190,31 @@ def test_a_generated_module_is_replaced_freely():
 def test_a_failed_run_writes_nothing():
     nndsl("run log.nn --data x.csv -o ab.csv --force", status=1)
     assert {path.name: path.read_text() for path in Path().iterdir()} == FILES
+
+
+@pytest.mark.parametrize("command", ["table -", "simulate - a=1"])
+def test_an_input_that_is_an_output_gets_a_column_of_its_own(command):
+    text = "input a: bit\nneuron y = 1 - a\noutput a, y"
+    assert json.loads(nndsl(f"{command} --format json", text))[-1] == {"a": 1, "output(a)": 1, "y": 0}
+    assert nndsl(f"{command} --format csv", text).startswith("a,output(a),y\n")
+
+
+def test_the_list_of_commands_is_whole():
+    lines = nndsl("--help").partition("Commands:\n")[2].splitlines()
+    assert [line.split()[0] for line in lines[:2]] == ["table", "run"]
+    assert all(line.endswith(".") and not line.endswith("...") for line in lines)
+
+
+def test_the_manual_says_which_commands_take_each_shared_option():
+    takers = {}
+    for name, command in get_command(make_app()).commands.items():
+        for flag in (flag for param in command.params for flag in param.opts if flag.startswith("--")):
+            takers.setdefault(flag, set()).add(name)
+    page = (EXAMPLES.parent / "docs/commands.md").read_text()
+    rows = re.findall(r"(?m)^\| `(?:-o, )?(--[a-z-]+)[^|]*\| ([a-z, ]+) \|", page)
+    assert {flag: set(names.split(", ")) for flag, names in rows} == {
+        flag: names for flag, names in takers.items() if len(names) > 1
+    }
 
 
 @pytest.mark.parametrize("command", ["run", "table", "simulate", "compile"])

@@ -170,7 +170,7 @@ def test_a_plot_repeats_and_leaves_matplotlib_alone():
         ("xnor.nn --range x1", 2, "two numbers"),
         ("xnor.nn --show a9", 1, "not a neuron"),
         ("xnor.nn --ticks 3", 1, "no `delay`"),
-        ("xnor.nn --format dot", 1, "cannot be saved as `.dot`"),
+        ("xnor.nn --format dot", 2, "--format"),
         ("latch.nn --x set", 1, "runs over time"),
         ("latch.nn set=1,0", 1, "no value is given for `reset`"),
         ("latch.nn --ticks 999999", 1, "too many ticks"),

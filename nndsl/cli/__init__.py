@@ -20,7 +20,7 @@ from nndsl.cli.shell import tell
 from nndsl.diagnostics import Error, error
 
 # In the order of a newcomer's needs. Any other module of `commands` follows these.
-FIRST = ("run", "table", "simulate", "compile")
+FIRST = "table run simulate check train compile draw plot play synth minimize import export fmt lsp"
 
 
 class _Command(TyperCommand):
@@ -97,7 +97,7 @@ def make_app(only: str = "") -> typer.Typer:
     )
     app.callback()(about)
     modules = {found.name.rstrip("_"): found.name for found in pkgutil.iter_modules(commands.__path__)}
-    for name in [only] if only in modules else dict.fromkeys([*FIRST, *modules]):
+    for name in [only] if only in modules else dict.fromkeys([*FIRST.split(), *modules]):
         function = getattr(import_module(f"{commands.__name__}.{modules[name]}"), modules[name])
         app.command(name, cls=_Command)(_guarded(function))
     return app

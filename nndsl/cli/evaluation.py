@@ -96,5 +96,12 @@ def headings(ports: Sequence[Port], rule: bool = False) -> list[Heading]:
     return [Heading(port.name, port.labels, rule and at == 0) for at, port in enumerate(ports)]
 
 
+def beside(inputs: Sequence[Port], results: list[Heading], style: str) -> list[Heading]:
+    """Programs find a column by its name, so for them an output that is also an input needs its own."""
+    taken = {port.name for port in inputs} if style in ("csv", "json") else set()
+    renamed = [h._replace(name=f"output({h.name})") if h.name in taken else h for h in results]
+    return headings(inputs) + renamed
+
+
 def visible(graph: Graph, expand: bool) -> list[Neuron]:
     return [neuron for neuron in graph.neurons if expand or not neuron.builtin]

@@ -26,7 +26,13 @@ class DtypeName(StrEnum):
     float32 = "float32"
 
 
-File = Annotated[str, Argument(metavar="FILE", help="A .nn file, or - for standard input.")]
+def choice(words: str) -> object:
+    return Option(case_sensitive=False, metavar="NAME", help=words)
+
+
+File = Annotated[
+    str, Argument(metavar="FILE", help="A .nn file, one that `import` reads, or - for standard input.")
+]
 Values = Annotated[
     list[str] | None, Argument(metavar="NAME=VALUE", help="Inputs, as x1=1, x=0.5,1,2 or kind=cat.")
 ]
@@ -36,27 +42,16 @@ Output = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Let -o replace a file that is already there.")]
 Format = Annotated[
-    FormatName | None,
-    Option(
-        case_sensitive=False,
-        metavar="NAME",
-        help="table, csv, json, markdown or latex. By default as -o ends, or else table.",
-    ),
+    FormatName | None, choice("table, csv, json, markdown or latex. By default as -o ends, or else table.")
 ]
 Backend = Annotated[
-    BackendName,
-    Option(
-        case_sensitive=False,
-        metavar="NAME",
-        help="interpreter, numpy or native. The default, auto, chooses by the size of the job.",
-    ),
+    BackendName, choice("interpreter, numpy or native. The default, auto, chooses by the size of the job.")
 ]
-Dtype = Annotated[
-    DtypeName,
-    Option(case_sensitive=False, metavar="NAME", help="Compute in float64, the default, or float32."),
-]
+Dtype = Annotated[DtypeName, choice("Compute in float64, the default, or float32.")]
 Seed = Annotated[int | None, Option(min=0, max=2**64 - 1, metavar="N", help="Make random neurons repeat.")]
-Threads = Annotated[int | None, Option(min=1, metavar="N", help="By default, one for each core.")]
+Threads = Annotated[
+    int | None, Option(min=1, metavar="N", help="Threads for native code. By default, one for each core.")
+]
 Trace = Annotated[bool, Option("--trace", help="Show each neuron's working.")]
 Everything = Annotated[bool, Option("--all", help="Show the hidden neurons too.")]
 Expand = Annotated[bool, Option("--expand", help="Show the neurons inside built-in gates too.")]

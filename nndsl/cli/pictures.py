@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def check_destination(output: str | None, format: str | None) -> None:
-    if output in (None, "-") and sys.stdout.isatty() and (format or "").lower() not in ("svg", "dot"):
+    if output in (None, "-") and sys.stdout.isatty() and format not in ("svg", "dot"):
         raise typer.BadParameter("a terminal cannot show a picture; name a file, as net.svg", param_hint="-o")
 
 
@@ -33,7 +33,7 @@ def write(picture: Picture, format: str | None, output: str | None, force: bool,
     from nndsl.draw import format_of
 
     data = picture.render(
-        format.lower() if format else "svg" if output in (None, "-") else format_of(output or "")
+        str(format) if format else "svg" if output in (None, "-") else format_of(output or "")
     )
     with shell.results(output, force, *inputs) as out:
         out.write(data)

@@ -88,7 +88,9 @@ def typed_values(graph: Graph, assignments: Sequence[str]) -> dict[str, list[Num
         name = text.name(name.strip())
         if not equals:
             example = " ".join(f"{port.name}=..." for port in graph.inputs[:3])
-            hint = f"write `{example}`, or `--data {assignment}` for a file of inputs"
+            hint = f"write `{example}`"
+            if text.typed_number(assignment.partition(",")[0]) is None:
+                hint += f", or `--data {assignment}` for a file of inputs"
             raise error(f"`{assignment}` does not give an input a value", hint=hint)
         if name not in known:
             near = nearest(name, known)

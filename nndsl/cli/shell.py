@@ -15,7 +15,14 @@ from nndsl.backends.python.module import MARK
 from nndsl.diagnostics import error, listing
 
 ENDINGS = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
-NOT_TEXT = (".parquet", ".xlsx", ".xls", ".npy", ".npz", ".gz", ".zip", ".pdf")
+WRITERS = {
+    **dict.fromkeys((".parquet", ".xlsx", ".xls", ".npy", ".npz", ".gz", ".zip", ".bench", ".pla"), ""),
+    **dict.fromkeys(ENDINGS, "`nndsl table` or `nndsl run`"),
+    **dict.fromkeys((".onnx", ".blif"), "`nndsl export`"),
+    **dict.fromkeys((".svg", ".png", ".pdf", ".dot"), "`nndsl draw`"),
+    ".py": "`nndsl compile`",
+}
+"""Endings that promise one kind of content, and the command that writes it, if any does."""
 COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;36"}
 MOST_WARNINGS = 10
 MOST_HIGHLIGHTED = 200_000
@@ -55,14 +62,28 @@ def network(file: str) -> api.Network:
     return net
 
 
-def format_of(format: str | None, output: str | None) -> str:
-    ending = os.path.splitext(output or "")[1].lower()
-    if not format and ending in NOT_TEXT:
+def _ending(output: str | None) -> str:
+    return os.path.splitext(output or "")[1].lower()
+
+
+def check_ending(output: str | None, content: str, *fitting: str) -> None:
+    """Refuses a name that would pass the results off as another kind of file."""
+    if (ending := _ending(output)) in WRITERS and ending not in fitting:
+        other = f"; {WRITERS[ending]} writes `{ending}`" if WRITERS[ending] else ""
         raise error(
-            f"results cannot be written as `{ending}`",
-            hint=f"end the name with {listing(ENDINGS, last='or')}",
+            f"{content} cannot be written as `{ending}`",
+            hint=f"end the name with {listing(fitting, last='or')}{other}",
         )
-    return str(format or ENDINGS.get(ending, "table"))
+
+
+def check_source_ending(output: str | None) -> None:
+    check_ending(output, "a network's source", ".nn")
+
+
+def format_of(format: str | None, output: str | None) -> str:
+    if not format:
+        check_ending(output, "a table", *ENDINGS)
+    return str(format or ENDINGS.get(_ending(output), "table"))
 
 
 @contextmanager

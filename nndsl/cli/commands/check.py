@@ -28,15 +28,17 @@ class Style(StrEnum):
     json = "json"
 
 
-Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Networks, folders of them, or -.")]
+Files = Annotated[
+    list[str],
+    typer.Argument(metavar="FILE...", help="Networks, folders of .nn files, or - for standard input."),
+]
 Equals = Annotated[
     str | None, typer.Option(metavar="FILE", help="Prove that this network gives the same outputs instead.")
 ]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="For each claim. The default is 120.")]
-Format = Annotated[
-    Style | None,
-    typer.Option(case_sensitive=False, metavar="NAME", help="table or json. By default as -o ends."),
+Timeout = Annotated[
+    float, typer.Option(metavar="SECONDS", help="Give up on a claim after this. The default is 120.")
 ]
+Format = Annotated[Style | None, o.choice("table or json. By default as -o ends, or else table.")]
 
 
 @dataclass
@@ -56,9 +58,10 @@ def check(
     output: o.Output = None,
     force: o.Force = False,
 ) -> None:
-    """Prove each `assert` and test each `table`, or show the input that breaks it.
+    """Prove a network's claims, or show an input that breaks one.
 
-    The exit status is 0 if all is proved, 1 for an error or a false claim, and 3 if a claim is undecided.
+    A claim is an `assert` or a `table`. The exit status is 0 if all is proved, 1 for an error or a false
+    claim, and 3 if a claim is undecided.
 
     \b
     Examples:
@@ -71,6 +74,8 @@ def check(
         raise typer.BadParameter("give a number of seconds above 0", param_hint="--timeout")
     if [*files, equals].count("-") > 1:
         raise typer.BadParameter("standard input can be read only once", param_hint="FILE")
+    if not format:
+        shell.check_ending(output, "a report", ".json", ".md")
     as_json, named = shell.format_of(format, output) == "json", _named(files)
     other = None if equals is None else shell.network(equals).ir
 
@@ -133,8 +138,8 @@ def _one(
 ) -> _Result:
     result = _Result(file)
     try:
-        graph = shell.network(file).ir
-        result.warnings = graph.warnings
+        net = shell.network(file)
+        graph, result.warnings = net.ir, net.warnings
         if in_folder and any(param.value is None for param in graph.params):
             result.skipped = "it still has a `?`, so train it first"
         elif in_folder and graph.tables and not graph.outputs:

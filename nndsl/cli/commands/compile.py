@@ -13,6 +13,7 @@ def compile(
     Example:
       nndsl compile examples/xnor.nn -o xnor.py
     """
+    shell.check_ending(output, "a Python module", ".py")
     source = shell.network(file).to_python(dtype.value)
     with shell.results(output, force, file) as out:
         out.write(source.encode())

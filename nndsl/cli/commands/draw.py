@@ -1,5 +1,6 @@
 """`nndsl draw`."""
 
+from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
@@ -8,11 +9,17 @@ from nndsl.cli import options as o
 from nndsl.cli import pictures, shell
 from nndsl.frontend import text
 
+
+class Kind(StrEnum):
+    svg = "svg"
+    png = "png"
+    pdf = "pdf"
+    dot = "dot"
+
+
 Expand = Annotated[bool, Option("--expand", help="Open the gates, and draw wider layers in full.")]
 Focus = Annotated[str | None, Option(metavar="NAME", help="Draw only this neuron's surroundings.")]
-Format = Annotated[
-    str | None, Option(metavar="NAME", help="svg, png, pdf or dot. By default as -o ends, or else svg.")
-]
+Format = Annotated[Kind | None, o.choice("svg, png, pdf or dot. By default as -o ends, or else svg.")]
 
 
 def draw(

@@ -7,7 +7,7 @@ import typer
 from nndsl import api
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.diagnostics import Diagnostic, error
+from nndsl.diagnostics import Diagnostic
 
 Foreign = Annotated[
     str, typer.Argument(metavar="FILE", help="A .onnx, .bench, .blif or .pla file, or neat-python's .json.")
@@ -20,15 +20,13 @@ def import_(file: Foreign, output: o.Output = None, force: o.Force = False) -> N
     Inputs and outputs keep their order. What nndsl cannot represent is refused by name.
 
     \b
-    Example:
+    Examples:
       nndsl export examples/xnor.nn -o circuit.blif
       nndsl import circuit.blif -o circuit.nn
     """
     from nndsl.formats import exchange
 
-    if output and exchange.ending(output) in exchange.IMPORTS:
-        hint = f"end the name with `.nn`, or convert with `nndsl export {file} -o {output}`"
-        raise error(f"`import` writes .nn source, which `{output}` would not be read as", hint=hint)
+    shell.check_source_ending(output)
     text = exchange.import_file(file)
     # A circuit has been checked gate by gate, and compiling a large one takes longer than importing it.
     if exchange.ending(file) not in exchange.CIRCUITS:

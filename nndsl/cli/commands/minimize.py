@@ -1,14 +1,16 @@
 """`nndsl minimize`."""
 
+from typing import Annotated
+
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.commands.synth import FanIn, Timeout, deliver
+from nndsl.cli.commands.synth import FanIn, deliver, timeout_option
 
 
 def minimize(
     file: o.File,
     max_fan_in: FanIn = None,
-    timeout: Timeout = 120,
+    timeout: Annotated[float, timeout_option(120)] = 120,
     output: o.Output = None,
     force: o.Force = False,
 ) -> None:

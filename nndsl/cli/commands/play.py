@@ -12,11 +12,16 @@ from nndsl.diagnostics import error
 File = Annotated[
     str | None, typer.Argument(metavar="FILE", help="A .nn file. Without one, an example opens.")
 ]
-Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="By default, any that is free.")]
+Port = Annotated[
+    int,
+    typer.Option(min=0, max=65535, metavar="N", help="The port to serve on. By default, any that is free."),
+]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the address.")]
 Timeout = Annotated[
     float,
-    typer.Option(min=0.1, max=3600, metavar="SECONDS", help="Give up on an edit after this; 10 by default."),
+    typer.Option(
+        min=0.1, max=3600, metavar="SECONDS", help="Give up on an edit after this. The default is 10."
+    ),
 ]
 
 

@@ -1,5 +1,6 @@
 """`nndsl plot`."""
 
+from enum import StrEnum
 from typing import Annotated
 
 from typer import BadParameter, Option
@@ -8,6 +9,13 @@ from nndsl.cli import options as o
 from nndsl.cli import pictures, shell
 from nndsl.cli.given import check_usage
 from nndsl.frontend import text
+
+
+class Kind(StrEnum):
+    svg = "svg"
+    png = "png"
+    pdf = "pdf"
+
 
 Across = Annotated[
     str | None,
@@ -24,9 +32,7 @@ Data = Annotated[
     Option(metavar="FILE", help="Points to mark, or ticks to run, from a CSV or Parquet file, or -."),
 ]
 Ticks = Annotated[int | None, Option(min=1, metavar="N", help="With delays, run for this many ticks.")]
-Format = Annotated[
-    str | None, Option(metavar="NAME", help="svg, png or pdf. By default as -o ends, or else svg.")
-]
+Format = Annotated[Kind | None, o.choice("svg, png or pdf. By default as -o ends, or else svg.")]
 
 
 def plot(

@@ -6,7 +6,7 @@ import typer
 
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.evaluation import headings
+from nndsl.cli.evaluation import beside, headings
 from nndsl.cli.given import check_usage, evaluating
 from nndsl.cli.trace import write_trace
 from nndsl.formats.tables import write_table
@@ -54,5 +54,5 @@ def simulate(
         if trace:
             return write_trace(out, style, evaluation, expand)
         batches = (given + results for given, results in evaluation.columns(shown))
-        names = headings(evaluation.inputs) + headings(shown, rule=bool(graph.inputs))
+        names = beside(evaluation.inputs, headings(shown, rule=bool(graph.inputs)), style)
         write_table(out, style, names, batches)

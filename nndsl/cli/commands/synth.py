@@ -34,7 +34,11 @@ Gates = Annotated[
     str | None, typer.Option(metavar="NAMES", help="Use only these gates, as and,or,not or nand.")
 ]
 Bipolar = Annotated[bool, typer.Option("--bipolar", help="Use -1 and 1, not 0 and 1.")]
-Timeout = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Stop then, with the best so far.")]
+
+
+def timeout_option(default: int) -> object:
+    words = f"Stop after this, with the best so far. The default is {default}."
+    return typer.Option(min=0, metavar="SECONDS", help=words)
 
 
 def synth(
@@ -45,7 +49,7 @@ def synth(
     depth: Depth = None,
     gates: Gates = None,
     bipolar: Bipolar = False,
-    timeout: Timeout = 60,
+    timeout: Annotated[float, timeout_option(60)] = 60,
     output: o.Output = None,
     force: o.Force = False,
 ) -> None:
@@ -80,6 +84,7 @@ def synth(
 
 def deliver(search: Callable[[], str], output: str | None, force: bool, given: str | None) -> None:
     """A bad `-o` is refused before the search. If the network goes to a file, its opening comment is told."""
+    shell.check_source_ending(output)
     with shell.results(output, force, given) as out:
         text = search()
         out.write(shell.source_bytes(text, output))

@@ -9,7 +9,7 @@ import typer
 from nndsl.backends.python.module import chosen_nodes
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.evaluation import Evaluation, headings, visible
+from nndsl.cli.evaluation import Evaluation, beside, headings, visible
 from nndsl.cli.rows import Counted
 from nndsl.diagnostics import width
 from nndsl.formats.tables import Heading, number_text, write_table
@@ -62,7 +62,7 @@ def table(
         batches = (given + results for given, results in evaluation.columns(inner + outputs))
     names[0] = names[0]._replace(rule=bool(graph.inputs))
     with shell.results(output, force, file) as out, shell.progress(output) as evaluation.report:
-        write_table(out, style, headings(evaluation.inputs) + names, batches)
+        write_table(out, style, beside(evaluation.inputs, names, style), batches)
 
 
 def _explain(out: BinaryIO, style: str, graph: Graph, expand: bool) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, BadParameter, Option
 
-from nndsl import files
+from nndsl import api, files
 from nndsl.cli import options as o
 from nndsl.cli import shell
 
@@ -44,10 +44,6 @@ class Activation(StrEnum):
     sigmoid = "sigmoid"
 
 
-def _choice(words: str) -> object:
-    return Option(case_sensitive=False, metavar="NAME", help=words)
-
-
 def train(
     file: Annotated[
         str | None, Argument(metavar="FILE", help="A .nn file with ? or param. Without one, one is written.")
@@ -57,30 +53,35 @@ def train(
     ] = None,
     test: Annotated[str | None, Option(metavar="FILE", help="Also score the result on these rows.")] = None,
     target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The answers. By default the output's name, or the last.")
+        str | None,
+        Option(metavar="COLUMN", help="The answers. By default the output's name, or the last column."),
     ] = None,
     hidden: Annotated[
         str | None,
-        Option(metavar="SIZES", help="With no FILE: hidden layers, as 8 or 16,8 or 0. Default 16."),
+        Option(metavar="SIZES", help="With no FILE: hidden layers, as 8 or 16,8 or 0. The default is 16."),
     ] = None,
-    activation: Annotated[Activation | None, _choice("With no FILE: relu, tanh or sigmoid.")] = None,
-    task: Annotated[Task | None, _choice("With no FILE: classification or regression.")] = None,
+    activation: Annotated[Activation | None, o.choice("With no FILE: relu, tanh or sigmoid.")] = None,
+    task: Annotated[Task | None, o.choice("With no FILE: classification or regression.")] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="With no FILE: columns to leave out, as a,b.")
     ] = None,
     rule: Annotated[
-        Rule | None, _choice("backprop, perceptron, delta or hebb. By default, what fits.")
+        Rule | None, o.choice("backprop, perceptron, delta or hebb. By default, what fits.")
     ] = None,
-    optimizer: Annotated[Optimizer | None, _choice("adam, or sgd for a textbook's plain steps.")] = None,
-    loss: Annotated[Loss | None, _choice("squared, cross-entropy or absolute.")] = None,
+    optimizer: Annotated[Optimizer | None, o.choice("adam, or sgd for a textbook's plain steps.")] = None,
+    loss: Annotated[Loss | None, o.choice("squared, cross-entropy or absolute.")] = None,
     rate: Annotated[float | None, Option(metavar="X", help="The learning rate.")] = None,
-    epochs: Annotated[int | None, Option(min=1, metavar="N", help="By default, until it is done.")] = None,
+    epochs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Passes over the rows. By default, until it is done.")
+    ] = None,
     batch: Annotated[int | None, Option(min=1, metavar="N", help="Rows to a step.")] = None,
     seed: Annotated[
-        int, Option(min=0, metavar="N", help="The same seed gives the same file. Default 0.")
+        int, Option(min=0, metavar="N", help="The same seed gives the same file. The default is 0.")
     ] = 0,
     trace: Annotated[bool, Option("--trace", help="Show each step's sums, errors and new weights.")] = False,
-    plot: Annotated[str | None, Option(metavar="FILE", help="Draw the learning curve.")] = None,
+    plot: Annotated[
+        str | None, Option(metavar="FILE", help="Draw the learning curve, as .svg, .png or .pdf.")
+    ] = None,
     output: o.Output = None,
     in_place: Annotated[bool, Option("--in-place", help="Rewrite FILE itself.")] = False,
     force: o.Force = False,
@@ -105,10 +106,11 @@ def train(
         raise BadParameter("give a .nn FILE to train, or --data FILE to have one written")
     if file and (hidden or activation or task or ignore):
         raise BadParameter("--hidden, --activation, --task and --ignore are for when there is no FILE")
-    if file and os.path.splitext(file)[1].lower() in (".csv", ".tsv", ".parquet"):
+    if file and os.path.splitext(file)[1].lower() in api.DATA_ENDINGS:
         raise BadParameter(f"FILE is a network; for a data file, write --data {file}")
     if [file, data, test].count("-") > 1:
         raise BadParameter("only one of FILE, --data and --test can be standard input")
+    shell.check_source_ending(output)
     ignored = [name.strip() for names in ignore or () for name in names.split(",") if name.strip()]
     design = training.Design(_sizes(hidden or "16"), activation, task, ignored)
     # Weights that start at 0 bring warnings, such as "is always 1", that training is about to answer.
