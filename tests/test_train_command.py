@@ -185,3 +185,42 @@ def test_optdigits():
     result = train(f"--data {TABLES}/optdigits_train.csv --test {TABLES}/optdigits_test.csv --hidden 32")
     accuracy = np.mean(nndsl.parse(result.stdout).forward(test[:, :64]).argmax(axis=1) == test[:, 64])
     assert accuracy >= 0.965 and f"accuracy {accuracy:.2%}" in result.stderr
+
+
+def learnt(rows, status=0, options=""):
+    Path("rows.csv").write_text("mass,kind,y\n" + "\n".join(rows))
+    return train(f"--data rows.csv --hidden 0 --epochs 1 {options}", status).stderr
+
+
+@pytest.mark.parametrize(
+    "cell", ['"1,200.5"', "(3)", "3-", "$3", "3%", "\uff13", "inf", "#DIV/0!", "about 3"]
+)
+def test_one_odd_cell_does_not_turn_numbers_into_labels(cell):
+    said = learnt(["1.5,cat,0", f"{cell},dog,1", "2.5,cat,0", "4,dog,1"], 1)
+    assert "line 3, column 1 (`mass`)" in said and "is not a number" in said
+
+
+def test_a_column_of_formatted_numbers_is_not_dropped_as_text():
+    assert "no thousands separators" in learnt([f'"{n},200.50",cat,{n % 2}' for n in range(1, 60)], 1)
+
+
+def test_doubtful_columns_are_reported():
+    said = learnt(["2,cat,0", "4,cat.,1", "more,dog,0"] * 4)
+    assert "`mass` is taken as labels, not numbers, because it has `more`" in said
+    assert "both `cat` and `cat.`" in said
+    said = learnt([f"{n + 0.5 if n % 4 else '-'},{'ab'[n % 2]},{n % 2}" for n in range(40)])
+    assert "`mass` (numbers mixed with text, such as `-`)" in said
+
+
+def test_a_row_of_totals_is_not_learnt():
+    Path("sums.csv").write_text("name,x,y\na,1,2\nb,2,4\nTotal,3,6\n,,\n")
+    assert "is a total" in train("--data sums.csv", 1).stderr
+    assert "is a total" in train("- --data sums.csv", 1, "neuron y = ? x").stderr
+    Path("sums.csv").write_text("loss,x,y\ntotal,1,2\npart,2,4\ntotal,3,6\n")
+    assert "regression" in train("--data sums.csv --hidden 0 --epochs 1").stderr
+
+
+def test_a_trace_names_each_weight_by_its_place_in_the_network():
+    text = "neuron y = step(? + ? a - ? b)\ntable {\n a b | y\n 1 1 | 0\n}"
+    said = train("- --trace", stdin=text).stderr
+    assert "new weights: bias(y) = -1, w(a->y) = -1, ?(1:27) = 1" in said

@@ -24,7 +24,7 @@ import numpy as np
 
 from nndsl.columns import match_columns, tidy
 from nndsl.diagnostics import Error, brief, counted, error, listing, nearest
-from nndsl.formats.data_text import Row, find_layout, missing, number, numeral, rows
+from nndsl.formats.data_text import Row, ends_in_totals, find_layout, missing, number, numeral, rows
 
 BATCH_ROWS = 65_536
 BATCH_CELLS = 2_000_000
@@ -68,6 +68,8 @@ class DataFile(ABC):
 
     columns: list[str]
     has_header = True
+    has_totals = False
+    """Whether the last row looks like a spreadsheet's sums."""
     _expected_rows: float
 
     def __init__(self, name: str, names: Sequence[str], stack: ExitStack) -> None:
@@ -127,7 +129,7 @@ class _Text(DataFile):
         self._bytes = os.path.getsize(path)
         self._layout = layout = find_layout(path, name, names)
         self._expected_rows = self._bytes * len(start.splitlines()) / len(start)
-        self.has_header = layout.header is not None
+        self.has_header, self.has_totals = layout.header is not None, ends_in_totals(path)
         if layout.header:
             self.columns = [cell.strip() for cell in layout.header.cells[: layout.width]]
         else:

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import csv
 import math
+import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -25,6 +27,10 @@ LONGEST_LINE = 20_000_000
 # DuckDB reads `1_000`, so the same is allowed here.
 _NUMBER = re.compile(r"[+-]?(?:D(?:\.(?:D)?|,D)?|[.,]D)(?:e[+-]?D)?".replace("D", "[0-9]+(?:_[0-9]+)*"))
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_DRESSED = re.compile(
+    r"[-+(]?[$€£¥]? ?-?(?:[0-9]{1,3}(?:[,. '][0-9]{3})+|[0-9]+)(?:[.,][0-9]+)? ?[$€£%]?[-)]?"
+)
+_TOTAL = re.compile(rb'(?i)[,;|\s"]*(grand )?totals?:?[ "]*[,;|\t]')
 _TRUTH = {"true": "1", "false": "0"}
 _MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 
@@ -59,6 +65,11 @@ def numeral(cell: str) -> str | None:
     return text if _NUMBER.fullmatch(text) else _TRUTH.get(text)
 
 
+def dressed(cell: str) -> bool:
+    """Whether the cell is a number as a spreadsheet shows it, such as `$1,200.50`, `(3)` or `5%`."""
+    return bool(_DRESSED.fullmatch(unicodedata.normalize("NFKC", cell).strip().replace("−", "-")))
+
+
 def missing(cell: str) -> bool:
     """Whether the cell is one of the usual ways to write "not known"."""
     return cell.strip().lower() in _MISSING
@@ -68,7 +79,12 @@ def number(cell: str, decimal_comma: bool) -> float:
     """The cell's value. A `ValueError` holds what is wrong with the cell, and a hint."""
     text = numeral(cell)
     if text is None:
-        raise ValueError("is not a number", "write a number such as `12`, `-0.5` or `1e-3`")
+        hint = "write a number such as `12`, `-0.5` or `1e-3`"
+        if missing(cell):
+            hint = "the value is missing: fill it in, or remove the row"
+        elif dressed(cell):
+            hint = "write it plainly, as `-1200.5`, with no thousands separators, brackets or units"
+        raise ValueError("is not a number", hint)
     if ("." if decimal_comma else ",") in text:
         hint = "use one decimal mark in the whole file, and no thousands separators"
         if _THOUSANDS.fullmatch(text):
@@ -143,6 +159,15 @@ def find_layout(path: str, name: str, names: Sequence[str]) -> Layout:
     )
     skippable = bool(body) and _plainly_quoted(path, body[0].line - 1, separator)
     return Layout(separator, decimal_comma, None if at is None else first, width, body, skippable)
+
+
+def ends_in_totals(path: str) -> bool:
+    """Whether the last row starts with "Total", where no row shortly before it does."""
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - 65_536))
+        lines = [line for line in file.read().splitlines() if line.strip(b",;| \t")]
+    marked = [bool(_TOTAL.match(line)) for line in lines[1:]]
+    return sum(marked) == 1 and marked[-1]
 
 
 def _plainly_quoted(path: str, lines: int, separator: str) -> bool:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import os
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple, Unpack
@@ -15,9 +16,9 @@ import numpy as np
 
 from nndsl import files
 from nndsl.columns import fold, match_columns, tidy
-from nndsl.diagnostics import Source, counted, error, listing
+from nndsl.diagnostics import Source, brief, counted, error, listing
 from nndsl.formats.data import Column, DataFile, open_data
-from nndsl.formats.data_text import missing, numeral
+from nndsl.formats.data_text import dressed, missing, numeral
 from nndsl.frontend import writing
 from nndsl.frontend.lines import STATEMENT_WORDS
 from nndsl.frontend.printer import format_source
@@ -53,6 +54,8 @@ class _Survey:
     """Its first distinct values."""
     filled: int = 0
     numerals: int = 0
+    word: str = ""
+    """The first cell that is no number."""
     first: int | None = None
     counting: bool = True
     """Whether it goes 0, 1, 2, ... or 1, 2, 3, ..."""
@@ -64,14 +67,22 @@ class _Survey:
         self.first = int(cell) if self.counting and not row else self.first
         if not missing(cell):
             self.filled += 1
-            self.numerals += numeral(cell) is not None
+            if numeral(cell) or dressed(cell):
+                self.numerals += 1
+            else:
+                self.word = self.word or cell
             if cell in self.cells or len(self.cells) <= MOST_CLASSES:
                 self.cells[cell] += 1
 
     @property
     def numeric(self) -> bool:
-        """A few words among numbers are slips, which the reader will point to."""
-        return self.numerals >= 0.9 * self.filled
+        """A few words among numbers are slips, which the reader will point to.
+
+        In a short file one slip is a large share. Numbers that repeat, as in 2, 4, `more`, are labels.
+        """
+        distinct = sum(bool(numeral(cell)) or dressed(cell) for cell in self.cells)
+        slip = self.filled - self.numerals == 1 and distinct > max(1, self.numerals / 2)
+        return slip or self.numerals >= 0.9 * self.filled
 
     def labels(self) -> tuple[str, ...]:
         """Of values that differ only in how they are written, the commonest spelling."""
@@ -91,7 +102,10 @@ class _Survey:
         if ID.fullmatch(self.name) and distinct > min(self.filled / 2, MOST_CLASSES - 1):
             return "an id"
         if not self.numeric and (distinct > MOST_LABELS or distinct > self.filled / 2 >= FEWEST_TO_JUDGE / 2):
-            return "a name, or free text"
+            mixed = self.numerals > self.filled / 2
+            return (
+                f"numbers mixed with text, such as `{brief(self.word)}`" if mixed else "a name, or free text"
+            )
         if self.counting and rows >= FEWEST_TO_JUDGE:
             return "the row's number"
         return "always the same" if distinct == 1 else ""
@@ -154,7 +168,21 @@ def _choose(data: DataFile, design: Design, target: str | None) -> tuple[list[Co
     guessed = " (`--task` overrides this)" * (answer.numeric and not design.task)
     notes = [f"{task} of `{answer.name}` from {counted(len(features), 'column')}{guessed}"]
     columns = [Column(survey.name, () if survey.numeric else survey.labels()) for survey in features]
-    return [*columns, Column(answer.name, labels)], notes + [f"left out: {left_out}"] * bool(left_out)
+    columns.append(Column(answer.name, labels))
+    notes += [f"left out: {left_out}"] * bool(left_out)
+    return columns, notes + [note for column in columns for note in _doubts(column)]
+
+
+def _doubts(column: Column) -> Iterator[str]:
+    """Labels that may be slips of typing, though they may also be meant."""
+    seen: dict[str, str] = {}
+    for label in column.labels:
+        twin = seen.setdefault(unicodedata.normalize("NFKC", label).rstrip(". "), label)
+        if twin != label:
+            yield f"`{column.name}` has both `{brief(twin)}` and `{brief(label)}`, taken as different labels"
+    words = [label for label in column.labels if not numeral(label)]
+    if 0 < len(words) < len(column.labels) / 2:
+        yield f"`{column.name}` is taken as labels, not numbers, because it has `{brief(words[0])}`"
 
 
 def _position(data: DataFile, name: str) -> int:

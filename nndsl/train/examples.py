@@ -138,6 +138,8 @@ def given(graph: Graph, X: Any, Y: Any, target: str | None) -> Examples:
 
 def complete_rows(data: DataFile, columns: Sequence[Column]) -> tuple[Array, Array, list[str]]:
     """The rows with no missing value, their numbers in the file, and a note on the others."""
+    if data.has_totals:
+        raise error(f"the last row of {data.name} is a total, not an example", hint="remove that row")
     batches = list(data.batches([column._replace(gaps=True) for column in columns]))
     cells = np.vstack([np.empty((0, len(columns))), *batches])
     gaps = np.isnan(cells)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,8 +27,10 @@ class Working:
 
     def __init__(self, graph: Graph, say: Callable[[str], object]) -> None:
         self.graph, self.say, self.rows = graph, say, 0
+        roles = _roles(graph)
         self.names = [
-            p.name or "?({}:{})".format(*p.span.source.position(p.span.start)) for p in graph.params
+            p.name or roles.get(p.node) or "?({}:{})".format(*p.span.source.position(p.span.start))
+            for p in graph.params
         ]
 
     def row(self, epoch: int, row: int, inputs: Sequence[Number]) -> bool:
@@ -44,6 +48,26 @@ class Working:
     def weights(self, values: Sequence[Number], before: Sequence[Number]) -> None:
         pairs = _pairs(zip(self.names, values), " = ")
         self.say(f"  new weights: {pairs}" if list(values) != list(before) else "  no change")
+
+
+def _roles(graph: Graph) -> dict[int, str]:
+    """A name for each node that is a neuron's only bias, or its only weight on a source."""
+    sources = {node: neuron.name for node, neuron in graph.named.items()}
+    sources.update(zip(graph.input_nodes, graph.input_names))
+    found = defaultdict(list)
+    for neuron in graph.neurons:
+        total = neuron.node if neuron.sum is None else neuron.sum
+        node = graph.nodes[total]
+        # A term that is subtracted or scaled would not have the value that its name suggests.
+        terms = [a for a, w in zip(node.args, node.weights) if w == 1] if node.op == "sum" else [total]
+        for term in terms:
+            if graph.nodes[term].op == "param":
+                found[f"bias({neuron.name})"].append(term)
+            elif graph.nodes[term].op == "mul":
+                for source, weight in permutations(graph.nodes[term].args, 2):
+                    if source in sources:
+                        found[f"w({sources[source]}->{neuron.name})"].append(weight)
+    return {nodes[0]: name for name, nodes in found.items() if len(nodes) == 1}
 
 
 def _pairs(pairs: Iterable[tuple[str, Number]], between: str) -> str:
