@@ -204,6 +204,11 @@ def test_a_column_of_formatted_numbers_is_not_dropped_as_text():
     assert "no thousands separators" in learnt([f'"{n},200.50",cat,{n % 2}' for n in range(1, 60)], 1)
 
 
+def test_numbers_with_a_unit_are_refused_unless_they_are_a_few_labels():
+    assert "`0 g` is not a number" in learnt([f"{n} g,cat,{n % 2}" for n in range(8)], 1)
+    assert "classification" in learnt([f"{n % 2} g,cat,{n % 2}" for n in range(8)])
+
+
 def test_doubtful_columns_are_reported():
     said = learnt(["2,cat,0", "4,cat.,1", "more,dog,0"] * 4)
     assert "`mass` is taken as labels, not numbers, because it has `more`" in said

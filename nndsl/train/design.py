@@ -34,6 +34,7 @@ MOST_LABELS, MOST_CLASSES, MOST_NUMBERED_CLASSES = 50, 1000, 20
 FEWEST_TO_JUDGE = 10
 """With fewer rows, values that all differ are no sign of a name or an id."""
 ID = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row ?names?|no\.?|#|unnamed: 0|)|.*[a-z](Id|ID)")
+MEASURE = re.compile(r"\s*[-+]?[0-9][0-9.,]* ?([^\s0-9.,]+)\s*")
 
 
 class Design(NamedTuple):
@@ -82,7 +83,12 @@ class _Survey:
         """
         distinct = sum(bool(numeral(cell)) or dressed(cell) for cell in self.cells)
         slip = self.filled - self.numerals == 1 and distinct > max(1, self.numerals / 2)
-        return slip or self.numerals >= 0.9 * self.filled
+        return slip or self.numerals >= 0.9 * self.filled or self._has_a_unit()
+
+    def _has_a_unit(self) -> bool:
+        """As in `3750 g`. A few such values, such as `36 months` and `60 months`, make good labels."""
+        units = {found and found[1] for found in map(MEASURE.fullmatch, self.cells)}
+        return len(units) == 1 and None not in units and len(self.cells) > min(MOST_LABELS, self.filled / 2)
 
     def labels(self) -> tuple[str, ...]:
         """Of values that differ only in how they are written, the commonest spelling."""
@@ -177,7 +183,7 @@ def _doubts(column: Column) -> Iterator[str]:
     """Labels that may be slips of typing, though they may also be meant."""
     seen: dict[str, str] = {}
     for label in column.labels:
-        twin = seen.setdefault(unicodedata.normalize("NFKC", label).rstrip(". "), label)
+        twin = seen.setdefault(unicodedata.normalize("NFKC", label).rstrip(". \0"), label)
         if twin != label:
             yield f"`{column.name}` has both `{brief(twin)}` and `{brief(label)}`, taken as different labels"
     words = [label for label in column.labels if not numeral(label)]
