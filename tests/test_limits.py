@@ -11,7 +11,7 @@ LOOPING = "gate g(x, n) -> y {\nfor i in range(n) { neuron t = relu(x) }\nneuron
 RUNAWAYS = {
     "turns of loops": "const N = 9000\nfor i in range(N) { for j in range(N) { neuron y = x } }",
     "calls of gates": f"gate g0(x) = relu(x)\n{TOWER}neuron y = g12(x)",
-    "`neuron` lines": "neuron y = x\n" * 1_000_002,
+    "`neuron` lines": "neuron y = x\n" * 400_002,
 }
 
 
