@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 WIDEST_LINE = 110
 MOST_SHOWN = 50
+LINE_END = re.compile(r"\n|\r(?!\n)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Source:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+        return [0, *(found.end() for found in LINE_END.finditer(self.text))]
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, both counted from 1."""
@@ -32,9 +33,8 @@ class Source:
         return line, offset - self.line_starts[line - 1] + 1
 
     def line(self, number: int) -> str:
-        start = self.line_starts[number - 1]
-        end = self.text.find("\n", start)
-        return self.text[start : end if end >= 0 else None].rstrip("\r")
+        start, *end = self.line_starts[number - 1 : number + 1]
+        return self.text[start : end[0] if end else None].rstrip("\r\n")
 
 
 class Span(NamedTuple):

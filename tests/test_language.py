@@ -265,3 +265,11 @@ def test_damaged_programs_give_only_errors():
             nndsl.parse(text)
         except nndsl.Error as fault:
             assert str(fault) and all(found.labels and found.hint for found in fault.diagnostics), text
+
+
+def test_a_carriage_return_alone_ends_a_line():
+    source = "neuron y = a & b # AND\rneuron z = ~y\rtable {\ra b | z # names\r1 1 | 0\r}\r"
+    net = nndsl.parse(source)
+    assert net.evaluate(a=1, b=1) == {"z": 0} and len(net.ir.tables[0].rows) == 1
+    with pytest.raises(nndsl.Error, match=r"2 \| neuron z = ~\n"):
+        nndsl.parse("neuron y = a # AND\rneuron z = ~\r")

@@ -95,7 +95,7 @@ def test_any_legal_name_works():
 
 
 def test_a_users_text_stays_text():
-    awkward = '"""\\N{x} \\u1 \r boom() \x0c \u2028 # noqa \\'
+    awkward = '"""\\N{x} \\u1 \x0b boom() \x0c \u2028 # noqa \\'
     source = f"# {awkward}\n\n# {awkward}\nneuron y = step(x) # {awkward}"
     source += '\noutput y: {"\\"\'\\\\", "{x}\u2028"}'
     net = nndsl.parse(source, 'odd """ \\name\n.nn')

@@ -6,7 +6,7 @@ import re
 import unicodedata
 
 from nndsl import limits
-from nndsl.diagnostics import Span
+from nndsl.diagnostics import LINE_END, Span
 from nndsl.ir.numbers import Number, decimal
 from nndsl.ir.ops import apply
 
@@ -21,6 +21,8 @@ NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 def fold(text: str) -> str:
+    if "\r" in text:
+        text = LINE_END.sub("\n", text)
     return text if text.isascii() else text.translate(LOOK_ALIKES)
 
 

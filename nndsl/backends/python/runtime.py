@@ -41,6 +41,8 @@ def forward(X: ArrayLike, seed: int | None = None, first_row: int = 0) -> NDArra
 
 def evaluate(seed: int | None = None, /, **inputs: Any) -> dict[str, Any]:
     """Takes the inputs by name and gives the outputs by name. Arrays broadcast."""
+    if not isinstance(seed, int | np.integer | None):
+        raise TypeError("`evaluate` takes its inputs by name, as in `evaluate(x=1)`")
     if "seed" not in _INPUT_PORTS:
         seed = inputs.pop("seed", seed)
     rows, shape = _gather(_INPUT_PORTS, inputs)
@@ -110,7 +112,8 @@ def _numbers(X: ArrayLike, names: tuple[str, ...], axes: int) -> Array:
     if hasattr(X, "columns"):
         frame: Any = X
         if not set(names) <= set(frame.columns):
-            raise ValueError(f"the data frame needs the columns {', '.join(names)}")
+            hint = "for a column of labels, call `evaluate(**columns)`"
+            raise ValueError(f"the data frame needs {', '.join(names)}; {hint}")
         X = np.column_stack([frame[name] for name in names])
     array = np.asarray(X)
     if array.dtype.kind not in "biufO":
