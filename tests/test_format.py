@@ -148,3 +148,8 @@ def test_the_command(tmp_path):
     assert (tmp_path / "bad.nn").read_text() == "neuron  y=[1 -2]\n"
     assert fmt(tmp_path, "--check", "a.nn").returncode == 0
     assert fmt(tmp_path, "-", stdin="const a=1").stdout == "const a = 1\n"
+
+
+def test_lone_carriage_returns_become_line_ends():
+    source = "neuron y = a & b  # AND\ntable {\n  a b | y\n  1 1 | 1\n}\n"
+    assert format_source(source.replace("\n", "\r")) == source

@@ -9,7 +9,7 @@ from itertools import groupby
 from lark import Token
 
 from nndsl import collector
-from nndsl.diagnostics import Error, Source, width
+from nndsl.diagnostics import LINE_END, Error, Source, width
 from nndsl.frontend.lines import logical_lines
 from nndsl.frontend.parser import parse, tokens
 from nndsl.frontend.printer_statements import INDENT, Line, statement_lines
@@ -18,7 +18,7 @@ from nndsl.frontend.printer_tables import table_lines
 
 def format_source(text: str, check: bool = True, name: str = "<text>") -> str:
     """Raises the text's syntax errors. `check=False` is for text that is known to have none."""
-    text = text.removeprefix("\ufeff")
+    text = LINE_END.sub("\n", text.removeprefix("\ufeff"))
     with collector.paused():
         if check and (problems := parse(Source(name, text))[1]):
             raise Error(*problems)
