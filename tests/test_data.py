@@ -189,3 +189,8 @@ def test_random_dialects(either_path, seed):
         lines += [separator.join(quote + cell + quote for cell in row) + tail]
         lines += pick.choice([[], [], [], [""], [separator * 2]])
     assert read(end.join(lines)) == expected
+
+
+def test_a_double_sign_is_no_number(either_path):
+    with pytest.raises(Error, match="line 302"):
+        read("a,b\n" + "1,2\n" * 300 + "+-1,2\n")

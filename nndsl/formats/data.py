@@ -141,7 +141,8 @@ class _Text(DataFile):
         done = 0
         # To DuckDB a run of spaces is empty cells, which in a column that is not read would go unseen.
         safe = layout.separator != " " or len(set(positions)) == layout.width
-        if safe and wanted and layout.skippable and self._bytes > SMALL_BYTES and layout.width <= WIDEST_FAST:
+        worth = wanted and self._bytes > SMALL_BYTES and layout.width <= WIDEST_FAST
+        if safe and worth and layout.skippable and not _has_double_sign(self._path):
             for batch in self._quickly(wanted, positions, converts, size):
                 if batch is None:
                     break
@@ -295,6 +296,17 @@ class _Parquet(DataFile):
 
     def _place(self, row: int, column: int | None, name: str) -> str:
         return f"{self.name}, row {row + 1}{_column(column, name)}"
+
+
+def _has_double_sign(path: str) -> bool:
+    """DuckDB would read the cell `+-1` as -1."""
+    with open(path, "rb") as file:
+        last = b""
+        while piece := file.read(1 << 20):
+            if last + piece[:1] == b"+-" or (b"+" in piece and b"+-" in piece):
+                return True
+            last = piece[-1:]
+    return False
 
 
 def _plain_file(path: str, stack: ExitStack) -> str:
