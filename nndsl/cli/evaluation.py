@@ -16,7 +16,7 @@ from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.backends.python.module import chosen_nodes
 from nndsl.cli.rows import BATCH_CELLS, Rows
 from nndsl.formats.tables import Heading
-from nndsl.ir.graph import Graph, Neuron, Port, fields
+from nndsl.ir.graph import Graph, Neuron, Port, fields, work
 from nndsl.ir.numbers import Array
 
 EXACT_WORK = 300_000
@@ -43,9 +43,7 @@ class Evaluation:
     def columns(self, shown: Sequence[Port]) -> Iterator[tuple[list[Array], list[Array]]]:
         """Batches of the inputs' columns, and of those that are shown."""
         roots, count, backend = chosen_nodes(shown), self.rows.count, self.compiled.backend
-        small = (
-            count is not None and count * sum(1 + len(node.args) for node in self.graph.nodes) <= EXACT_WORK
-        )
+        small = count is not None and count * work(self.graph.nodes) <= EXACT_WORK
         if backend == "interpreter" or (backend == "auto" and (small or not self.rows.whole)):
             for given, values in self.exactly(roots):
                 yield given, [np.array([row[root] for row in values], object) for root in roots]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,8 @@ from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.backends.python.module import port_forms
 from nndsl.diagnostics import error, listing, nearest
-from nndsl.ir.graph import Graph, Node, fields
+from nndsl.ir.graph import Graph, fields
 from nndsl.ir.numbers import Array, Number
-
-
-def work(nodes: Iterable[Node]) -> int:
-    """Roughly what one row costs."""
-    return sum(1 + len(node.args) for node in nodes)
 
 
 def unknown(name: object, what: str, known: Sequence[str]) -> Exception:

@@ -19,7 +19,7 @@ from nndsl.draw import running
 from nndsl.draw.points import Points
 from nndsl.draw.style import numeral, short
 from nndsl.ir.counting import levels
-from nndsl.ir.graph import Graph, Neuron, fields
+from nndsl.ir.graph import Graph, Neuron, fields, work
 from nndsl.ir.infer import infer
 from nndsl.ir.numbers import Array, Number, floats, to_float
 from nndsl.ir.ops import DRAWS
@@ -62,7 +62,7 @@ class Sweep:
         self.numeric = {field.name: field.nodes[0] for field in self.fields if not field.labels}
         """The column of each input that takes a number, which is also its node."""
         self.ranges = {self.column(name): _range(name, ends) for name, ends in ranges.items()}
-        self.work = running.work(graph.nodes)
+        self.work = work(graph.nodes)
         # Regions lie between and around the corners that bits allow, so every input is taken as real.
         widened = [
             REAL if name in self.numeric else kind for name, kind in zip(graph.input_names, self.types)
@@ -150,7 +150,7 @@ class Sweep:
             if len(roots) > 1:
                 return np.column_stack([self._defined(x, [root]) for root in roots])
             interpreter = Interpreter(self.relaxed.ir, roots)
-            if len(x) * running.work(self.graph.nodes[n] for n in interpreter.first) > SLOW_WORK:
+            if len(x) * work(self.graph.nodes[n] for n in interpreter.first) > SLOW_WORK:
                 raise fault.at("a point of the plot") from None
         return self._row_by_row(interpreter, x.tolist(), roots[0])[:, None]
 

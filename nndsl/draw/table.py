@@ -17,7 +17,7 @@ from nndsl.diagnostics import printable
 from nndsl.draw import running
 from nndsl.formats.tables import Heading, number_text, write_table
 from nndsl.ir.counting import Counting
-from nndsl.ir.graph import fields
+from nndsl.ir.graph import fields, work
 from nndsl.ir.neurons import hidden_ports
 from nndsl.ir.numbers import Array, floats
 
@@ -82,7 +82,7 @@ def truth_table(compiled: Compiled, hidden: bool = False) -> TruthTable:
     parts = [fields(graph.inputs), hidden_ports(graph) * bool(hidden), fields(graph.outputs)]
     roots = chosen_nodes(parts[1] + parts[2])
     counting = Counting(graph, min(MOST_ROWS, MOST_CELLS // (len(graph.input_nodes) + len(roots))))
-    exact = counting.count * running.work(graph.nodes) <= EXACT_WORK
+    exact = counting.count * work(graph.nodes) <= EXACT_WORK
     given = [
         (np.array(levels, object) if exact else _whole(floats(levels))).take(chosen)
         for levels, chosen in zip(counting.levels, counting.rows(0, counting.count))

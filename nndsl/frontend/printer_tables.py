@@ -7,7 +7,7 @@ from itertools import zip_longest
 from nndsl.diagnostics import width
 from nndsl.frontend import text
 from nndsl.frontend.printer_statements import INDENT, Line
-from nndsl.frontend.table_syntax import PIECE
+from nndsl.frontend.table_syntax import PIECE, is_rule
 
 
 def table_lines(written: str) -> list[Line]:
@@ -15,7 +15,7 @@ def table_lines(written: str) -> list[Line]:
     head = written[:brace].split()
     rows = _rows(written[brace + 1 : written.rindex("}")])
     opening = rows.pop(0)[1] if not rows[0][0] else ""
-    values = [cells for cells, _ in rows if cells and not _is_rule(cells)]
+    values = [cells for cells, _ in rows if cells and not is_rule(cells)]
     sizes = [max(map(width, column)) for column in zip_longest(*values, fillvalue="")]
 
     def padded(cells: list[str]) -> str:
@@ -23,7 +23,7 @@ def table_lines(written: str) -> list[Line]:
 
     lines = [Line(" ".join([*head, "{"]), opening)]
     for cells, comment in rows:
-        if _is_rule(cells) and values:
+        if is_rule(cells) and values:
             rule = "-".join("+" if name == "|" else "-" * size for name, size in zip(values[0], sizes))
             lines.append(Line(INDENT + rule, comment))
         elif cells:
@@ -47,7 +47,3 @@ def _rows(body: str) -> list[tuple[list[str], str]]:
         elif piece != ",":
             rows[-1][0].append(piece if piece.endswith(",,") else piece.removesuffix(","))
     return rows
-
-
-def _is_rule(cells: list[str]) -> bool:
-    return any(len(cell) > 1 for cell in cells) and not text.fold("".join(cells)).strip("-=+|")

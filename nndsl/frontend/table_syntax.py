@@ -29,7 +29,7 @@ def parse_table(span: Span) -> s.Table:
         elif piece[0] != "#" and piece != ",":
             pieces[-1].append(Span(span.source, start, start + len(piece.removesuffix(","))))
     # A rule under the header, as `------+---`, is decoration.
-    lines = [_line(cells) for cells in pieces if cells and not _is_rule(cells)]
+    lines = [_line(cells) for cells in pieces if cells and not is_rule([cell.text for cell in cells])]
     if len(lines) < 2:
         raise error("this table has no rows", span, hint=EXAMPLE)
     header, *rows = lines
@@ -45,9 +45,8 @@ def parse_table(span: Span) -> s.Table:
     return s.Table(span, uses, within, header, tuple(rows))
 
 
-def _is_rule(cells: list[Span]) -> bool:
-    drawn = "".join(cell.text for cell in cells)
-    return not drawn.strip("-=+|") and any(len(cell.text) > 1 for cell in cells)
+def is_rule(cells: list[str]) -> bool:
+    return not "".join(cells).strip("-=+|") and any(len(cell) > 1 for cell in cells)
 
 
 def _line(cells: list[Span]) -> s.TableLine:

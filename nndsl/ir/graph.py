@@ -195,6 +195,11 @@ class Graph:
         return cone(self.nodes, roots, self.delays)
 
 
+def work(nodes: Iterable[Node]) -> int:
+    """Roughly what one row costs."""
+    return sum(1 + len(node.args) for node in nodes)
+
+
 def cone(
     nodes: Sequence[Node], roots: Iterable[int], delays: Mapping[int, int], *, inits: bool = True
 ) -> list[int]:

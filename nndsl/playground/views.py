@@ -15,7 +15,7 @@ from nndsl.backends.compiled import Compiled
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.diagnostics import Error, counted
 from nndsl.ir.counting import levels
-from nndsl.ir.graph import Graph, Neuron, Port
+from nndsl.ir.graph import Graph, Neuron, Port, work
 from nndsl.ir.infer import infer
 from nndsl.ir.neurons import declared
 from nndsl.ir.numbers import Array, Number, show, to_float
@@ -36,7 +36,7 @@ class View:
         self.fields = [field for port in graph.inputs for field in port.fields]
         self.ticks = [[self._fit(f, tick.get(f.name)) for f in self.fields] for tick in ticks or [{}]]
         del self.ticks[: 0 if graph.delays else -1]
-        self.terms = sum(1 + len(node.args) for node in graph.nodes)
+        self.terms = work(graph.nodes)
         outputs = set(graph.output_nodes)
         ranked = sorted(declared(graph), key=lambda neuron: neuron.node not in outputs)
         self.neurons = sorted(ranked[:MOST_SHOWN], key=lambda neuron: (neuron.node in outputs, neuron.node))
