@@ -113,6 +113,68 @@ def on_bits(seed, delays=False, pure=False):
     return _shuffled(rng, lines)
 
 
+NUMBERS = "1 0 2 0.5 3 -1 0.1 0.7 0.3 1/3 -2.5 7 100 0.001 16777217 1e9 1e-9 9007199254740993 1e30".split()
+KINDS = ["bit", "bit", "bipolar", "real", "real in [-2, 2]", "real in [0, 3]", "real in [1, 1]"]
+ON_ONE = [
+    *THRESHOLDS,
+    *SMOOTH,
+    *("log({})", "sqrt({})", "exp({})", "square({})", "-{}", "{}**2", "{}**-1", "{}**0", "{}**0.5"),
+    *("delay({})", "delay({}, init=0.5)", "stochastic({})", "stochastic({}, temperature=0)", "noise(sd={})"),
+]
+ON_TWO = [
+    *(f"({{}} {op} {{}})" for op in ("+", "-", "*", "/", ">=", "<", "==", "!=")),
+    *(f"{name}({{}}, {{}})" for name in ("max", "min", "mean", "prod")),
+    *(f"{name}({{}} > 0, {{}} >= 1)" for name in ("AND", "XOR", "NOR", "MAJORITY", "XNOR")),
+    "delay({}, init={})",
+    "clip({}, -1, {})",
+]
+ON_VECTOR = [
+    *(f"{name}({{}})" for name in ("sum", "max", "min", "argmax", "mean", "prod")),
+    *("{}[0]", "{}[-1]", "number({} > 0)", "XOR({} > 0)", "distance({}, [1, 0, 2])", "([0.1, 0.7, -3] @ {})"),
+]
+
+
+def anything(rng):
+    """Every construct, nested freely, so it may well be undefined, overflow or sit on a tie."""
+    scalars, vectors = ["a", "b"], ["v"]
+
+    def pick(options):
+        return options[int(rng.random() * len(options))]
+
+    def scalar(depth):
+        way = pick(range(8 if depth else 3))
+        if way < 3:
+            return pick(scalars[::-1]) if way < 2 else f"({pick(NUMBERS)})"
+        if way == 3:
+            terms = [f"{pick(NUMBERS)} * {scalar(depth - 1)}" for _ in range(pick([2, 1, 3, 5, 9]))]
+            return f"({' + '.join([pick(NUMBERS), *terms])})"
+        if way == 7:
+            return pick(ON_VECTOR).format(vector(depth - 1))
+        return f"({pick(ON_TWO if way == 6 else ON_ONE).format(scalar(depth - 1), scalar(depth - 1))})"
+
+    def vector(depth):
+        way = pick(range(7 if depth else 1))
+        if way < 2:
+            return pick(vectors[::-1]) if way == 0 else f"[{', '.join(scalar(depth - 1) for _ in 'xyz')}]"
+        if way == 2:
+            return f"({str([[pick(NUMBERS[:9]) for _ in 'xyz'] for _ in 'xyz'])} @ {vector(depth - 1)})"
+        if way == 3:
+            return pick(["softmax({})", "{}[::-1]", "({} + [0, 1, 0.5])"]).format(vector(depth - 1))
+        other = pick([scalar, vector])(depth - 1)
+        return f"({pick(ON_TWO if way == 4 else ON_ONE).format(vector(depth - 1), other)})"
+
+    lines = [f"input {name}: {pick(KINDS)}" for name in ("a", "b", "v[3]")]
+    for at in range(pick(range(1, 7))):
+        if pick([0, 0, 1]):
+            lines.append(f"layer h{at} = {vector(pick([1, 2, 3]))}".replace("'", ""))
+            vectors.append(f"h{at}")
+        else:
+            own = pick(["", "", "", "", f" + delay(n{at})", f" - delay(step(n{at}))"])
+            lines.append(f"neuron n{at} = {scalar(pick([1, 2, 3]))}{own}".replace("'", ""))
+            scalars.append(f"n{at}")
+    return "\n".join(lines)
+
+
 def _shuffled(rng, lines):
     inputs = [line for line in lines if line.startswith("input")]
     rest = lines[len(inputs) :]

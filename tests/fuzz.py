@@ -1,0 +1,119 @@
+"""Coverage-guided fuzzing, which needs `pip install atheris`:
+
+    python tests/fuzz.py TARGET FOLDER -max_total_time=600
+
+TARGET is nn, formula, bench, blif, pla, json or backends. FOLDER keeps the inputs that reached new code, and
+is best seeded with real files. Each kind of failure is saved beside it once, and the run goes on.
+"""
+
+import hashlib
+import random
+import signal
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["nndsl"]):
+    from agreement import agree_everywhere
+    from programs import anything
+
+    import nndsl
+    from nndsl.backends.native import engine  # noqa: F401
+    from nndsl.editor.highlight import for_terminal
+    from nndsl.formats.exchange import import_file
+    from nndsl.frontend.printer import format_source
+    from nndsl.synth.formula import read_formulas
+
+SECONDS = 10
+SMALL = 2000
+"""Nodes or characters. What is larger is only read, since speed finds more than size does."""
+
+
+class Hang(BaseException):
+    pass
+
+
+class Steered(random.Random):
+    """Draws from the fuzzer's bytes, so that a small change to them is a small change to the program."""
+
+    def __init__(self, data):
+        super().__init__(0)
+        self.data = iter(data)
+
+    def random(self):
+        return next(self.data, 0) / 256
+
+
+def source(data):
+    text = data.decode(errors="ignore")
+    for_terminal(text)
+    net = nndsl.parse(text.replace("use", "usa"))
+    if len(net.ir.nodes) < SMALL:
+        tidy = format_source(net.source)
+        assert format_source(tidy) == tidy, "formatting twice differs from formatting once"
+        assert must(nndsl.parse, tidy).outputs == net.outputs
+        assert net.graph is not None
+        compile(net.to_python(), "module", "exec")
+
+
+def imported(ending):
+    def run(data):
+        with tempfile.NamedTemporaryFile(suffix=f".{ending}") as file:
+            file.write(data)
+            file.flush()
+            text = import_file(file.name)
+        if len(text) < SMALL:
+            must(nndsl.parse, text)
+
+    return run
+
+
+def must(function, *args):
+    try:
+        return function(*args)
+    except nndsl.Error as fault:
+        raise AssertionError(f"{fault}") from None
+
+
+TARGETS = {
+    "nn": source,
+    "formula": lambda data: read_formulas(data.decode(errors="ignore")),
+    "backends": lambda data: agree_everywhere(nndsl.parse(anything(Steered(data)))),
+    **{ending: imported(ending) for ending in ("bench", "blif", "pla", "json")},
+}
+
+
+def main():
+    name = sys.argv.pop(1)
+    folder = Path(sys.argv[1])
+    folder.mkdir(exist_ok=True)
+
+    def hang(*_):
+        raise Hang
+
+    def one(data):
+        signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS)
+        try:
+            TARGETS[name](data)
+        except nndsl.Error as fault:
+            assert str(fault)
+        except (Exception, Hang) as fault:
+            place = traceback.extract_tb(fault.__traceback__)[-1]
+            kind = "hang" if isinstance(fault, Hang) else f"{place} {str(fault)[:30]}"
+            found = folder.with_name(f"found-{name}-{hashlib.md5(kind.encode()).hexdigest()[:8]}")
+            if not found.exists() or len(data) < found.stat().st_size:
+                found.write_bytes(data)
+                found.with_suffix(".txt").write_text(traceback.format_exc())
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    signal.signal(signal.SIGVTALRM, hang)
+    atheris.Setup(sys.argv, one)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
