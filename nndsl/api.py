@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from nndsl import files, limits
 from nndsl.backends.compiled import Compiled, check_runnable, float_type
 from nndsl.backends.python.module import module_source
-from nndsl.diagnostics import Diagnostic, Source, error
+from nndsl.diagnostics import Diagnostic, Source, check_options, error
 from nndsl.frontend.program import compile_source
 from nndsl.ir.neurons import neuron_graph
 from nndsl.ir.numbers import Array
@@ -20,14 +20,9 @@ from nndsl.ir.numbers import Array
 # These bring in solvers and drawing libraries, so each is imported by the call that needs it.
 if TYPE_CHECKING:
     from nndsl import synth, verify
-    from nndsl.draw import DiagramOptions, Picture, PlotOptions, TruthTable
+    from nndsl.draw import DiagramOptions, Picture, PlotOptions
+    from nndsl.tabulate.truth import TruthTable
     from nndsl.train import History, Options
-
-DATA_ENDINGS = (".csv", ".tsv", ".parquet")
-
-
-def _ending(name: str) -> str:
-    return os.path.splitext(name)[1].lower()
 
 
 def load(path: str | os.PathLike[str]) -> Network:
@@ -35,14 +30,14 @@ def load(path: str | os.PathLike[str]) -> Network:
     if not isinstance(path, str | os.PathLike):
         raise error(f"`load` takes a path, not {type(path).__name__}", hint="for text, use `nndsl.parse`")
     name = os.fspath(path)
-    if _ending(name) in DATA_ENDINGS:
+    if files.ending(name) in files.DATA_ENDINGS:
         hint = f"`nndsl train --data {name}` learns a network from it, and `run` takes it as `--data`"
         raise error(f"`{name}` is a data file, not a network", hint=hint)
-    if _ending(name) != ".nn":
+    if files.ending(name) != ".nn":
         from nndsl.formats import exchange
 
         # The importer refuses a pickle, and says what to do instead.
-        if _ending(name) in exchange.IMPORTS + exchange.PICKLES:
+        if files.ending(name) in exchange.IMPORTS + exchange.PICKLES:
             return parse(exchange.import_file(name), name)
     return parse(files.read_text(name), name)
 
@@ -128,7 +123,7 @@ class Network:
     @property
     def warnings(self) -> list[Diagnostic]:
         """The compiler's, after any choices that were made in loading another tool's file."""
-        if _ending(self.ir.source.name) in ("", ".nn"):
+        if files.ending(self.ir.source.name) in ("", ".nn"):
             return self.ir.warnings
         from nndsl.formats.exchange import notes
 
@@ -221,19 +216,21 @@ class Network:
         """The diagram."""
         from nndsl import draw
 
+        check_options("draw", options, draw.DiagramOptions.__annotations__)
         return draw.diagram(self.ir, **options)
 
     def plot(self, **options: Unpack[PlotOptions]) -> Picture:
         """The plot that fits: a curve, decision regions, a slice, or a timing diagram."""
         from nndsl import draw
 
+        check_options("plot", options, draw.PlotOptions.__annotations__)
         return draw.plot(self._auto, **options)
 
     def table(self, hidden: bool = False) -> TruthTable:
         """The truth table, which a notebook shows as one."""
-        from nndsl import draw
+        from nndsl.tabulate.truth import truth_table
 
-        return draw.truth_table(self._auto, hidden)
+        return truth_table(self._auto, hidden)
 
     def _repr_svg_(self) -> str:
         return self.draw().svg

@@ -6,13 +6,14 @@ import difflib
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 WIDEST_LINE = 110
 MOST_SHOWN = 50
+MOST_COMPARED = 5000
 LINE_END = re.compile(r"\n|\r(?!\n)")
 
 
@@ -122,6 +123,18 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(word.casefold(), folded, n=1)
     return folded[close[0]] if close else None
+
+
+def unknown(name: object, what: str, known: Sequence[str]) -> Error:
+    near = nearest(str(name), known[:MOST_COMPARED])
+    choices = f"choose {listing(known, most=12, last='or')}" if known else ""
+    return error(f"`{name}` is not {what}", hint=f"did you mean `{near}`?" if near else choices)
+
+
+def check_options(call: str, options: Iterable[str], known: Iterable[str]) -> None:
+    for name in options:
+        if name not in known:
+            raise unknown(name, f"an option of `{call}`", list(known))
 
 
 def unknown_label(label: str, name: str, labels: tuple[str, ...], span: Span | None = None) -> Error:

@@ -5,13 +5,40 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from nndsl import limits
 from nndsl.diagnostics import error
+
+DATA_ENDINGS = (".csv", ".tsv", ".parquet")
+STDIN = "<stdin>"
+
+
+def ending(path: str | os.PathLike[str]) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def sources_in(folder: str, wanted: Callable[[str], bool] = lambda _: True) -> list[str]:
+    """The `.nn` files below a folder, but for hidden ones and those in a folder that is not `wanted`."""
+
+    def refuse(fault: OSError) -> None:
+        raise error(f"cannot read `{fault.filename}`: {fault.strerror}")
+
+    found = []
+    for parent, inner, names in os.walk(folder, onerror=refuse):
+        inner[:] = [name for name in sorted(inner) if name[0] != "." and wanted(os.path.join(parent, name))]
+        found += [os.path.join(parent, name) for name in names if name[0] != "." and ending(name) == ".nn"]
+    return sorted(filter(os.path.isfile, found))
+
+
+def read_stdin() -> str:
+    if sys.stdin is None:
+        raise error("cannot read standard input: it is closed")
+    return decode(sys.stdin.buffer.read(limits.FILE_BYTES + 1), STDIN)
 
 
 def decode(data: bytes, name: str) -> str:

@@ -113,7 +113,8 @@ def on_bits(seed, delays=False, pure=False):
     return _shuffled(rng, lines)
 
 
-NUMBERS = "1 0 2 0.5 3 -1 0.1 0.7 0.3 1/3 -2.5 7 100 0.001 16777217 1e9 1e-9 9007199254740993 1e30".split()
+NUMBERS = ["1", "0", "2", "0.5", "3", "-1", "0.1", "0.7", "0.3", "1/3", "-2.5", "7", "100", "0.001"]
+NUMBERS += ["16777217", "1e9", "1e-9", "9007199254740993", "1e30"]
 KINDS = ["bit", "bit", "bipolar", "real", "real in [-2, 2]", "real in [0, 3]", "real in [1, 1]"]
 ON_ONE = [
     *THRESHOLDS,
@@ -157,7 +158,7 @@ def anything(rng):
         if way < 2:
             return pick(vectors[::-1]) if way == 0 else f"[{', '.join(scalar(depth - 1) for _ in 'xyz')}]"
         if way == 2:
-            return f"({str([[pick(NUMBERS[:9]) for _ in 'xyz'] for _ in 'xyz'])} @ {vector(depth - 1)})"
+            return f"({[[pick(NUMBERS[:9]) for _ in 'xyz'] for _ in 'xyz']!s} @ {vector(depth - 1)})"
         if way == 3:
             return pick(["softmax({})", "{}[::-1]", "({} + [0, 1, 0.5])"]).format(vector(depth - 1))
         other = pick([scalar, vector])(depth - 1)

@@ -19,7 +19,8 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from nndsl.cli import evaluation, make_app
+from nndsl.cli import make_app
+from nndsl.tabulate import evaluation
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 BACKENDS = ["auto", "interpreter", "numpy", "native"]
@@ -185,6 +186,35 @@ def test_a_generated_module_is_replaced_freely():
     nndsl("compile log.nn -o net.py")
     nndsl("compile and.nn -o net.py")
     assert runpy.run_path("net.py")["evaluate"](a=1, b=1) == {"y": 1}
+
+
+@pytest.mark.parametrize("edit", ["print(1)\n{}", "{}print(1)\n"])
+def test_an_edited_module_is_kept(edit):
+    nndsl("compile log.nn -o net.py")
+    Path("net.py").write_bytes(Path("net.py").read_bytes().replace(b"\n", b"\r\n"))
+    nndsl("compile log.nn -o net.py")
+    Path("net.py").write_text(edited := edit.format(Path("net.py").read_text()))
+    assert "--force" in nndsl("compile and.nn -o net.py", status=1)
+    assert Path("net.py").read_text() == edited
+
+
+@pytest.mark.parametrize("style", ["table", "csv"])
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_sums_in_floats_are_those_on_paper(backend, style):
+    text = """input a, b\ninput c: real in [-2, 3]\ninput d: bipolar\ninput k: {"p", "q"}
+        neuron net = 0.1a + 0.7b - 0.8\nneuron y = step(net)\nneuron z = c/3 + 0.1 d + 0.1 k[0] >= 1.2"""
+    on_paper = nndsl(f"table - --sums --format {style} --backend interpreter", text)
+    assert "1.2 (tie)" in on_paper if style == "table" else "tie(z)" in on_paper
+    assert nndsl(f"table - --sums --format {style} --backend {backend}", text) == on_paper
+
+
+def test_formatting_a_folder_leaves_hidden_files_alone():
+    for name in ("own/A.NN", "own/.venv/b.nn", "own/.c.nn"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text("neuron y=x")
+    nndsl("fmt own")
+    assert Path("own/.venv/b.nn").read_text() == Path("own/.c.nn").read_text() == "neuron y=x"
+    assert Path("own/A.NN").read_text() == "neuron y = x\n"
 
 
 def test_a_failed_run_writes_nothing():

@@ -13,7 +13,7 @@ LAYERS = [
     "train",
     "synth",
     "draw",
-    "verify",
+    "verify tabulate",
     "formats",
     "backends",
     "frontend",

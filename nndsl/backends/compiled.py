@@ -16,8 +16,8 @@ from nndsl.backends.auto import AutoEngine, make_engine
 from nndsl.backends.engine import Clock, Engine
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter
+from nndsl.backends.ports import chosen_nodes, port_forms
 from nndsl.backends.python import runtime
-from nndsl.backends.python.module import chosen_nodes, port_forms
 from nndsl.diagnostics import error, listing
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array, Number
@@ -107,8 +107,7 @@ class Compiled:
         return runtime._scatter(gives, out, shape)
 
     def _exactly(self, rows: list[list[Number]], roots: list[int], seed: int | None) -> Array:
-        interpreter, key = Interpreter(self.ir, roots), self.clock(seed).seed
-        values = (interpreter.tick(row, None, key, at) for at, row in enumerate(rows))
+        values = Interpreter(self.ir, roots).run(rows, self.clock(seed).seed)
         return np.array([[row[root] for root in roots] for row in values], object)
 
     def forward_packed(self, words: ArrayLike) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
-from nndsl.backends.python.module import input_types, module_namespace, whole_outputs
+from nndsl.backends.ports import input_types, whole_outputs
+from nndsl.backends.python.module import module_namespace
 from nndsl.diagnostics import Error, error
 from nndsl.ir.graph import Graph
 from nndsl.ir.lower import lower

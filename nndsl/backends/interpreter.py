@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import mul
 
 import numpy as np
@@ -57,6 +57,16 @@ class Interpreter:
                 raise self._undefined(index, values, row, tick)
             values[index] = value
         return values
+
+    def run(
+        self, rows: Iterable[Sequence[Number]], seed: int = 0, over_time: bool = False
+    ) -> Iterator[Values]:
+        """Every value in each row. The rows stand alone, or `over_time` are the ticks of one sequence."""
+        memory = None
+        for at, row in enumerate(rows):
+            values = self.tick(row, memory, seed, *((0, at) if over_time else (at, 0)))
+            memory = self.remember(values) if over_time else None
+            yield values
 
     def remember(self, values: Values) -> Values:
         return {delay: values[self.graph.delays[delay]] for delay in self.delays}

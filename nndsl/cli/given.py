@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import typer
 
 from nndsl.backends.compiled import Compiled
-from nndsl.cli.evaluation import Evaluation
-from nndsl.cli.rows import FromFile, Typed
 from nndsl.formats.data import open_data
 from nndsl.ir.graph import fields
+from nndsl.tabulate.evaluation import Evaluation
+from nndsl.tabulate.rows import FromFile, Typed
 
 
 def check_usage(file: str, values: list[str] | None, data: str | None) -> None:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from nndsl.cli import shell
-from nndsl.cli.rows import Typed, typed_values
 from nndsl.ir.graph import Graph, fields
+from nndsl.tabulate.rows import Typed, typed_values
 
 if TYPE_CHECKING:
     from nndsl.draw import Picture

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO, TextIO
 
-from nndsl import api, files, limits
-from nndsl.backends.python.module import MARK
+from nndsl import api, files
+from nndsl.backends.python.module import SEAL, is_untouched
 from nndsl.diagnostics import error, listing
 
 ENDINGS = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
@@ -51,10 +51,7 @@ def tell(message: object) -> None:
 
 
 def network(file: str) -> api.Network:
-    if file == "-":
-        net = api.parse(files.decode(sys.stdin.buffer.read(limits.FILE_BYTES + 1), "<stdin>"), "<stdin>")
-    else:
-        net = api.load(file)
+    net = api.parse(files.read_stdin(), files.STDIN) if file == "-" else api.load(file)
     for warning in net.warnings[:MOST_WARNINGS]:
         tell(f"{warning}\n")
     if len(net.warnings) > MOST_WARNINGS:
@@ -62,13 +59,9 @@ def network(file: str) -> api.Network:
     return net
 
 
-def _ending(output: str | None) -> str:
-    return os.path.splitext(output or "")[1].lower()
-
-
 def check_ending(output: str | None, content: str, *fitting: str) -> None:
     """Refuses a name that would pass the results off as another kind of file."""
-    if (ending := _ending(output)) in WRITERS and ending not in fitting:
+    if (ending := files.ending(output or "")) in WRITERS and ending not in fitting:
         other = f"; {WRITERS[ending]} writes `{ending}`" if WRITERS[ending] else ""
         raise error(
             f"{content} cannot be written as `{ending}`",
@@ -83,7 +76,7 @@ def check_source_ending(output: str | None) -> None:
 def format_of(format: str | None, output: str | None) -> str:
     if not format:
         check_ending(output, "a table", *ENDINGS)
-    return str(format or ENDINGS.get(_ending(output), "table"))
+    return str(format or ENDINGS.get(files.ending(output or ""), "table"))
 
 
 @contextmanager
@@ -110,9 +103,13 @@ def source_bytes(text: str, output: str | None) -> bytes:
 
 
 def _generated(path: str) -> bool:
-    """Only a module says that nndsl wrote it. A table could as well be someone's measurements."""
+    """Only a module shows that nndsl alone wrote it. A table could as well be someone's measurements."""
     with open(path, "rb") as file:
-        return f"\n{MARK}".encode() in file.read(100_000)
+        file.seek(max(0, os.path.getsize(path) - 2 * len(SEAL)))
+        if SEAL.encode() not in file.read():
+            return False
+        file.seek(0)
+        return is_untouched(file.read().decode(errors="replace"))
 
 
 @contextmanager

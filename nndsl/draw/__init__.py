@@ -4,16 +4,13 @@ from nndsl.draw.diagrams import DiagramOptions, diagram
 from nndsl.draw.figures import learning_curve
 from nndsl.draw.picture import Picture, format_of
 from nndsl.draw.plots import PlotOptions, plot
-from nndsl.draw.table import TruthTable, truth_table
 
 __all__ = [
     "DiagramOptions",
     "Picture",
     "PlotOptions",
-    "TruthTable",
     "diagram",
     "format_of",
     "learning_curve",
     "plot",
-    "truth_table",
 ]

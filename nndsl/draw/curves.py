@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nndsl.backends.python.module import chosen_nodes
+from nndsl.backends.ports import chosen_nodes
 from nndsl.draw.figures import chart, first_few, footnote, panels
 from nndsl.draw.picture import Picture
 from nndsl.draw.style import INK, MUTED, PAPER, SERIES, short

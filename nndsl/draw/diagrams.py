@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from xml.etree.ElementTree import tostring
 
 from nndsl.backends.compiled import Compiled
+from nndsl.backends.interpreter import Interpreter
 from nndsl.diagnostics import error
 from nndsl.draw import exports, figures, folding, running, svg
 from nndsl.draw.picture import FORMATS, Picture
@@ -42,7 +43,7 @@ def diagram(
         if len(rows) > 1 and not graph.delays:
             raise error("a diagram shows one value for each input", hint="`table` shows many rows")
         roots = [*graph.names, *(port.choice for port in graph.outputs if port.choice is not None)]
-        ticks = running.exactly(compiled, rows, roots, seed)
+        ticks = list(Interpreter(graph, roots).run(rows, compiled.clock(seed).seed, bool(graph.delays)))
     wiring = Wiring(graph, ticks[-1] if ticks else None)
     scene = folding.overview(wiring, expand) if focus is None else folding.surroundings(wiring, focus)
     if graph.inputs and graph.neurons and not any(wiring.feeds.values()):

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from nndsl.diagnostics import counted
-from nndsl.draw.running import unknown
+from nndsl.diagnostics import counted, unknown
 from nndsl.draw.scene import Group, Scene, Wiring
 from nndsl.draw.style import short
 from nndsl.ir.numbers import to_float

@@ -45,5 +45,5 @@ class Picture:
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
-    ending = os.path.splitext(path)[1][1:].lower()
+    ending = files.ending(path)[1:]
     return "dot" if ending == "gv" else ending

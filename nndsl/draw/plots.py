@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from nndsl.backends.compiled import Compiled
-from nndsl.diagnostics import counted, error
-from nndsl.draw import points, running
+from nndsl.diagnostics import counted, error, unknown
+from nndsl.draw import points
 from nndsl.draw.curves import curves
 from nndsl.draw.picture import Picture
 from nndsl.draw.regions import regions, varies
@@ -81,13 +81,13 @@ def plot(
 def _named(graph: Graph, names: Sequence[str]) -> list[Port]:
     known: dict[str, list[Port]] = {}
     for neuron in graph.neurons:
-        known[neuron.name] = [Port(neuron.name, (neuron.node,), False, neuron.span)]
+        known[neuron.name] = [neuron.port]
         if neuron.position is not None:
             known.setdefault(neuron.base, []).extend(known[neuron.name])
     known |= {port.name: port.fields for port in graph.outputs}
     for name in names:
         if name not in known:
-            raise running.unknown(name, "a neuron or a layer", list(known))
+            raise unknown(name, "a neuron or a layer", list(known))
     return [field for name in dict.fromkeys(names) for field in known[name]]
 
 

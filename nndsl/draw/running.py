@@ -10,17 +10,10 @@ import numpy as np
 from nndsl.backends import arrays
 from nndsl.backends.compiled import Compiled
 from nndsl.backends.errors import RowError
-from nndsl.backends.interpreter import Interpreter, Values
-from nndsl.backends.python.module import port_forms
-from nndsl.diagnostics import error, listing, nearest
+from nndsl.backends.ports import port_forms
+from nndsl.diagnostics import error, listing, unknown
 from nndsl.ir.graph import Graph, fields
 from nndsl.ir.numbers import Array, Number
-
-
-def unknown(name: object, what: str, known: Sequence[str]) -> Exception:
-    near = nearest(str(name), known[:5000])
-    hint = f"did you mean `{near}`?" if near else f"choose {listing(known, last='or')}" if known else ""
-    return error(f"`{name}` is not {what}", hint=hint)
 
 
 def by_field(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,20 +51,6 @@ def exact_rows(graph: Graph, values: Mapping[str, Any]) -> list[list[Number]]:
     if not rows:
         raise error("an input has an empty list of values")
     return rows
-
-
-def exactly(
-    compiled: Compiled, rows: Sequence[Sequence[Number]], roots: Sequence[int], seed: int | None
-) -> list[Values]:
-    """Every value in each row, as on paper. With delays, the rows are ticks."""
-    interpreter, key = Interpreter(compiled.ir, roots), compiled.clock(seed).seed
-    found: list[Values] = []
-    for at, row in enumerate(rows):
-        if compiled.ir.delays:
-            found.append(interpreter.tick(row, interpreter.remember(found[-1]) if at else None, key, 0, at))
-        else:
-            found.append(interpreter.tick(row, None, key, at))
-    return found
 
 
 def in_floats(compiled: Compiled, x: Array, roots: Sequence[int], seed: int | None) -> Array:

@@ -131,9 +131,7 @@ class Wiring:
             shape.value = numeral(value, 3)
             shape.fires = value >= 0.5 if kind.low >= 0 and kind.high <= 1.001 else value > 0
             # A measurement or a plain sum is a number, and neither fires nor rests.
-            shape.fires &= (
-                kind.bit or kind.bipolar or bool(neuron and neuron.activation not in ("", "linear"))
-            )
+            shape.fires &= kind.logical or bool(neuron and neuron.activation not in ("", "linear"))
             if port and port.choice is not None:
                 chosen = int(self.values[port.choice])
                 shape.fires = port.nodes[chosen] == node if port.vector else chosen == 1

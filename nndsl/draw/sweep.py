@@ -14,7 +14,7 @@ from nndsl.backends.compiled import Compiled
 from nndsl.backends.engine import as_written
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter
-from nndsl.diagnostics import error
+from nndsl.diagnostics import error, unknown
 from nndsl.draw import running
 from nndsl.draw.points import Points
 from nndsl.draw.style import numeral, short
@@ -73,7 +73,7 @@ class Sweep:
 
     def column(self, name: str) -> int:
         if name not in self.numeric:
-            raise running.unknown(name, "an input that takes a number", list(self.numeric))
+            raise unknown(name, "an input that takes a number", list(self.numeric))
         return self.numeric[name]
 
     def hold(self, high: bool) -> None:

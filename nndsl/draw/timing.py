@@ -11,7 +11,7 @@ from nndsl import limits
 from nndsl.backends.arrays import one_hot
 from nndsl.backends.compiled import Compiled
 from nndsl.backends.errors import RowError
-from nndsl.backends.python.module import chosen_nodes
+from nndsl.backends.ports import chosen_nodes
 from nndsl.diagnostics import error
 from nndsl.draw import running
 from nndsl.draw.figures import chart, first_few, footnote
@@ -49,9 +49,7 @@ def timing(
     for field, own in zip(shown, out.T):
         colour = SERIES[0 if field.nodes[0] in graph.output_nodes else 2]
         lanes.append((field, np.where(np.abs(own) < 1e300, own, np.nan), colour))
-    two_valued = [
-        not f.labels and (graph.types[f.nodes[0]].bit or graph.types[f.nodes[0]].bipolar) for f, *_ in lanes
-    ]
+    two_valued = [not f.labels and graph.types[f.nodes[0]].logical for f, *_ in lanes]
     heights = [
         0.55 if two else max(1.0, 0.24 * min(len(f.labels), 12)) for (f, *_), two in zip(lanes, two_valued)
     ]

@@ -33,7 +33,7 @@ def offers(index: Index, offset: int) -> tuple[int, list[Offer]]:
         if before[-1].type == "NAME":
             start = before.pop().start_pos or 0
     # With a name in the place of the word, the last line is the statement that the word belongs to.
-    code = [*(token for token in before if token.type != "COMMENT"), Token("NAME", "_", start)]
+    code = [*before, Token("NAME", "_", start)]
     *_, (*line, _) = logical_lines(code)
     quote = next((token for token in line if token.value == '"'), None)
     if quote:

@@ -61,7 +61,7 @@ class NnLexer(Lexer):
     def get_tokens_unprocessed(self, text: str) -> Iterator[Piece]:
         found = list(tokens(text))
         # Cutting the tokens into lines is what marks the keywords among them.
-        for line in logical_lines(token for token in found if token.type != "COMMENT"):
+        for line in logical_lines(found):
             for before, token in zip(line, line[1:] if line[0].type == "_INPUT" else ()):
                 if before.type == "COLON" and token.value in TYPES:
                     token.type = "TYPE"

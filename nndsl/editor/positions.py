@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from functools import lru_cache
 
 from lsprotocol.types import Position, Range
 
-from nndsl.diagnostics import Span
+from nndsl.diagnostics import Source, Span
 
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 @lru_cache(maxsize=8)
 def _line_starts(text: str) -> list[int]:
-    """The protocol ends a line at these three, and not at a form feed as pygls's own documents do."""
-    return [0, *(found.end() for found in re.finditer("\r\n?|\n", text))]
+    """The protocol ends a line where the compiler does, and not at a form feed as pygls's documents do."""
+    return Source("", text).line_starts
 
 
 class Positions:

@@ -86,7 +86,7 @@ class Index:
         self._defined: dict[int, Symbol] = {}
         self._mentions: list[Mention] | None = None
         block = self.top
-        for line in logical_lines(token for token in tokens(source.text) if token.type != "COMMENT"):
+        for line in logical_lines(tokens(source.text)):
             # A block that is still unclosed must not swallow the rest of the file.
             while block.parent and line[0].type in ("_GATE", "_INPUT", "_OUTPUT", "_USE", "_PARAM", "TABLE"):
                 block.end, block = line[0].start_pos or 0, block.parent

@@ -71,15 +71,12 @@ def blif_text(graph: Graph, title: str) -> str:
 
 
 def _check_ends(graph: Graph, delays: list[int]) -> None:
-    def fits(node: int) -> bool:
-        return graph.types[node].bit or graph.types[node].bipolar
-
     for role, ports in (("input", graph.inputs), ("output", graph.outputs)):
         for port in ports:
-            if (port.labels and role == "input") or not all(map(fits, port.nodes)):
+            if (port.labels and role == "input") or not all(graph.types[node].logical for node in port.nodes):
                 raise error(f"the {role} `{port.name}` is not a bit, as BLIF needs", port.span, hint=HINT)
     for delay in delays:
-        if not fits(delay):
+        if not graph.types[delay].logical:
             raise _refusal(graph, delay, "its delay does not hold a bit")
 
 

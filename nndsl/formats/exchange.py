@@ -28,14 +28,10 @@ PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
 NOTE = "# Note: "
 
 
-def ending(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
-
-
 @collector.paused()
 def import_file(path: str) -> str:
     """The `.nn` text for a file, whose ending gives its format."""
-    kind, origin = ending(path), os.path.basename(path)
+    kind, origin = files.ending(path), os.path.basename(path)
     if kind not in IMPORTS:
         hint = f"the name must end in {listing(IMPORTS, last='or')}"
         if kind in PICKLES:
@@ -75,12 +71,12 @@ def notes(text: str) -> list[str]:
 @collector.paused()
 def export_bytes(graph: Graph, name: str, dtype: str) -> bytes:
     """The contents for a file of this name, whose ending gives the format."""
-    if ending(name) not in EXPORTS:
+    if files.ending(name) not in EXPORTS:
         hint = f"end the name with {listing(EXPORTS, last='or')}"
         raise error(f"`{name}` is not in a format that can be exported", hint=hint)
     _refuse_draws(graph)
     title = os.path.splitext(os.path.basename(name))[0]
-    if ending(name) == ".blif":
+    if files.ending(name) == ".blif":
         from nndsl.formats.blif_export import blif_text
 
         return blif_text(graph, title).encode()

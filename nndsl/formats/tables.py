@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
+from functools import lru_cache
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
@@ -188,18 +189,20 @@ def _spell(decimal: Decimal) -> str:
     return format(decimal, "f" if -7 < decimal.adjusted() < 10 else "e")
 
 
-def _python_cells(style: _Style, heading: Heading, column: np.ndarray) -> list[str]:
-    if heading.labels:
-        return [style.text(heading.labels[int(index)]) for index in column]
-    return [style.cell(value) for value in column]
+def _python_cells(
+    style: _Style, heading: Heading, column: np.ndarray, fill: Callable[[str], str] = str
+) -> list[str]:
+    @lru_cache(None, typed=True)
+    def spelt(value: Any) -> str:
+        return fill(style.cell(heading.labels[int(value)] if heading.labels else value))
+
+    return list(map(spelt, column))
 
 
 def _python_rows(
     style: _Style, headings: Sequence[Heading], slots: list[_Slot], piece: list[np.ndarray]
 ) -> bytes:
-    columns = [
-        map(slot.fill, _python_cells(style, h, column)) for h, slot, column in zip(headings, slots, piece)
-    ]
+    columns = [_python_cells(style, h, column, slot.fill) for h, slot, column in zip(headings, slots, piece)]
     return "".join(chain.from_iterable(zip(*columns))).encode()
 
 
@@ -212,7 +215,7 @@ def _widest(style: _Style, heading: Heading, column: np.ndarray) -> int:
             import pyarrow.compute as pc
 
             return int(pc.max(pc.binary_length(_arrow_numbers(style, column))).as_py())
-    return max(map(width, _python_cells(style, heading, column)))
+    return max(map(width, set(_python_cells(style, heading, column))))
 
 
 def _arrow_rows(
@@ -224,12 +227,12 @@ def _arrow_rows(
     parts = []
     for heading, slot, column in zip(headings, slots, piece):
         if column.dtype == object:
-            parts.append(pa.array(map(slot.fill, _python_cells(style, heading, column)), pa.string()))
+            parts.append(pa.array(_python_cells(style, heading, column, slot.fill), pa.string()))
         elif heading.labels or column.itemsize == 1:
             # There are few values, so each is spelt once.
             low = int(column.min())
-            texts = _python_cells(style, heading, np.arange(low, int(column.max()) + 1))
-            parts.append(pa.array(map(slot.fill, texts), pa.string()).take(column.astype(np.int32) - low))
+            texts = _python_cells(style, heading, np.arange(low, int(column.max()) + 1), slot.fill)
+            parts.append(pa.array(texts, pa.string()).take(column.astype(np.int32) - low))
         else:
             cells = _arrow_numbers(style, column)
             cells = pc.ascii_rpad(cells, slot.width) if slot.width else cells

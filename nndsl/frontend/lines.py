@@ -22,6 +22,7 @@ STATEMENT_WORDS = (
 OPERATORS = {"SIGN", "TIMES", "AND", "OR", "XOR", "COMPARE", "_POWER", "EQUAL", "COMMA", "_ARROW", "_WHEN"}
 OPENERS = {"OPEN": "CLOSE", "LEFT": "RIGHT", "LBRACE": "RBRACE"}
 CLOSERS = set(OPENERS.values())
+ENDS_VALUE = {"NAME", "NUMBER", "HOLE", "STRING", "ROW", "CLOSE", "RIGHT", "SUPERSCRIPT"}
 
 
 def logical_lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
@@ -63,6 +64,8 @@ def logical_lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
 def _physical_lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
     line: list[Token] = []
     for token in tokens:
+        if token.type == "COMMENT":
+            continue
         if token.type != "NEWLINE":
             if token.value == "when":
                 token.type = "_WHEN"

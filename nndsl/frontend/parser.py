@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import resources
+from typing import Any
 
 from lark import Lark, Token, UnexpectedToken
+from lark.lexer import TerminalDef
 
 from nndsl import limits
 from nndsl.diagnostics import Diagnostic, Error, Source, Span, error
@@ -37,12 +39,19 @@ class _KeepTokens:
         return stream
 
 
+def lark_for(start: str, **options: Any) -> Lark:
+    grammar = resources.files("nndsl.grammar").joinpath("nn.lark").read_text("utf-8")
+    return Lark(grammar, start=start, parser="lalr", lexer="basic", **options)
+
+
+def one_pattern(terminals: Iterable[TerminalDef]) -> str:
+    """A match's `lastgroup` is the first of these that fits."""
+    return "|".join(f"(?P<{terminal.name}>{terminal.pattern.to_regexp()})" for terminal in terminals)
+
+
 @cache
 def _lark() -> Lark:
-    grammar = resources.files("nndsl.grammar").joinpath("nn.lark").read_text("utf-8")
-    return Lark(
-        grammar, start="line", parser="lalr", lexer="basic", postlex=_KeepTokens(), transformer=_builder
-    )
+    return lark_for("line", postlex=_KeepTokens(), transformer=_builder)
 
 
 @cache
@@ -51,9 +60,7 @@ def _scanner() -> re.Pattern[str]:
     ordered = sorted(
         _lark().terminals, key=lambda terminal: (-terminal.priority, -terminal.pattern.max_width)
     )
-    return re.compile(
-        "|".join(f"(?P<{terminal.name}>{terminal.pattern.to_regexp()})" for terminal in ordered)
-    )
+    return re.compile(one_pattern(ordered))
 
 
 def tokens(written: str) -> Iterator[Token]:

@@ -9,11 +9,10 @@ from typing import NamedTuple
 from lark import Token
 
 from nndsl.diagnostics import width
-from nndsl.frontend.lines import CLOSERS, OPENERS, STATEMENT_WORDS
+from nndsl.frontend.lines import CLOSERS, ENDS_VALUE, OPENERS, STATEMENT_WORDS
 
 WIDTH = 100
 INDENT = "  "
-ENDS_VALUE = {"NAME", "NUMBER", "HOLE", "STRING", "ROW", "CLOSE", "RIGHT", "SUPERSCRIPT"}
 STARTS_FACTOR = {"NAME", "CALL", "OPEN"}
 TIGHT_AFTER = {*OPENERS, "CALL", "UNARY", "NOT", "_POWER", "TIGHT"}
 TIGHT_BEFORE = {*CLOSERS, "COMMA", "COLON", "SUPERSCRIPT", "_POWER", "TIGHT"}

@@ -10,7 +10,7 @@ from lark import Token
 from nndsl.diagnostics import Error, Label, Span, error, nearest
 from nndsl.frontend import doubts
 from nndsl.frontend import syntax as s
-from nndsl.frontend.lines import CLOSERS, OPENERS, OPERATORS, STATEMENT_WORDS
+from nndsl.frontend.lines import CLOSERS, ENDS_VALUE, OPENERS, OPERATORS, STATEMENT_WORDS
 
 FORMS = {
     "TABLE": "the `}` that closes a table ends its line",
@@ -40,7 +40,6 @@ STRAYS = {
 }
 DOUBLED = {"&&": "write `a & b`", "||": "write `a | b`", "//": "a comment starts with `#`; division is `/`"}
 DOUBLED |= {"=>": "write `>=`", "=<": "write `<=`", "<>": "write `!=`"}
-VALUE_ENDS = {"NAME", "NUMBER", "CLOSE", "RIGHT", "ROW", "HOLE", "SUPERSCRIPT", "STRING"}
 
 
 def explain(line: list[Token], at: int, span: Callable[[Token], Span]) -> Error:
@@ -92,7 +91,7 @@ def _misplaced(line: list[Token], at: int, opened: list[Token], span: Callable[[
     if token.type == "_WHEN":
         return error("`when` cannot stand here", here, hint="it is kept for `assert CLAIM when CONDITION`")
     in_value = line[0].type == "_ASSERT" or "=" in line[:at]
-    if in_value and before.type in VALUE_ENDS and token.type in ("NUMBER", "ROW", "HOLE", "STRING"):
+    if in_value and before.type in ENDS_VALUE and token.type in ("NUMBER", "ROW", "HOLE", "STRING"):
         if opened and opened[-1].type == "LEFT":
             return doubts.missing_comma(previous, here)
         if before.type == "NUMBER" or token.type in ("ROW", "STRING"):

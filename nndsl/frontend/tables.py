@@ -9,7 +9,7 @@ from nndsl.diagnostics import Diagnostic, Error, Span, error, listing, nearest, 
 from nndsl.frontend import syntax as s
 from nndsl.frontend import text
 from nndsl.frontend.scopes import report
-from nndsl.ir.graph import Cell, Graph, Port, Table, TableRow
+from nndsl.ir.graph import Cell, Graph, Port, Table, TableRow, fields
 from nndsl.ir.numbers import Number
 
 
@@ -35,16 +35,16 @@ def read_table(table: s.Table, graph: Graph, problems: list[Diagnostic], whole: 
 
 
 def _input_columns(header: s.TableLine, graph: Graph) -> list[Port]:
-    known = {field.name: field for port in graph.inputs for field in port.fields}
+    known = {field.name: field for field in fields(graph.inputs)}
     columns = [_column(cell, known, "an input") for cell in header.left]
-    names = [column.name for column in columns]
-    if missing := [name for name in known if name not in set(names)]:
+    names = {column.name for column in columns}
+    if missing := [name for name in known if name not in names]:
         raise error(
             f"this table has no column for {listing(missing)}",
             header.span,
             hint="list every input left of the bar",
         )
-    if len(names) > len(known):
+    if len(columns) > len(known):
         raise error("this table lists an input twice", header.span, hint="list each input once")
     return columns
 
@@ -52,8 +52,8 @@ def _input_columns(header: s.TableLine, graph: Graph) -> list[Port]:
 def _output_columns(header: s.TableLine, graph: Graph) -> list[Port]:
     if not graph.neurons and not graph.outputs:
         return [Port(text.name(cell.text), (), False, cell) for cell in header.right]
-    known = {n.name: Port(n.name, (n.node,), False, n.span) for n in graph.neurons}
-    known |= {field.name: field for port in graph.outputs for field in port.fields}
+    known = {n.name: n.port for n in graph.neurons}
+    known |= {field.name: field for field in fields(graph.outputs)}
     return [_column(cell, known, "a neuron") for cell in header.right]
 
 

@@ -58,5 +58,9 @@ def label(value: str) -> str:
     return '"' + printable(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
+def labels(values: Iterable[str]) -> str:
+    return f"{{{', '.join(map(label, values))}}}"
+
+
 def comment(words: str) -> str:
     return f"# {printable(words)}".rstrip()

@@ -9,13 +9,13 @@ import numpy as np
 
 from nndsl import limits
 from nndsl.diagnostics import counted
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, Number, show
 
 
 class Counting:
     def __init__(self, graph: Graph, most: int = limits.TABLE_ROWS) -> None:
-        self.fields = [field for port in graph.inputs for field in port.fields]
+        self.fields = fields(graph.inputs)
         self.levels = [levels(graph, field) for field in self.fields]
         self.count = math.prod(map(len, self.levels))
         limits.check(self.count, most, f"rows in a truth table of {counted(len(self.fields), 'input')}")

@@ -35,8 +35,7 @@ class Exact:
         self.kinked = {arg for node in graph.nodes if node.op in KINKED for arg in node.args}
 
     def scale(self, index: int) -> int:
-        low, _, grid = self.graph.types[index]
-        return math.lcm(low.as_integer_ratio()[1], (grid or 0).as_integer_ratio()[1])
+        return self.graph.types[index].scale
 
     def size(self, index: int) -> int:
         """The largest magnitude of the scaled value."""

@@ -83,6 +83,11 @@ class Neuron(NamedTuple):
     def name(self) -> str:
         return self.base if self.position is None else f"{self.base}[{self.position}]"
 
+    @property
+    def port(self) -> Port:
+        """As a column of a table."""
+        return Port(self.name, (self.node,), False, self.span)
+
 
 class Param(NamedTuple):
     """One number that training may change."""

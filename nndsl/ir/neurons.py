@@ -141,7 +141,7 @@ def hidden_ports(graph: Graph, expand: bool = False) -> list[Port]:
     outputs = {node for port in graph.outputs if not port.labels for node in port.nodes}
     taken = {port.name for port in graph.outputs}
     return [
-        Port(f"value({n.name})" if n.name in taken else n.name, (n.node,), False, n.span)
+        n.port._replace(name=f"value({n.name})") if n.name in taken else n.port
         for n in graph.neurons
         if n.node not in outputs and (expand or not n.builtin)
     ]

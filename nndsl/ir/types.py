@@ -31,6 +31,20 @@ class Type(NamedTuple):
         return self == BIPOLAR or (self.whole and self.low == self.high and abs(self.low) == 1)
 
     @property
+    def logical(self) -> bool:
+        return self.bit or self.bipolar
+
+    @property
+    def two_valued(self) -> bool:
+        """It is always at one end or the other."""
+        return self.grid is not None and self.high - self.low in (0, self.grid)
+
+    @property
+    def scale(self) -> int:
+        """What makes every value on the grid a whole number."""
+        return math.lcm(self.low.as_integer_ratio()[1], (self.grid or 0).as_integer_ratio()[1])
+
+    @property
     def magnitude(self) -> Number:
         return max(-self.low, self.high)
 
@@ -47,7 +61,7 @@ class Type(NamedTuple):
         return "any finite number" if self == REAL else f"{show(self.low, 15)} to {show(self.high, 15)}"
 
     def __str__(self) -> str:
-        if self.bit or self.bipolar:
+        if self.logical:
             return "bit" if self.bit else "bipolar"
         kind = "integer" if self.whole else "real"
         return kind if self == REAL else f"{kind} in [{show(self.low, 15)}, {show(self.high, 15)}]"

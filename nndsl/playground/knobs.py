@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from nndsl.diagnostics import Error, Span, error
 from nndsl.frontend import text, writing
-from nndsl.frontend.lines import logical_lines
+from nndsl.frontend.lines import ENDS_VALUE, logical_lines
 from nndsl.frontend.parser import tokens
-from nndsl.frontend.printer_statements import ENDS_VALUE
 from nndsl.ir.graph import Graph
 from nndsl.ir.neurons import links
 from nndsl.ir.numbers import Number, to_float
@@ -113,7 +112,7 @@ def _weights(graph: Graph) -> dict[Key, Number]:
 
 
 def _slots(source: str, statement: Span) -> Iterator[Slot]:
-    lines = list(logical_lines(token for token in tokens(source) if token.type != "COMMENT"))
+    lines = list(logical_lines(tokens(source)))
     # In `w x`, the weight is the number that `w` is given, and needs no factor before it.
     constants = {line[1].value for line in lines if line[0].type in ("_CONST", "_PARAM")}
     for line in lines:

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from nndsl.backends.compiled import Compiled
-from nndsl.backends.interpreter import Interpreter, Values
+from nndsl.backends.compiled import Compiled, check_runnable
+from nndsl.backends.interpreter import Interpreter
 from nndsl.diagnostics import Error, counted
 from nndsl.ir.counting import levels
-from nndsl.ir.graph import Graph, Neuron, Port, work
+from nndsl.ir.graph import Graph, Neuron, Port, fields, work
 from nndsl.ir.infer import infer
 from nndsl.ir.neurons import declared
 from nndsl.ir.numbers import Array, Number, show, to_float
@@ -32,8 +32,9 @@ REAL_RANGE = 3
 class View:
     def __init__(self, graph: Graph, ticks: list[dict[str, float]]) -> None:
         """`ticks` has the inputs as the page last set them, which an edit may since have made unfit."""
-        self.graph, self.compiled = graph, Compiled(graph, "interpreter")
-        self.fields = [field for port in graph.inputs for field in port.fields]
+        check_runnable(graph)
+        self.graph = graph
+        self.fields = fields(graph.inputs)
         self.ticks = [[self._fit(f, tick.get(f.name)) for f in self.fields] for tick in ticks or [{}]]
         del self.ticks[: 0 if graph.delays else -1]
         self.terms = work(graph.nodes)
@@ -94,13 +95,10 @@ class View:
                 held += 1
             rows = [list(row) for row in product(*choices)]
             rows += [self.ticks[-1]] * (self.ticks[-1] not in rows)
-        shown = [Port(n.name, (n.node,), False, n.span) for n in self.neurons]
+        shown = [neuron.port for neuron in self.neurons]
         classes = [port for port in graph.outputs if port.choice is not None]
         interpreter = Interpreter(graph, [*(p.nodes[0] for p in shown), *(p.choice or 0 for p in classes)])
-        found: list[Values] = []
-        for at, row in enumerate(rows):
-            memory = interpreter.remember(found[-1]) if timed and at else None
-            found.append(interpreter.tick(self._one_hot(row), memory, SEED, 0, at * timed))
+        found = interpreter.run(map(self._one_hot, rows), SEED, timed)
         return {
             "note": f"The rows that match the first {counted(held, 'input')}." * bool(held),
             "inputs": [field.name for field in self.fields],

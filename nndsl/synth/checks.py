@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
-from nndsl.diagnostics import error, listing, nearest
+from nndsl.diagnostics import error, listing
 from nndsl.synth.goal import UNLIMITED, Rules
 from nndsl.synth.logic import GATES
 
 PROOF_SECONDS = 5
-
-
-def known_options(options: Mapping[str, Any], known: Collection[str]) -> None:
-    for name in options.keys() - known:
-        near = nearest(name, known)
-        hint = f"did you mean `{near}`?" if near else f"the options are {listing(known)}"
-        raise error(f"unknown option `{name}`", hint=hint)
 
 
 def seconds(options: Mapping[str, Any], default: float) -> float:

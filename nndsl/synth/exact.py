@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import combinations
@@ -10,6 +9,7 @@ from typing import Any
 
 import z3
 
+from nndsl import verify
 from nndsl.ir.numbers import integers
 from nndsl.synth.budget import Budget
 from nndsl.synth.goal import Goal, Rules
@@ -26,29 +26,12 @@ def network_of(size: int, goal: Goal, rules: Rules, budget: Budget, effort: int)
     text = "\n".join(f"(assert {fact})" for fact in question.facts())
     context = z3.Context()
     solver = z3.SolverFor("QF_FD" if rules.gates else "QF_LRA", ctx=context)
-    solver.set(rlimit=effort, ctrl_c=False)
+    solver.set(rlimit=effort)
     solver.from_string("".join(f"(declare-const {n} {sort})" for n, sort in question.sorts.items()) + text)
-    answers: list[Any] = []
-    done = threading.Event()
-
-    def solve() -> None:
-        try:
-            answers.append(solver.check())
-        finally:
-            done.set()
-
-    # On a thread of its own, so that Ctrl-C still reaches this one.
-    worker = threading.Thread(target=solve, daemon=True)
-    worker.start()
-    try:
-        while not (done.wait(0.05) or budget.late):
-            pass
-    finally:
-        while worker.is_alive() and not done.is_set():
-            context.interrupt()
-            done.wait(0.01)
-    if answers != [z3.sat]:
-        return bool(answers != [z3.unsat])
+    if (verdict := verify.verdict_of(solver, budget.seconds)) is None:
+        budget.timed_out = True
+    if verdict != z3.sat:
+        return bool(verdict != z3.unsat)
     model = solver.model()
     return question.network({name.name(): model[name] for name in model.decls()})
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib import resources
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedToken
@@ -13,6 +12,7 @@ from lark import Lark, Token, Tree, UnexpectedToken
 from nndsl import limits
 from nndsl.diagnostics import Error, Source, Span, error
 from nndsl.frontend import text
+from nndsl.frontend.parser import lark_for, one_pattern
 from nndsl.frontend.ports import natural
 
 LONGEST = 100_000
@@ -49,15 +49,13 @@ class Formulas(NamedTuple):
 
 @cache
 def _lark() -> Lark:
-    grammar = resources.files("nndsl.grammar").joinpath("nn.lark").read_text("utf-8")
-    return Lark(grammar, start="boolean", parser="lalr", lexer="basic")
+    return lark_for("boolean")
 
 
 @cache
 def _scanner() -> re.Pattern[str]:
     own = [terminal for terminal in _lark().terminals if terminal.name.startswith("F_")]
-    patterns = [f"(?P<{terminal.name}>{terminal.pattern.to_regexp()})" for terminal in own]
-    return re.compile("|".join([*patterns, r"(?P<OTHER>\S)"]))
+    return re.compile(one_pattern(own) + r"|(?P<OTHER>\S)")
 
 
 def read_formulas(written: str) -> Formulas:

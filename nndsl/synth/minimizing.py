@@ -6,18 +6,18 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import TypedDict, Unpack
 
 import numpy as np
 
 from nndsl import files, verify
 from nndsl.backends.compiled import check_runnable
-from nndsl.diagnostics import Error, Source, counted
+from nndsl.diagnostics import Error, Source, check_options, counted
 from nndsl.frontend import writing
 from nndsl.frontend.printer import format_source
 from nndsl.frontend.program import compile_source
-from nndsl.ir.graph import Graph, Port
+from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.neurons import declared
 from nndsl.synth import checks, text
 from nndsl.synth.budget import Budget
@@ -43,7 +43,7 @@ class MinimizeOptions(TypedDict, total=False):
 
 def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
     """The text of an equal network, with the same inputs and outputs and as few neurons as can be found."""
-    checks.known_options(options, MinimizeOptions.__annotations__)
+    check_options("minimize", options, MinimizeOptions.__annotations__)
     rules, seconds = checks.rules_of(options), checks.seconds(options, SECONDS)
     budget = Budget(seconds, 0)
     check_runnable(graph)
@@ -70,10 +70,11 @@ def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
     result = _compiled(written)
     verdict = verify.equivalent(graph, result, checks.PROOF_SECONDS)
     checks.confirm(verdict.status != "false")
-    if verdict.status != "proved" and not reading.delays:
+    if verdict.status != "proved":
         # Each rewrite was proved as it was made. What is left is that the text holds those very neurons.
-        both = Net(net.inputs)
-        checks.confirm(both.take_in(net) == both.take_in(Reading(result).net))
+        nodes, both = {neuron.name: neuron.node for neuron in result.neurons}, Net(net.inputs)
+        again = Reading(result, [nodes[name] for name in _states(graph, reading)])
+        checks.confirm(both.take_in(net) == both.take_in(again.net))
     return written
 
 
@@ -102,19 +103,24 @@ def _polish(net: Net, budget: Budget) -> None:
             net.put(node, Unit.fitted(sources, found))
 
 
-def _labels(port: Port) -> str:
-    return f"{{{', '.join(map(writing.label, port.labels))}}}"
-
-
 def _references(ports: list[Port]) -> list[str]:
     return [column for port in ports for column in port._replace(labels=()).columns]
 
 
+def _fresh_names(stem: str, graph: Graph) -> Iterator[str]:
+    """A kept claim must not find a new neuron under an old name."""
+    return text.fresh_names(
+        stem, [*graph.input_names, *graph.output_names, *text.words_in(graph.source.text)]
+    )
+
+
+def _states(graph: Graph, reading: Reading) -> list[str]:
+    return list(islice(_fresh_names("state", graph), len(reading.delays)))
+
+
 def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
     inputs, outputs = _references(graph.inputs), _references(graph.outputs)
-    # A kept claim must not find a new neuron under an old name.
-    taken = [*inputs, *outputs, *text.words_in(graph.source.text)]
-    states = [name for name, _ in zip(text.fresh_names("state", taken), reading.delays)]
+    states = _states(graph, reading)
     names = dict(enumerate(inputs + states))
     names |= {node: name for node, name in zip(net.outputs, outputs) if node not in names}
     # The elements of a vector run from 0, so hidden neurons take the places of those that are no outputs.
@@ -125,7 +131,7 @@ def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
     present = {*inputs, *outputs}
     gaps = [name for name in gaps if name not in present]
     hidden = [node for node in net.order() if node not in names]
-    names |= zip(hidden, chain(gaps, text.fresh_names("h", taken)))
+    names |= zip(hidden, chain(gaps, _fresh_names("h", graph)))
 
     ends = [*enumerate(graph.input_nodes), *zip(net.outputs, graph.output_nodes)]
     bipolar = {node for node, old in ends if not graph.types[old].bit}
@@ -133,7 +139,13 @@ def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
         bipolar = set(names)
 
     def kind(port: Port) -> str:
-        return _labels(port) if port.labels else "bit" if graph.types[port.nodes[0]].bit else "bipolar"
+        return (
+            writing.labels(port.labels)
+            if port.labels
+            else "bit"
+            if graph.types[port.nodes[0]].bit
+            else "bipolar"
+        )
 
     for type_name, ports in groupby(graph.inputs, kind):
         sized = (f"{p.name}[{len(p.nodes)}]" if p.vector and not p.labels else p.name for p in ports)
@@ -148,7 +160,7 @@ def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
     yield ""
     for labelled, ports in groupby(graph.outputs, lambda port: bool(port.labels)):
         if labelled:
-            yield from (f"output {port.name}: {_labels(port)}" for port in ports)
+            yield from (f"output {port.name}: {writing.labels(port.labels)}" for port in ports)
         else:
             yield f"output {', '.join(port.name for port in ports)}"
 
@@ -156,7 +168,7 @@ def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
 def _claims_kept(graph: Graph, lines: list[str]) -> list[str]:
     """The file's `assert`s and tables that speak of nothing but its inputs and outputs."""
     ports = {text.base_of(port.name) for port in (*graph.inputs, *graph.outputs)}
-    outputs = {field.name for port in graph.outputs for field in port.fields}
+    outputs = {field.name for field in fields(graph.outputs)}
     tables = [t.span for t in graph.tables if outputs.issuperset(column.name for column in t.columns)]
     partial = {text.base_of(name) for name in outputs if "[" in name} - {p.name for p in graph.outputs}
     own = set(re.findall(r"\b(?:gate|const|param|for)\s+(\w+)", graph.source.text)) | partial

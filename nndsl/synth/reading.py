@@ -6,9 +6,9 @@ from itertools import product
 
 from nndsl.diagnostics import Error, error
 from nndsl.ir.graph import Graph
-from nndsl.ir.numbers import Number, integers
+from nndsl.ir.numbers import Number
 from nndsl.ir.ops import COMPARISONS, OPS, apply
-from nndsl.ir.sums import open_sums
+from nndsl.ir.sums import on_bits, open_sums
 from nndsl.synth.goal import UNLIMITED
 from nndsl.synth.logic import Logic
 from nndsl.synth.net import Literal, Net
@@ -20,14 +20,15 @@ ONLY_THRESHOLDS = "`minimize` takes threshold neurons on `bit` or `bipolar` valu
 class Reading:
     """Each delay is cut: what it gives is one more input, and what it takes one more output."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, delays: list[int] | None = None) -> None:
+        """`delays` are those to cut, in order; by default, all that the outputs need."""
         self.graph = graph
         for port in graph.inputs:
-            if not (graph.types[port.nodes[0]].bit or graph.types[port.nodes[0]].bipolar):
+            if not graph.types[port.nodes[0]].logical:
                 hint = f"{ONLY_THRESHOLDS}; if it is a bit, declare it so with `input ...: bit`"
                 raise error(f"`{port.name}` is a real input", port.span, hint=hint)
-        live = graph.cone(graph.output_nodes)
-        self.delays = [node for node in live if node in graph.delays]
+        live = graph.cone([*graph.output_nodes, *(delays or ())])
+        self.delays = delays or [node for node in live if node in graph.delays]
         self.literals = {node: at for at, node in enumerate([*graph.input_nodes, *self.delays])}
         """For a node with two values, what is 1 at the higher."""
         self.net = Net(len(self.literals))
@@ -37,7 +38,7 @@ class Reading:
             if graph.nodes[node].op not in ("input", "delay", "sum", "const"):
                 self.literals[node] = self.operation(node)
         for node in graph.output_nodes:
-            if not (graph.types[node].bit or graph.types[node].bipolar):
+            if not graph.types[node].logical:
                 raise self.refusal(node, "is an output that is neither a bit nor bipolar")
         self.net.outputs = [self.compare("positive", node) for node in graph.output_nodes]
         self.net.outputs += [self.compare("positive", graph.delays[n], self.ends(n)[0]) for n in self.delays]
@@ -55,10 +56,10 @@ class Reading:
         return first.low > self.ends(delay)[0]
 
     def ends(self, node: int) -> tuple[Number, Number]:
-        low, high, grid = self.graph.types[node]
-        if grid is None or high - low not in (0, grid):
+        kind = self.graph.types[node]
+        if not kind.two_valued:
             raise self.refusal(node)
-        return low, high
+        return kind.low, kind.high
 
     def operation(self, index: int) -> Literal:
         node = self.graph.nodes[index]
@@ -77,10 +78,7 @@ class Reading:
     def compare(self, op: str, node: int, level: Number = 0) -> Literal:
         """For the node's being at least, above or at `level`."""
         terms, bias = open_sums(self.graph, {node: 1})
-        ends = [self.ends(source) for source in terms]
-        steps = [weight * (high - low) for weight, (low, high) in zip(terms.values(), ends)]
-        floor = bias - level + sum(weight * low for weight, (low, _) in zip(terms.values(), ends))
-        (*weights, offset), _ = integers([*steps, floor])
+        weights, offset, _ = on_bits(terms, bias - level, [self.ends(source) for source in terms])
         weighted = [(self.literals[source], weight) for source, weight in zip(terms, weights)]
         if op != "zero":
             return self.net.share(weighted, offset - (op == "positive"))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
 from nndsl import files, verify
-from nndsl.diagnostics import Error, Source, error
+from nndsl.diagnostics import Error, Source, check_options, error
 from nndsl.frontend.printer import format_source
 from nndsl.frontend.program import compile_source
 from nndsl.synth import checks, tasks, text
@@ -56,7 +56,7 @@ def _pulls_both_ways(table: str) -> bool:
 
 def synthesize(formula: str | os.PathLike[str] | None = None, **options: Unpack[Options]) -> str:
     """The text of the smallest network found for a formula, for a file's truth table, or for `bits`."""
-    checks.known_options(options, Options.__annotations__)
+    check_options("synthesize", options, Options.__annotations__)
     rules, budget = checks.rules_of(options), Budget(checks.seconds(options, SECONDS), 0)
     bits = options.get("bits")
     if bits is not None and formula is None:

@@ -24,7 +24,6 @@ from nndsl.synth.logic import Logic
 from nndsl.synth.net import Net
 from nndsl.synth.search import MOST_INPUTS
 
-DATA_ENDINGS = (".csv", ".tsv", ".parquet")
 MOST_ROWS = 1 << MOST_INPUTS
 MOST_COLUMNS = 256
 FREE = 2
@@ -55,8 +54,8 @@ class Task:
 
 def task_of(given: str, outputs: Sequence[str] = ()) -> Task:
     """From a file, if `given` ends like the name of one, and otherwise from a formula."""
-    ending = os.path.splitext(given)[1].lower()
-    if given == "-" or ending in DATA_ENDINGS:
+    ending = files.ending(given)
+    if given == "-" or ending in files.DATA_ENDINGS:
         return _from_data(given, outputs)
     if outputs:
         raise error("only a CSV table needs its outputs pointed out", hint="leave out `--outputs`")

@@ -238,7 +238,7 @@ def _source(origin: str, columns: list[Column], cells: Array, design: Design, ou
     for at, (name, column) in enumerate(zip(inputs, features)):
         run.append(name)
         if column.labels:
-            lines.append(f"input {run.pop()}: {_label_set(column)}")
+            lines.append(f"input {run.pop()}: {writing.labels(column.labels)}")
         elif at + 1 == len(features) or features[at + 1].labels or len(", ".join(run)) > 70:
             lines.append(f"input {', '.join(run)}")
             run = []
@@ -268,11 +268,10 @@ def _source(origin: str, columns: list[Column], cells: Array, design: Design, ou
             source, width = names.new(f"hidden{depth}" if design.hidden[1:] else "hidden"), height
             lines.append(f"layer {source} = {activation}({total})")
         elif height:
-            lines += [f"layer {output} = softmax({total})", f"output {output}: {_label_set(target)}"]
+            lines += [
+                f"layer {output} = softmax({total})",
+                f"output {output}: {writing.labels(target.labels)}",
+            ]
         else:
             lines += [f"neuron {output} = {total}", f"output {output}"]
     return "\n".join([*lines, "", *params, ""])
-
-
-def _label_set(column: Column) -> str:
-    return f"{{{', '.join(map(writing.label, column.labels))}}}"

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from nndsl.diagnostics import Span, error
 from nndsl.frontend import text as characters
 from nndsl.frontend import writing
+from nndsl.frontend.lines import ENDS_VALUE
 from nndsl.frontend.parser import tokens
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Number
@@ -99,7 +100,7 @@ class Blanks:
                 else f"({written})"
             )
         if written[0] == "-" and before.type == "SIGN":
-            binary = earlier.type in ("NAME", "NUMBER", "CLOSE", "RIGHT", "ROW", "HOLE", "SUPERSCRIPT")
+            binary = earlier.type in ENDS_VALUE
             written, start = written[1:], self.starts[at - 1]
             yield start, start + 1, "-" if before == "+" else "+" * binary
         touching = re.match(r"\w", self.text[span.end : span.end + 1]) and not base

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypedDict
 
-from nndsl.diagnostics import Error, error, listing, nearest
+from nndsl.diagnostics import Error, check_options, error, listing
 
 CHOICES = {
     "rule": ("backprop", "perceptron", "delta", "hebb"),
@@ -69,14 +69,10 @@ class Settings:
 
 def settings(options: Options) -> Settings:
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    known = [field.name for field in fields(Settings)]
+    check_options("train", options, Options.__annotations__)
     if isinstance(given.get("trace"), bool):
         given["trace"] = print if given["trace"] else None
     for name, value in given.items():
-        if name not in known:
-            near = nearest(name, known)
-            hint = f"did you mean `{near}`?" if near else f"the options are {listing(known, most=20)}"
-            raise error(f"`train` has no option `{name}`", hint=hint)
         if name in CHOICES and value not in CHOICES[name]:
             raise _refused(name, value, f"choose {listing(CHOICES[name], last='or')}")
         if name in ("epochs", "batch", "seed"):

@@ -39,9 +39,7 @@ class Polish:
             params = [param._replace(value=value) for param, value in zip(self.graph.params, values.tolist())]
             interpreter = Interpreter(replace(self.graph, nodes=self.tape.nodes, params=params), self.roots)
             try:
-                found = [
-                    floats([row[root] for root in self.roots]) for row in map(interpreter.tick, self.rows)
-                ]
+                found = [floats([row[root] for root in self.roots]) for row in interpreter.run(self.rows)]
             except RowError:
                 return None
             cells = np.reshape(found, (*self.counts.shape, -1))[self.counts]

@@ -55,6 +55,8 @@ def separate(cases: Sequence[Case], count: int) -> list[Number] | Conflict | Non
     """
     import z3
 
+    from nndsl.verify import verdict_of
+
     context = z3.Context()
     solver, deadline = z3.SolverFor("QF_LRA", ctx=context), time.monotonic() + SECONDS
     weights = [*(z3.Real(f"w{at}", context) for at in range(count)), z3.RealVal(1, context)]
@@ -69,14 +71,10 @@ def separate(cases: Sequence[Case], count: int) -> list[Number] | Conflict | Non
                 right = [total >= 0 if case.output(1) == case.wanted else total <= 0]
             solver.assert_and_track(right[0], z3.Bool(f"c{len(shown)}", context))
             shown.append(case)
-        solver.set("timeout", max(1, int(1000 * (deadline - time.monotonic()))))
-        verdict = solver.check()
+        verdict = verdict_of(solver, deadline - time.monotonic())
         if verdict == z3.unsat:
             return Conflict([shown[at] for at in sorted(int(str(name)[1:]) for name in solver.unsat_core())])
-        if verdict == z3.unknown or time.monotonic() > deadline:
-            # The solver takes Ctrl-C for itself, and nothing else makes it give up early on linear sums.
-            if time.monotonic() < deadline - 0.1:
-                raise KeyboardInterrupt
+        if verdict != z3.sat:
             return None
         model = solver.model()
         values = [tidy(model.eval(weight, model_completion=True).as_fraction()) for weight in weights[:-1]]

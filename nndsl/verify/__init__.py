@@ -10,6 +10,7 @@ from nndsl.ir.graph import Claim, Graph
 from nndsl.verify.claims import check_timeout, decide_assert
 from nndsl.verify.equality import decide_equal
 from nndsl.verify.explain import describe, explain
+from nndsl.verify.interrupting import verdict_of
 from nndsl.verify.tables import decide_table
 from nndsl.verify.verdicts import Counterexample, Report, Verdict
 
@@ -22,6 +23,7 @@ __all__ = [
     "each_verdict",
     "equivalent",
     "explain",
+    "verdict_of",
 ]
 
 

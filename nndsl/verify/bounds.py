@@ -17,7 +17,7 @@ from nndsl.ir.numbers import Array, Number, to_float
 from nndsl.ir.sums import open_sums
 from nndsl.verify.formula import Formula
 from nndsl.verify.relaxations import HUGE, TINY, Plane, Range, outwards, planes, value_range
-from nndsl.verify.search import Stuck
+from nndsl.verify.search import Stuck, check_time
 
 WIDEST = 256
 DEEPEST = 40
@@ -90,6 +90,7 @@ class Bounds:
     def _sums(self, roots: list[int]) -> Sums:
         found = Sums({}, np.zeros(len(roots)))
         for row, root in enumerate(roots):
+            check_time()
             terms, bias = open_sums(self.formula.graph, {root: 1})
             found.bias[row] = _float(bias)
             for index, weight in terms.items():
@@ -119,6 +120,7 @@ class _Pass:
 
     def run(self, tight: bool) -> Found:
         for number, layer in enumerate(self.bounds.layers[1:], 1):
+            check_time()
             args, sizes = zip(*map(self._range, layer.args))
             if tight and not layer.logic:
                 for sums, arg, size in zip(layer.args, args, sizes):

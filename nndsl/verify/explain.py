@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nndsl.ir.graph import Graph, Neuron
-from nndsl.ir.numbers import Number, integers, ratio
+from nndsl.ir.numbers import Number, ratio
 from nndsl.ir.ops import apply
-from nndsl.ir.sums import open_sums
+from nndsl.ir.sums import on_bits, open_sums
 from nndsl.verify.gates import columns
 
 MOST_TABULATED, MOST_LITERALS, MOST_LISTED, MOST_SUMS = 12, 14, 8, 1 << 16
@@ -47,30 +47,22 @@ def _unit(graph: Graph, neuron: Neuron) -> _Unit | None:
     if node.op not in ("step", "positive", "zero") or (index != neuron.node and index in names):
         return None
     terms, bias = open_sums(
-        graph, {node.args[0]: 1}, lambda at: at not in names or not _two_valued(graph, at)
+        graph, {node.args[0]: 1}, lambda at: at not in names or not graph.types[at].two_valued
     )
-    sources, steps = [], []
-    for source, weight in terms.items():
+    sources, ends = [], []
+    for source in terms:
         name = names.get(source)
         if name is None and graph.delays.get(source) in names:
             name = f"delay({names[graph.delays[source]]})"
-        if name is None or not _two_valued(graph, source) or _built_in(graph, source) > neuron.builtin:
+        if name is None or not graph.types[source].two_valued or _built_in(graph, source) > neuron.builtin:
             return None
-        low, high = (0, 1) if graph.types[source].bit else graph.types[source][:2]
-        bias += weight * low
         sources.append(name)
-        steps.append(weight * (high - low))
-    (*weights, offset), scale = integers([*steps, bias])
-    return _Unit(node.op, sources, weights, offset, scale, sign < 0)
+        ends.append((0, 1) if graph.types[source].bit else graph.types[source][:2])
+    return _Unit(node.op, sources, *on_bits(terms, bias, ends), sign < 0)
 
 
 def _built_in(graph: Graph, index: int) -> bool:
     return index in graph.named and graph.named[index].builtin
-
-
-def _two_valued(graph: Graph, index: int) -> bool:
-    low, high, grid = graph.types[index]
-    return grid is not None and high - low in (0, grid)
 
 
 def describe(graph: Graph, neuron: Neuron) -> str | None:
@@ -87,7 +79,7 @@ def describe(graph: Graph, neuron: Neuron) -> str | None:
 
 def _compound(graph: Graph, neuron: Neuron) -> str | None:
     """A neuron of several comparisons, such as a veto or an `XOR`, is tabulated from what feeds it."""
-    if not _two_valued(graph, neuron.node):
+    if not graph.types[neuron.node].two_valued:
         return None
     sources, inside, waiting = set(), {neuron.node}, [neuron.node]
     while waiting and len(inside) < 100:
@@ -100,7 +92,7 @@ def _compound(graph: Graph, neuron: Neuron) -> str | None:
             else:
                 inside.add(arg)
                 waiting.append(arg)
-    if waiting or len(sources) > MOST_LISTED or not all(_two_valued(graph, source) for source in sources):
+    if waiting or len(sources) > MOST_LISTED or not all(graph.types[source].two_valued for source in sources):
         return None
     order, table = sorted(sources), 0
     for row in range(1 << len(order)):

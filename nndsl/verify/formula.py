@@ -16,7 +16,7 @@ from nndsl.ir.numbers import Number, tidy
 from nndsl.ir.ops import OPS, apply
 from nndsl.ir.sums import Terms, open_sums
 from nndsl.ir.types import BIT, REAL, Type, constant, weighted_sum
-from nndsl.verify.search import Point, Stuck
+from nndsl.verify.search import Point, Stuck, check_time
 
 # Opening a sum lets terms cancel; opening long ones would make a chain of sums quadratic.
 LONGEST_OPENED, MOST_OPENED, MOST_PRODUCTS = 64, 2_000, 20_000
@@ -44,6 +44,7 @@ class Formula:
         self.false, self.true = self.const(0), self.const(1)
 
     def _add(self, node: Node, kind: Type) -> int:
+        check_time()
         index = self._known.setdefault(node, len(self.nodes))
         if index == len(self.nodes):
             self.nodes.append(node)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Generator
 from contextlib import closing
+from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
 from nndsl.ir.numbers import Number
 
 T = TypeVar("T")
 Search = Generator[None, None, T]
+_deadline = ContextVar("deadline", default=math.inf)
+
 Point = dict[int, Number]
 """A value for each variable that matters."""
 
@@ -48,11 +52,19 @@ def race(*entries: tuple[float, Search[T]]) -> Search[T]:
 
 
 def finish(search: Search[T], timeout: float) -> T:
-    deadline = time.monotonic() + timeout
-    with closing(search):
-        while time.monotonic() < deadline:
-            try:
+    outer = _deadline.set(time.monotonic() + timeout)
+    try:
+        with closing(search):
+            while True:
+                check_time()
                 next(search)
-            except StopIteration as done:
-                return done.value  # type: ignore[no-any-return]
-    raise TimeoutError
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+    finally:
+        _deadline.reset(outer)
+
+
+def check_time() -> None:
+    """Ends the search in hand if its time is up. A step that may be long calls this as it goes."""
+    if time.monotonic() >= _deadline.get():
+        raise TimeoutError

@@ -9,14 +9,13 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import Future
 from fractions import Fraction
 from itertools import combinations
-from threading import Thread
 from typing import Any
 
 from nndsl.ir.numbers import Number, tidy
 from nndsl.verify.formula import Formula
+from nndsl.verify.interrupting import in_thread
 from nndsl.verify.search import Answer, Point, Search, Stuck
 
 HOW = "by an exact solver"
@@ -100,47 +99,31 @@ def _lines(formula: Formula, root: int) -> Iterator[str]:
     yield f"(assert (= n{root} 1.0))"
 
 
-def _ask(text: str, context: Any, result: Future[Point | None]) -> None:
+def _ask(text: str, context: Any) -> Point | None:
     import z3
 
     try:
         solver = z3.Solver(ctx=context)
         solver.set(ctrl_c=False)
         solver.from_string(text)
-        verdict = solver.check()
-        if verdict == z3.unknown:
-            raise Stuck("the solver gave up")
-        point: Point = {}
-        for variable in (model := solver.model() if verdict == z3.sat else ()):
-            if variable.name().startswith("v"):
-                value = model[variable]
-                value = value.approx(20) if z3.is_algebraic_value(value) else value
-                exact = int(z3.is_true(value)) if z3.is_bool(value) else tidy(Fraction(value.as_string()))
-                point[int(variable.name()[1:])] = exact
-        result.set_result(point if verdict == z3.sat else None)
+        if (verdict := solver.check()) == z3.unsat:
+            return None
+        if verdict == z3.sat:
+            point: Point = {}
+            for variable in (model := solver.model()):
+                if variable.name().startswith("v"):
+                    value = model[variable]
+                    value = value.approx(20) if z3.is_algebraic_value(value) else value
+                    exact = int(z3.is_true(value)) if z3.is_bool(value) else tidy(Fraction(value.as_string()))
+                    point[int(variable.name()[1:])] = exact
+            return point
     except (z3.Z3Exception, ValueError):
-        result.set_exception(Stuck("the solver gave up"))
-    except Exception as fault:
-        result.set_exception(fault)
+        pass
+    raise Stuck("the solver gave up")
 
 
 def solve_exactly(formula: Formula, root: int) -> Search[Answer]:
-    """Z3 cannot pause, so it works in a thread, which alone touches its objects."""
     import z3
 
-    context = z3.Context()
-    result: Future[Point | None] = Future()
-    thread = Thread(target=_ask, args=("\n".join(_lines(formula, root)), context, result), daemon=True)
-    thread.start()
-    try:
-        thread.join(0.25)
-        while thread.is_alive():
-            yield
-            thread.join(0.02)
-        return Answer(result.result(), HOW)
-    finally:
-        # An interrupt is lost if it comes between two of Z3's calls.
-        for _ in range(100):
-            if thread.is_alive():
-                context.interrupt()
-                thread.join(0.02)
+    context, text = z3.Context(), "\n".join(_lines(formula, root))
+    return Answer((yield from in_thread(context, lambda: _ask(text, context), patience=0.25)), HOW)

@@ -11,9 +11,9 @@ from itertools import accumulate, product
 from typing import NamedTuple
 
 from nndsl.ir.graph import Graph, cone
-from nndsl.ir.numbers import Number, integers
+from nndsl.ir.numbers import Number
 from nndsl.ir.ops import COMPARISONS, OPS, apply
-from nndsl.ir.sums import open_sums
+from nndsl.ir.sums import on_bits, open_sums
 
 FALSE, TRUE = 0, 1
 # Truth tables, with the first input as the lowest bit of the row's number.
@@ -98,10 +98,10 @@ class Circuit:
         return 2 * self.known[gate] + inverted
 
     def _ends(self, index: int) -> tuple[Number, Number]:
-        low, high, grid = self.graph.types[index]
-        if grid is None or high - low not in (0, grid):
+        kind = self.graph.types[index]
+        if not kind.two_valued:
             raise Unsuitable
-        return low, high
+        return kind.low, kind.high
 
     def _operation(self, index: int) -> int:
         node = self.graph.nodes[index]
@@ -126,11 +126,7 @@ class Circuit:
         terms, bias = open_sums(self.graph, {index: 1}, budget=self.most)
         if not self.signals.keys() >= terms.keys():
             raise Unsuitable
-        ends = [self._ends(arg) for arg in terms]
-        bias += sum(weight * low for weight, (low, _) in zip(terms.values(), ends) if low) - level
-        (*weights, offset), _ = integers(
-            [*(w * (high - low) for w, (low, high) in zip(terms.values(), ends)), bias]
-        )
+        weights, offset, _ = on_bits(terms, bias - level, [self._ends(arg) for arg in terms])
         # With the signals of negative weights inverted, every weight is positive.
         needed = -offset - sum(weight for weight in weights if weight < 0)
         pairs = [

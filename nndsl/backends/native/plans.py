@@ -13,7 +13,7 @@ from nndsl.backends.native.driver import Job, Plan, Step, Steps
 from nndsl.backends.native.emit import ELEMENTS, size
 from nndsl.backends.native.jit import Kernel, Target
 from nndsl.backends.native.kernels import Shape
-from nndsl.backends.python.module import input_types
+from nndsl.backends.ports import input_types
 from nndsl.ir.numbers import Array, floats, to_float
 from nndsl.ir.schedule import Group, Schedule, Unit
 

@@ -11,7 +11,7 @@ from nndsl.backends.native.driver import RUN, RUN_PARAMETERS, Job
 from nndsl.backends.native.emit import ELEMENTS, Function, Value, constant, i64
 from nndsl.backends.native.kernels import outside
 from nndsl.backends.native.maths import SPELLINGS, draw
-from nndsl.backends.python.module import input_types
+from nndsl.backends.ports import input_types
 from nndsl.ir.numbers import Number, to_float
 from nndsl.ir.ops import COMPARISONS
 from nndsl.ir.schedule import Schedule

@@ -14,6 +14,7 @@ import typer
 from nndsl.cli import options as o
 from nndsl.cli import shell
 from nndsl.diagnostics import Diagnostic, Error, counted, error, printable
+from nndsl.files import sources_in
 from nndsl.ir.graph import Graph
 
 if TYPE_CHECKING:
@@ -115,22 +116,18 @@ def _named(paths: list[str]) -> dict[str, bool]:
         if path == "-" or not os.path.isdir(path):
             named[path] = False
             continue
-        found = []
-        for folder, inner, names in os.walk(path, onerror=_refuse):
-            marked = [name for name in inner if os.path.exists(os.path.join(folder, name, MARKER))]
-            for name in marked:
-                shell.tell(printable(f"{os.path.join(folder, name)}: skipped: it holds `{MARKER}`"))
-            inner[:] = sorted(name for name in inner if name[0] != "." and name not in marked)
-            found += [os.path.join(folder, n) for n in names if n.lower().endswith(".nn") and n[0] != "."]
+        found = sources_in(path, _unmarked)
         if not found:
             raise error(f"`{path}` holds no .nn file", hint="name a network, or a folder of them")
-        for file in sorted(found):
+        for file in found:
             named.setdefault(file, True)
     return named
 
 
-def _refuse(fault: OSError) -> None:
-    raise error(f"cannot read `{fault.filename}`", hint=fault.strerror or "")
+def _unmarked(folder: str) -> bool:
+    if marked := os.path.exists(os.path.join(folder, MARKER)):
+        shell.tell(printable(f"{folder}: skipped: it holds `{MARKER}`"))
+    return not marked
 
 
 def _one(

@@ -2,13 +2,11 @@
 
 import difflib
 import os
-import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nndsl import files, limits
+from nndsl import files
 from nndsl.cli import shell
 from nndsl.diagnostics import Error, error, printable
 from nndsl.frontend.printer import format_source
@@ -32,9 +30,7 @@ def fmt(paths: Files, check: Check = False, diff: Diff = False) -> None:
     """
     failed = False
     for path in paths:
-        found = (
-            sorted(str(p) for p in Path(path).rglob("*.nn") if p.is_file()) if os.path.isdir(path) else [path]
-        )
+        found = files.sources_in(path) if os.path.isdir(path) else [path]
         if not found:
             shell.tell(f"warning: there is no .nn file in `{printable(path)}`")
         for name in found:
@@ -49,11 +45,7 @@ def fmt(paths: Files, check: Check = False, diff: Diff = False) -> None:
 
 def _format(path: str, dry: bool, diff: bool) -> bool:
     """Returns whether the file still needs formatting."""
-    name = "<stdin>" if path == "-" else path
-    if path == "-":
-        before = files.decode(sys.stdin.buffer.read(limits.FILE_BYTES + 1), name)
-    else:
-        before = files.read_text(path)
+    name, before = (files.STDIN, files.read_stdin()) if path == "-" else (path, files.read_text(path))
     after = format_source(before, name=name)
     if path == "-" and not dry:
         with shell.results(None, False) as out:

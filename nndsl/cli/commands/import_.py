@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nndsl import api
+from nndsl import api, files
 from nndsl.cli import options as o
 from nndsl.cli import shell
 from nndsl.diagnostics import Diagnostic
@@ -29,7 +29,7 @@ def import_(file: Foreign, output: o.Output = None, force: o.Force = False) -> N
     shell.check_source_ending(output)
     text = exchange.import_file(file)
     # A circuit has been checked gate by gate, and compiling a large one takes longer than importing it.
-    if exchange.ending(file) not in exchange.CIRCUITS:
+    if files.ending(file) not in exchange.CIRCUITS:
         api.parse(text, file)
     with shell.results(output, force, file) as out:
         out.write(shell.source_bytes(text, output))

@@ -1,21 +1,19 @@
 """`nndsl table`."""
 
-from collections.abc import Iterator
 from typing import Annotated, BinaryIO
 
 import numpy as np
 import typer
 
-from nndsl.backends.python.module import chosen_nodes
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.evaluation import Evaluation, beside, headings, visible
-from nndsl.cli.rows import Counted
 from nndsl.diagnostics import width
 from nndsl.formats.tables import Heading, number_text, write_table
-from nndsl.ir.graph import Graph, Port, fields
+from nndsl.ir.counting import Counting
+from nndsl.ir.graph import Graph
 from nndsl.ir.neurons import hidden_ports
-from nndsl.ir.numbers import Array
+from nndsl.tabulate.counted import columns
+from nndsl.tabulate.evaluation import visible
 
 WIDEST_ALIGNED = 72
 Sums = Annotated[bool, typer.Option("--sums", help="Show every neuron with its sum, and mark exact ties.")]
@@ -53,16 +51,10 @@ def table(
         with shell.results(output, force, file) as out:
             return _explain(out, style, graph, expand)
     compiled.refuse_delays("`nndsl simulate`")
-    evaluation = Evaluation(compiled, Counted(graph), seed)
-    inner, outputs = hidden_ports(graph, expand) * (everything or sums or expand), fields(graph.outputs)
-    if sums:
-        names, batches = _with_sums(evaluation, inner + outputs, for_people=style not in ("csv", "json"))
-    else:
-        names = headings(inner, rule=True) + headings(outputs, rule=True)
-        batches = (given + results for given, results in evaluation.columns(inner + outputs))
-    names[0] = names[0]._replace(rule=bool(graph.inputs))
+    inner = hidden_ports(graph, expand) * (everything or sums or expand)
+    evaluation, names, batches = columns(compiled, Counting(graph), inner, style, sums, seed)
     with shell.results(output, force, file) as out, shell.progress(output) as evaluation.report:
-        write_table(out, style, beside(evaluation.inputs, names, style), batches)
+        write_table(out, style, names, batches)
 
 
 def _explain(out: BinaryIO, style: str, graph: Graph, expand: bool) -> None:
@@ -82,40 +74,3 @@ def _explain(out: BinaryIO, style: str, graph: Graph, expand: bool) -> None:
         if not isinstance(margin, str):
             note = f", margin {number_text(margin)}{'' if margin else ' (a tie)'}"
         out.write(f"{text}{' ' * (widest - width(text))}  {role}{note}\n".encode())
-
-
-def _with_sums(
-    evaluation: Evaluation, shown: list[Port], for_people: bool
-) -> tuple[list[Heading], Iterator[list[Array]]]:
-    """A tie is marked in its cell for people, and in a column for programs, so that sums stay numbers."""
-    roots = chosen_nodes(shown)
-    neurons = [None if port.labels else evaluation.graph.named.get(root) for port, root in zip(shown, roots)]
-    neurons = [neuron if neuron and neuron.sum is not None else None for neuron in neurons]
-    names = []
-    for port, neuron in zip(shown, neurons):
-        own = [Heading(f"sum({neuron.name})")] if neuron else []
-        own += (
-            [Heading(f"tie({neuron.name})")]
-            if neuron and neuron.threshold is not None and not for_people
-            else []
-        )
-        first, *rest = *own, Heading(port.name, port.labels)
-        names += [first._replace(rule=True), *rest]
-
-    def batches() -> Iterator[list[Array]]:
-        for columns, rows in evaluation.exactly(
-            [*roots, *(n.sum for n in neurons if n and n.sum is not None)]
-        ):
-            for root, neuron in zip(roots, neurons):
-                if neuron and neuron.sum is not None:
-                    totals = [values[neuron.sum] for values in rows]
-                    ties = [total == neuron.threshold for total in totals]
-                    marked = [
-                        f"{number_text(t)} (tie)" if tie and for_people else t for t, tie in zip(totals, ties)
-                    ]
-                    columns.append(np.array(marked, object))
-                    columns += [np.array(ties, np.int8)] * (neuron.threshold is not None and not for_people)
-                columns.append(np.array([values[root] for values in rows], object))
-            yield columns
-
-    return names, batches()

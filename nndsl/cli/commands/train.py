@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, BadParameter, Option
 
-from nndsl import api, files
+from nndsl import files
 from nndsl.cli import options as o
 from nndsl.cli import shell
 
@@ -106,7 +106,7 @@ def train(
         raise BadParameter("give a .nn FILE to train, or --data FILE to have one written")
     if file and (hidden or activation or task or ignore):
         raise BadParameter("--hidden, --activation, --task and --ignore are for when there is no FILE")
-    if file and os.path.splitext(file)[1].lower() in api.DATA_ENDINGS:
+    if file and files.ending(file) in files.DATA_ENDINGS:
         raise BadParameter(f"FILE is a network; for a data file, write --data {file}")
     if [file, data, test].count("-") > 1:
         raise BadParameter("only one of FILE, --data and --test can be standard input")

@@ -13,11 +13,12 @@ from nndsl.backends.compiled import Compiled
 from nndsl.backends.engine import Clock, as_written, check_inputs
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
-from nndsl.backends.python.module import chosen_nodes
-from nndsl.cli.rows import BATCH_CELLS, Rows
+from nndsl.backends.ports import chosen_nodes
 from nndsl.formats.tables import Heading
 from nndsl.ir.graph import Graph, Neuron, Port, fields, work
 from nndsl.ir.numbers import Array
+from nndsl.ir.types import Type
+from nndsl.tabulate.rows import BATCH_CELLS, Rows
 
 EXACT_WORK = 300_000
 """Terms times rows: about what the interpreter does in the time that another back end takes to start."""
@@ -55,7 +56,7 @@ class Evaluation:
                 state = engine.run(self._shaped(x), self._shaped(out), state, self._now())
             self.done += count
             self.report(self.rows.fraction(self.done))
-            yield given, list(out.T)
+            yield given, [_on_grid(column, self.graph.types[root]) for column, root in zip(out.T, roots)]
 
     def exactly(self, roots: Iterable[int]) -> Iterator[tuple[list[Array], list[Values]]]:
         """Batches of the inputs' columns, and of every value in each row."""
@@ -88,6 +89,13 @@ class Evaluation:
             yield
         except RowError as fault:
             raise fault.at(self.rows.place(fault.row + fault.tick, fault.column)) from None
+
+
+def _on_grid(column: Array, kind: Type) -> Array:
+    """A sum of bits such as 0.1 + 0.7 - 0.8 is put back where it lies on paper."""
+    if kind.grid is None or column.dtype.kind != "f" or max(1, kind.magnitude) * kind.scale > 2**40:
+        return column
+    return (np.rint(column.astype(np.float64) * kind.scale) / kind.scale).astype(column.dtype)
 
 
 def headings(ports: Sequence[Port], rule: bool = False) -> list[Heading]:

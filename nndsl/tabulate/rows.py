@@ -1,6 +1,6 @@
 """Rows of inputs, from the command line, from a data file, or by counting through a truth table.
 
-A batch is a list of columns, one for each of `fields(graph)`; a class is the position of its label.
+A batch is a list of columns, one for each of `fields(graph.inputs)`; a class is the position of its label.
 Columns of objects hold exact numbers.
 """
 
@@ -130,8 +130,8 @@ def _typed(graph: Graph, field: Port, cell: str) -> Number:
 class Counted(Rows):
     """The rows of a truth table."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.counting = Counting(graph)
+    def __init__(self, counting: Counting) -> None:
+        self.counting = counting
         self.count: int | None = self.counting.count
         self.whole = _are_whole(self.counting.levels)
 

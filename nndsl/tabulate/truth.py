@@ -9,27 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from nndsl.backends.arrays import one_hot
 from nndsl.backends.compiled import Compiled
-from nndsl.backends.errors import RowError
-from nndsl.backends.python.module import chosen_nodes
 from nndsl.diagnostics import printable
-from nndsl.draw import running
 from nndsl.formats.tables import Heading, number_text, write_table
 from nndsl.ir.counting import Counting
-from nndsl.ir.graph import fields, work
 from nndsl.ir.neurons import hidden_ports
-from nndsl.ir.numbers import Array, floats
+from nndsl.ir.numbers import Array
+from nndsl.tabulate.counted import columns
 
 MOST_ROWS, MOST_CELLS, MOST_SHOWN = 2**20, 2**26, 256
-EXACT_WORK = 300_000
 
 
 class TruthTable:
     """A sequence of rows, each a tuple in the order of `columns`."""
 
-    def __init__(self, headings: Sequence[Heading], columns: Sequence[Array]) -> None:
-        self._headings, self._columns = headings, columns
+    def __init__(self, headings: Sequence[Heading], cells: Sequence[Array]) -> None:
+        self._headings, self._columns = headings, cells
         self.columns = tuple(heading.name for heading in headings)
 
     def __len__(self) -> int:
@@ -79,26 +74,12 @@ class TruthTable:
 def truth_table(compiled: Compiled, hidden: bool = False) -> TruthTable:
     compiled.refuse_delays()
     graph = compiled.ir
-    parts = [fields(graph.inputs), hidden_ports(graph) * bool(hidden), fields(graph.outputs)]
-    roots = chosen_nodes(parts[1] + parts[2])
-    counting = Counting(graph, min(MOST_ROWS, MOST_CELLS // (len(graph.input_nodes) + len(roots))))
-    exact = counting.count * work(graph.nodes) <= EXACT_WORK
-    given = [
-        (np.array(levels, object) if exact else _whole(floats(levels))).take(chosen)
-        for levels, chosen in zip(counting.levels, counting.rows(0, counting.count))
-    ]
-    x = one_hot(counting.fields, given, counting.count)
-    try:
-        if exact:
-            rows = running.exactly(compiled, x.tolist(), roots, None)
-            results = [np.array([row[root] for row in rows], object) for root in roots]
-        else:
-            results = list(map(_whole, running.in_floats(compiled, x, roots, None).T))
-    except RowError as fault:
-        raise fault.at(counting.place(fault.row)) from None
-    headings = [Heading(f.name, f.labels, at == 0) for part in parts for at, f in enumerate(part)]
-    return TruthTable([headings[0]._replace(rule=False), *headings[1:]], given + results)
+    inner = hidden_ports(graph) * bool(hidden)
+    width = len(graph.input_nodes) + len(inner) + len(graph.output_nodes)
+    _, headings, batches = columns(compiled, Counting(graph, min(MOST_ROWS, MOST_CELLS // width)), inner)
+    return TruthTable(headings, [_whole(np.concatenate(parts)) for parts in zip(*batches)])
 
 
 def _whole(column: Array) -> Array:
-    return column.astype(np.int8) if np.isin(column, range(-127, 128)).all() else column
+    small = column.dtype.kind == "f" and (column == column.clip(-127, 127).round()).all()
+    return column.astype(np.int8) if small else column

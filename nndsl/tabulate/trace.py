@@ -8,12 +8,12 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from nndsl.backends.interpreter import Values
-from nndsl.backends.python.module import chosen_nodes
-from nndsl.cli.evaluation import Evaluation, visible
+from nndsl.backends.ports import chosen_nodes
 from nndsl.diagnostics import printable, width
 from nndsl.formats.tables import Heading, number_text, write_table
 from nndsl.ir.graph import Graph, Neuron
 from nndsl.ir.numbers import Array, Number
+from nndsl.tabulate.evaluation import Evaluation, visible
 
 MOST_TERMS = 12
 DEEPEST = 4

@@ -1,0 +1,1 @@
+"""Rows of inputs through a network and into tables and traces, for the commands and for Python."""
