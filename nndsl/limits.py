@@ -3,22 +3,22 @@
 from nndsl.diagnostics import Error, Span, error
 
 FILE_BYTES = 100_000_000
+WORDS = 4_000_000
 BRACKET_DEPTH = 50
 BLOCK_DEPTH = 20
 LOOP_TURNS = 500_000
-GATE_CALLS = 500_000
-NEURON_LINES = 400_000
 OPERATIONS = 2_000_000
 CONNECTIONS = 20_000_000
 VECTOR_SIZE = 200_000
 DIGITS = 1_000
 TABLE_ROWS = 2**32
+IMPORTED_GATES = 300_000
 
 
 class TooLarge(Error):
     """A limit was passed. Unlike other errors it ends the run at once."""
 
 
-def check(amount: int, limit: int, what: str, span: Span | None = None) -> None:
+def check(amount: float, limit: int, what: str, span: Span | None = None) -> None:
     if amount > limit:
         raise TooLarge(*error(f"too many {what}", span, hint=f"the limit is {limit:,}").diagnostics)

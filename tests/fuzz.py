@@ -6,7 +6,9 @@ TARGET is nn, formula, bench, blif, pla, json or backends. FOLDER keeps the inpu
 is best seeded with real files. Each kind of failure is saved beside it once, and the run goes on.
 """
 
+import copy
 import hashlib
+import json
 import random
 import signal
 import sys
@@ -23,13 +25,19 @@ with atheris.instrument_imports(include=["nndsl"]):
     import nndsl
     from nndsl.backends.native import engine  # noqa: F401
     from nndsl.editor.highlight import for_terminal
+    from nndsl.formats import from_neat
     from nndsl.formats.exchange import import_file
+    from nndsl.frontend import program
     from nndsl.frontend.printer import format_source
     from nndsl.synth.formula import read_formulas
 
 SECONDS = 10
 SMALL = 2000
 """Nodes or characters. What is larger is only read, since speed finds more than size does."""
+
+
+ODD_VALUES = [None, True, "", [], {}, 0.0, 1e308, 5e-324, 10**400, float("nan"), "recurrent", "\ud800\n"]
+ODD_VALUES += [*from_neat.ACTIVATIONS, *from_neat.SAME, *from_neat.AGGREGATIONS]
 
 
 class Hang(BaseException):
@@ -49,6 +57,7 @@ class Steered(random.Random):
 
 def source(data):
     text = data.decode(errors="ignore")
+    program.PATIENCE = -(10**9)  # So that even a small program gets a forecast.
     for_terminal(text)
     net = nndsl.parse(text.replace("use", "usa"))
     if len(net.ir.nodes) < SMALL:
@@ -69,6 +78,24 @@ def imported(ending):
             must(nndsl.parse, text)
 
     return run
+
+
+def mutated_json(data, most, seed):
+    """Nearly every change to the bytes of JSON just breaks its syntax, so this changes a value."""
+    rng = random.Random(seed)
+    try:
+        places = [([tree := json.loads(data)], 0)]
+    except ValueError:
+        return atheris.Mutate(data, most)
+    for parent, key in places:
+        if isinstance(inner := parent[key], dict | list):
+            places += [(inner, at) for at in (inner if isinstance(inner, dict) else range(len(inner)))]
+    (parent, key), (other, at) = rng.choices(places, k=2)
+    if rng.random() < 0.1:
+        del parent[key]
+    else:
+        parent[key] = rng.choice([copy.deepcopy(other[at]), rng.choice(ODD_VALUES), rng.randint(-3, 5)])
+    return json.dumps(tree).encode()[:most] if rng.random() < 0.9 else atheris.Mutate(data, most)
 
 
 def must(function, *args):
@@ -111,7 +138,7 @@ def main():
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     signal.signal(signal.SIGVTALRM, hang)
-    atheris.Setup(sys.argv, one)
+    atheris.Setup(sys.argv, one, **{"custom_mutator": mutated_json} if name == "json" else {})
     atheris.Fuzz()
 
 

@@ -2,10 +2,13 @@
 
 import math
 import os
+import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
-from programs import inputs_for, module_of, on_bits, on_reals, runners
+from agreement import agree_everywhere
+from programs import anything, inputs_for, module_of, on_bits, on_reals, runners
 
 import nndsl
 from nndsl.backends.native import engine
@@ -55,6 +58,15 @@ def test_bits(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_bits_over_ticks(seed):
     agree(on_bits(seed, delays=True, pure=seed % 3 > 0), DTYPES[seed % 2], (5, 30), "simulate")
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_anything(seed):
+    compared = 0
+    for rng in map(random.Random, range(10 * seed, 10 * seed + 10)):
+        with suppress(nndsl.Error):  # As for `log(-1)` among its constants.
+            compared += agree_everywhere(nndsl.parse(anything(rng)))
+    assert compared > 20
 
 
 @pytest.mark.parametrize("seed", SEEDS[::2])

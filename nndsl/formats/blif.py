@@ -149,7 +149,7 @@ def _check_hierarchy(models: dict[str, Model]) -> None:
     try:
         for name in TopologicalSorter(uses).static_order():
             sizes[name] = 1 + len(models[name].netlist.gates) + sum(sizes[used] for used in uses[name])
-            limits.check(sizes[name], limits.OPERATIONS, f"gates in the model `{name}`")
+            limits.check(sizes[name], limits.IMPORTED_GATES, f"gates in the model `{name}`")
     except CycleError as fault:
         inner, outer = fault.args[1][:2]
         span = models[outer].instances[uses[outer].index(inner)].span

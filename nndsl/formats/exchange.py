@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from itertools import compress
 from typing import Any
 
-from nndsl import collector, files
+from nndsl import collector, files, limits
 from nndsl.diagnostics import Source, error, listing
 from nndsl.formats import from_neat
 from nndsl.formats.bench import read_bench
@@ -21,7 +21,8 @@ from nndsl.frontend.writing import comment
 from nndsl.ir.graph import Graph
 from nndsl.ir.ops import DRAWS
 
-CIRCUITS = (".bench", ".blif", ".pla")
+CIRCUITS = {".bench": "=", ".blif": ".names", ".pla": "\n"}
+"""With what each has once for a gate."""
 IMPORTS = (".onnx", ".json", *CIRCUITS)
 EXPORTS = (".onnx", ".blif")
 PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
@@ -47,6 +48,7 @@ def import_file(path: str) -> str:
     source = Source(path, re.sub("\r\n?", "\n", files.read_text(path)))
     if kind == ".json":
         return _finished(origin, from_neat.neat_program(from_neat.from_json(source)))
+    limits.check(source.text.count(CIRCUITS[kind]), limits.IMPORTED_GATES, f"gates in `{path}`")
     if kind == ".pla":
         netlist = read_pla(source.text, path).netlist()
     else:

@@ -63,7 +63,7 @@ class Netlist:
         if first:
             also = [Label(first, "first here")]
             raise error(f"`{signal}` is driven twice", span, also=also, hint="rename or remove one")
-        limits.check(len(self.gates), limits.OPERATIONS, "gates", span)
+        limits.check(len(self.gates), limits.IMPORTED_GATES, "gates", span)
 
     def _check(self) -> None:
         if not self.outputs:

@@ -16,7 +16,7 @@ TYPES = ("f", "fd", "fr", "fdr", "r", "dr")
 SYNONYMS = str.maketrans("243", "-1~", "| \t")
 # These only guide a minimiser.
 ADVICE = (".phase", ".pair", ".model")
-MOST_TABLE_INPUTS = 24
+MOST_COLUMNS, MOST_TABLE_INPUTS = 10_000, 24
 
 
 class Term(NamedTuple):
@@ -120,7 +120,7 @@ def _names(
             f"`{file}` has no `{size}` line", hint="a PLA starts with its sizes, as `.i 3` and `.o 1`"
         )
     count = _count(*settings[size])
-    limits.check(count, limits.VECTOR_SIZE, "columns", settings[size][1])
+    limits.check(count, MOST_COLUMNS, "columns", settings[size][1])
     if labels not in settings:
         return [f"{stem}{at}" for at in range(count)]
     names, span = settings[labels]

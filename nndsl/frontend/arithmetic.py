@@ -73,7 +73,7 @@ def matmul(draft: Draft, a: Value, b: Value, guessing: bool) -> Value:
         raise error(f"`@` cannot multiply {describe(shape(a))} with {describe(shape(b))}", hint=hint)
     if isinstance(b, Matrix):
         columns = b.transposed().rows
-        result = [draft.dots(columns, row) for row in rows(a)]
+        result = draft.map(lambda row: draft.dots(columns, row), rows(a))
         return Matrix(result) if isinstance(a, Matrix) else result[0]
     if isinstance(a, Matrix):
         return draft.dots(a.rows, b)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from nndsl import limits
 from nndsl.diagnostics import Error, error
 from nndsl.frontend import syntax as s
 from nndsl.frontend.calls import Caller
@@ -26,7 +25,6 @@ class Blocks:
         self.trainable = trainable
         self.caller = Caller(draft, prelude, lambda body, scope: self.finish(self.declare(body, scope)))
         self.evaluator = self.caller.evaluator
-        self.turns = 0
 
     def finish(self, plan: Plan) -> None:
         for step in plan:
@@ -96,8 +94,8 @@ class Blocks:
                     raise error(f"the size of `{name.name}` depends on itself", hint="fix it with a `const`")
                 if maker.state == "failed":
                     raise Reported
-            gap = next(at for at in range(len(elements) + 1) if at not in elements)
-            if gap < len(elements):
+            vector = self.draft.gathered({at: element for at, (element, _) in elements.items()})
+            if (gap := len(vector)) < len(elements):
                 after = min(at for at in elements if at > gap)
                 hint = "elements run from 0 with no gap"
                 if len(elements) == 1:
@@ -105,7 +103,7 @@ class Blocks:
                         f"`neuron` defines one element; a whole vector is `layer {name.name}[{after}] = ...`"
                     )
                 raise error(f"`{name.name}[{gap}]` is never defined", elements[after][1], hint=hint)
-            binding.value = [elements[at][0] for at in range(gap)]
+            binding.value = vector
 
         task = Task(name.span, scope, (), gather)
         binding = scope.define(name, Binding(name.span, "neuron", None, task))
@@ -117,13 +115,12 @@ class Blocks:
             hint = f"write `for {loop.variable.name} in range({loop.over.span.brief}) {{`"
             raise error("a loop runs over a vector", loop.over.span, "this is a single value", hint=hint)
         items = values.rows if isinstance(values, Matrix) else values
-        self.turns += len(items)
-        limits.check(self.turns, limits.LOOP_TURNS, "turns of loops", loop.over.span)
+        self.draft.spend(10 * len(items), turns=len(items))
         counting = isinstance(loop.over, s.Call) and loop.over.function.name == "range"
-        for at, item in enumerate(items):
-            turn = Scope(
-                "turn", scope, prefix=scope.prefix, suffix=f"{scope.suffix}@{item if counting else at}"
-            )
+        for at, share in self.draft.turns(len(items)):
+            item, turn = items[at], Scope("turn", scope, prefix=scope.prefix)
+            turn.suffix = f"{scope.suffix}@{item if counting else at}"
+            turn.weight = self.draft.weight = scope.weight * share
             turn.define(loop.variable, Binding(loop.variable.span, "variable", item))
             turns.append(self.declare(loop.body, turn))
 
@@ -133,7 +130,7 @@ class Blocks:
             return
 
         def nodes(value: Value) -> tuple[int, ...]:
-            return tuple(map(draft.node, scalars(value)))
+            return tuple(draft.map(draft.node, scalars(value)))
 
         evaluator.check_names(statement, scope)
         with draft.owned_by(f"{scope.prefix}assert"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 from nndsl import limits
@@ -85,6 +85,14 @@ def _total(draft: Draft, values: Vector) -> Scalar:
     return draft.total(list(values))
 
 
+def _product(draft: Draft, values: Vector) -> Scalar:
+    """In pairs, so that a long one is not a long chain."""
+    while len(values) > 1:
+        even = len(values) // 2 * 2
+        values = [*draft.map(draft.times, values[0:even:2], values[1:even:2]), *values[even:]]
+    return values[0] if values else 1
+
+
 def _range(draft: Draft, *ends: Value) -> Value:
     whole = [end for end in ends if isinstance(end, int)]
     if len(whole) != len(ends) or len(ends) > 3 or whole[2:] == [0]:
@@ -103,7 +111,7 @@ def _len(_: Draft, value: Value) -> Value:
 def _number(draft: Draft, bits: Value) -> Value:
     bits = vector(bits)
     limits.check(len(bits), 3 * limits.DIGITS, "bits in a `number`")
-    return draft.total([draft.times(1 << at, bit) for at, bit in enumerate(bits)])
+    return draft.total(draft.map(lambda at, bit: draft.times(1 << at, bit), range(len(bits)), bits))
 
 
 def _distance(draft: Draft, x: Value, centre: Value, p: Value) -> Value:
@@ -111,7 +119,7 @@ def _distance(draft: Draft, x: Value, centre: Value, p: Value) -> Value:
         raise error(
             "`distance` takes `p=1`, `p=2` or `p=inf`", hint="for another, write out `sum(abs(x - c)**p)`"
         )
-    x = [draft.settled(scalar) for scalar in vector(x)]
+    x = draft.map(draft.settled, vector(x))
     if (*shape(centre)[::-1], 1)[0] != len(x):
         hint = "a centre has one element for each of the point's; a matrix has a centre in each row"
         raise error(
@@ -119,12 +127,12 @@ def _distance(draft: Draft, x: Value, centre: Value, p: Value) -> Value:
         )
 
     def one(row: Sequence[Scalar]) -> Scalar:
-        parts = [draft.op("square" if p == 2 else "abs", draft.minus(a, b)) for a, b in zip(x, row)]
+        parts = draft.map(lambda a, b: draft.op("square" if p == 2 else "abs", draft.minus(a, b)), x, row)
         if p == math.inf:
             return _extreme("max", draft, parts)
         return draft.op("sqrt", draft.total(parts)) if p == 2 else draft.total(parts)
 
-    found = [one(row) for row in rows(centre)]
+    found = draft.map(one, rows(centre))
     return found if isinstance(centre, Matrix) else found[0]
 
 
@@ -141,7 +149,7 @@ BUILTINS: dict[str, Builtin] = {
     **{op: _activation(op) for op in ACTIVATIONS},
     "sum": _reduction(_total),
     "mean": _reduction(lambda draft, v: draft.divide(_total(draft, v), len(filled(v)))),
-    "prod": _reduction(lambda draft, v: reduce(draft.times, v) if v else 1),
+    "prod": _reduction(_product),
     "max": _reduction(partial(_extreme, "max")),
     "min": _reduction(partial(_extreme, "min")),
     "argmax": Builtin(lambda draft, v: _extreme("argmax", draft, vector(v)), ("v",)),

@@ -128,7 +128,10 @@ class Caller:
         return results
 
     def _instance(self, gate: s.Gate, home: Scope, args: Sequence[Value], name: str) -> list[Value]:
-        draft, scope = self.draft, Scope("gate", home)
+        return self.draft.call(id(gate), args, partial(self._unrolled, gate, home, args, name))
+
+    def _unrolled(self, gate: s.Gate, home: Scope, args: Sequence[Value], name: str) -> list[Value]:
+        draft, scope = self.draft, Scope("gate", home, weight=self.draft.weight)
         draft.spend(20)
         for parameter, value in zip(gate.parameters, args):
             scope.define(parameter.name, Binding(parameter.name.span, "argument", value))
@@ -190,9 +193,12 @@ class Caller:
             f"{x.name.name}={x.value.span.brief}" if isinstance(x, s.Option) else x.span.brief for x in extras
         )
         threshold = 0 if name in THRESHOLDS and not keep else None
-        for total, value in zip(scalars(sums), scalars(result)):
+
+        def note(total: Scalar, value: Scalar) -> None:
             if isinstance(value, Sum) and not (keep and draft.node(value) in draft.forms):
                 draft.forms[draft.node(value)] = Form(draft.node(total), name, rest, threshold)
+
+        draft.map(note, scalars(sums), scalars(result))
         return result
 
     def _gate_arguments(self, call: s.Call, scope: Scope, gate: s.Gate, home: Scope) -> list[Value]:

@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import repeat
-from typing import NamedTuple, cast
+from itertools import repeat, takewhile
+from typing import Any, NamedTuple, TypeVar, cast
 
 from nndsl import limits
 from nndsl.diagnostics import Diagnostic, Error, Span, error
@@ -35,6 +35,7 @@ from nndsl.ir.numbers import Number, show
 from nndsl.ir.ops import apply
 from nndsl.ir.types import Type
 
+T = TypeVar("T")
 SHARED_HOLE = "give it a name and a size, as in `param w = ?` or `param w[3] = ?`"
 
 
@@ -82,7 +83,14 @@ class Draft:
     owner: str = ""
     """The neuron whose statement is being worked out, after which its unnamed parts are called."""
     taken: Counter[str] = field(default_factory=Counter)
-    work: int = 0
+    work: float = 0
+    operations: float = 0
+    turns_taken: float = 0
+    weight: float = 1
+    """How many times over what is being done counts. Only in a forecast is it more than once."""
+    patience: float = math.inf
+    look_ahead: Callable[[], None] = lambda: None
+    """Called once, when the work so far has used up the `patience`."""
 
     @contextmanager
     def owned_by(self, owner: str) -> Iterator[None]:
@@ -96,14 +104,37 @@ class Draft:
         self.taken[name] += 1
         return name if self.taken[name] == 1 else f"{name}@{self.taken[name]}"
 
-    def spend(self, connections: int) -> None:
-        self.work += connections
-        if self.work > limits.CONNECTIONS or len(self.nodes) > limits.OPERATIONS:
+    def spend(self, work: float, operations: float = 0, turns: float = 0) -> None:
+        self.work += work * self.weight
+        self.operations += operations * self.weight
+        if turns:
+            self.turns_taken += turns * self.weight
+            limits.check(self.turns_taken, limits.LOOP_TURNS, "turns of loops")
+        if self.work + 10 * self.operations > self.patience:
+            self.patience = math.inf
+            self.look_ahead()
+        if self.work > limits.CONNECTIONS or self.operations > limits.OPERATIONS:
             limits.check(self.work, limits.CONNECTIONS, "connections, once gates and loops are unrolled")
-            limits.check(len(self.nodes), limits.OPERATIONS, "operations, once gates and loops are unrolled")
+            limits.check(self.operations, limits.OPERATIONS, "operations, once gates and loops are unrolled")
+
+    # All repeated work goes through these four, which is where `forecast.py` cuts corners.
+
+    def map(self, function: Callable[..., T], *vectors: Sequence[Any]) -> list[T]:
+        return list(map(function, *vectors))
+
+    def turns(self, count: int) -> Iterator[tuple[int, int]]:
+        """Each turn of a loop, and how many it stands for."""
+        return zip(range(count), repeat(1))
+
+    def gathered(self, elements: dict[int, Scalar]) -> list[Scalar]:
+        """The vector that a loop's turns have defined, as far as its first gap."""
+        return [elements[at] for at in takewhile(elements.__contains__, range(len(elements)))]
+
+    def call(self, gate: int, args: Sequence[Value], make: Callable[[], list[Value]]) -> list[Value]:
+        return make()
 
     def add(self, node: Node) -> int:
-        self.spend(len(node.args))
+        self.spend(len(node.args), 1)
         if self.holes and not self.holes.isdisjoint(node.args):
             self.holes.add(len(self.nodes))
         self.nodes.append(node)
@@ -208,29 +239,33 @@ class Draft:
         for size, grid in zip(sizes, grids) if self.holes else ():
             if size != (height, width) and any(self._has_hole(x) for row in grid for x in row):
                 raise error("one `?` would be shared by several elements here", hint=SHARED_HOLE)
-        result = []
-        for at in range(height):
+
+        def row(at: int) -> list[Scalar]:
             lines = [grid[at % len(grid)] for grid in grids]
-            columns = [line if len(line) == width else repeat(self._shared(line[0])) for line in lines]
-            result.append(list(map(function, *columns)))
+            columns = [line if len(line) == width else [self._shared(line[0])] * width for line in lines]
+            return self.map(function, *columns)
+
+        result = self.map(row, range(height))
         return Matrix(result) if any(len(size) == 2 for size in shapes) else result[0]
 
     def dots(self, matrix: Sequence[Vector], vector: Vector) -> list[Scalar]:
         """The product of each row with the vector."""
         if is_constant(Matrix(matrix)) and not is_constant(vector):
-            args = tuple(map(self.node, vector))
+            args = tuple(self.map(self.node, vector))
             self.spend(len(matrix) * len(args) // 2)
-            return [Sum(args, cast("Sequence[Number]", row), row=True) for row in matrix]
+            return self.map(lambda row: Sum(args, cast("Sequence[Number]", row), row=True), matrix)
         self.spend(len(matrix) * len(vector) * 5)
-        vector = [self.settled(x) for x in vector]
-        return [self.total(list(map(self.times, row, vector))) for row in matrix]
+        vector = self.map(self.settled, vector)
+        return self.map(lambda row: self.total(self.map(self.times, row, vector)), matrix)
 
     def demand_bits(self, value: Value, span: Span, user: str, within: Span | None = None) -> None:
-        for scalar in scalars(value):
+        def demand(scalar: Scalar) -> None:
             if isinstance(scalar, Sum):
                 self.demands.append(Demand(self.node(scalar), span, user, within))
             elif scalar not in (0, 1):
                 raise not_a_bit(Demand(0, span, user), show(scalar))
+
+        self.map(demand, scalars(value))
 
     def _shared(self, scalar: Scalar) -> Scalar:
         return self.settled(scalar) if isinstance(scalar, Sum) and len(scalar.args) > 1 else scalar

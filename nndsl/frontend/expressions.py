@@ -117,9 +117,9 @@ class Evaluator:
         # An instance made for a guess is thrown away, but the file's own names are worked out only once.
         if self.guessing and task.scope.owner.kind == "file":
             with self.mode(guessing=False):
-                complete(task, self.draft.problems)
+                complete(task, self.draft, self.draft.problems)
         else:
-            complete(task, [] if self.guessing else self.draft.problems)
+            complete(task, self.draft, [] if self.guessing else self.draft.problems)
 
     def check_names(self, statement: s.Statement, scope: Scope) -> None:
         """Reports every unknown name in a statement, where working it out would stop at the first."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +10,7 @@ from nndsl.diagnostics import Error, counted, error
 from nndsl.frontend import syntax as s
 from nndsl.frontend.calls import Caller
 from nndsl.frontend.scopes import Binding, Reported, Scope, Task, defined_twice
-from nndsl.frontend.values import Value, describe, scalars, shape
+from nndsl.frontend.values import Scalar, Value, describe, scalars, shape
 from nndsl.ir.graph import Neuron, Node
 
 PLAIN = (None, "", "", None)
@@ -51,7 +52,7 @@ class Definition:
                 binding.value = self.draft.wire()
 
     def _wires(self, size: tuple[int, ...]) -> Value:
-        return [self.draft.wire() for _ in range(size[0])] if size else self.draft.wire()
+        return self.draft.map(lambda _: self.draft.wire(), range(size[0])) if size else self.draft.wire()
 
     def _name(self, slot: Slot) -> str:
         return f"{self.scope.prefix}{slot.target.name.name}{self.scope.suffix if slot.index is None else ''}"
@@ -149,7 +150,8 @@ class Definition:
         if self.evaluator.guessing:
             return
         name, site = self._name(slot), self.caller.site
-        for at, (wire, scalar) in enumerate(zip(scalars(wires), scalars(result))):
+
+        def connect(at: int, wire: Scalar, scalar: Scalar) -> None:
             node, target = draft.node(wire), draft.node(scalar)
             draft.nodes[node] = Node("wire", (target,))
             inner, instance = draft.neurons.get(target), self.scope.prefix[:-1]
@@ -163,6 +165,8 @@ class Definition:
                 )
             position, span = at if wanted else slot.index, site or self.statement.span
             draft.neurons[node] = Neuron(name, position, node, span, *form, layer, instance, bool(site))
+
+        draft.map(connect, range(math.prod(wanted)), scalars(wires), scalars(result))
 
     def _wrong_size(self, slot: Slot, wanted: tuple[int, ...], size: tuple[int, ...]) -> Error:
         name, span, label = slot.target.name.name, self.statement.value.span, f"this is {describe(size)}"

@@ -23,6 +23,8 @@ from nndsl.frontend.tree import TreeBuilder
 LETTERS = {"NAME": "a", "NUMBER": "1", "SIGN": "+", "OPEN": "(", "CLOSE": ")"}
 # Most of a large file is `+ 0.5 x - y`, each term of which would cost the parser ten steps.
 PLAIN_TERMS = re.compile(r"(?<=[a1]\+)1?a(?:\+1?a)*(?=[+)]|$)|(?<=\()1(?:\+1?a)+(?=\))")
+# Spaces, comments and rows of plain numbers cost little to read; anything else is a word.
+FREE, WORD = r"(?:\s++|#[^\r\n]*+|\[(?:[-+.\deE\s]*+,){2}[-+.,\deE\s]*+\])*+", r"(?:[\w.]++|.)"
 IN_BLOCKS = ("_NEURON", "_LAYER", "_CONST", "_FOR", "_ASSERT")
 
 # Lark binds its callbacks when the parser is built, so one builder serves every file, in turn.
@@ -77,7 +79,7 @@ def tokens(written: str) -> Iterator[Token]:
 
 def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:
     """The statements that parse, and an error for each line that does not."""
-    limits.check(source.text.count("\nneuron "), limits.NEURON_LINES, f"`neuron` lines in `{source.name}`")
+    _check_length(source)
     file = s.File(source, [], [], [])
     problems: list[Diagnostic] = []
     blocks: list[tuple[list[s.Statement], Span]] = []
@@ -119,6 +121,14 @@ def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:
     for _, brace in blocks:
         problems += error("this `{` is never closed", brace, hint="add `}` after its last line").diagnostics
     return file, problems
+
+
+def _check_length(source: Source) -> None:
+    """Counted in one match, since parsing a file to find that it is too long would take a minute."""
+    if len(source.text) > limits.WORDS:
+        limits.check(source.text.count(","), limits.CONNECTIONS, f"numbers in `{source.name}`")
+        over = re.match(f"(?:{FREE}{WORD}){{{limits.WORDS + 1}}}+", source.text) is not None
+        limits.check(limits.WORDS + over, limits.WORDS, f"names, numbers and signs in `{source.name}`")
 
 
 def _statement(line: list[Token], span: Span) -> s.Statement:

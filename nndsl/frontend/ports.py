@@ -49,13 +49,13 @@ def _input(
             "an input with labels has no size", target.span, hint="it takes one label; remove the size"
         )
     kind = BIT if labels else _type(evaluator, statement, scope)
-    nodes = tuple(draft.add(Node("input")) for _ in range(len(labels) or math.prod(size)))
+    nodes = tuple(draft.map(lambda _: draft.add(Node("input")), range(len(labels) or math.prod(size))))
     draft.inputs.append((Port(target.name.name, nodes, bool(size or labels), target.span, labels), kind))
     if labels:
         binding.value = one_hot = OneHot(map(reference, nodes))
         one_hot.labels = labels
     else:
-        binding.value = list(map(reference, nodes)) if size else reference(nodes[0])
+        binding.value = draft.map(reference, nodes) if size else reference(nodes[0])
 
 
 def _type(evaluator: Evaluator, statement: s.Inputs, scope: Scope) -> Type:

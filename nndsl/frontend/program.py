@@ -22,15 +22,21 @@ from nndsl.frontend.tables import read_table
 from nndsl.frontend.values import SCALARS, Matrix, is_constant, scalars, shape
 from nndsl.frontend.warnings import find_warnings
 from nndsl.ir.graph import Graph, Port
+from nndsl.limits import TooLarge
 
 Reader = Callable[[str], str]
+Parser = Callable[[Source], tuple[s.File, list[Diagnostic]]]
+# A program gets a forecast only once it has taken about half a second, and more than its length explains.
+PATIENCE, WORK_A_CHARACTER = 200_000, 3
 
 
 def compile_source(source: Source, read: Reader, *, trainable: bool = False) -> Graph:
     """`trainable` keeps each number of a `param` as a node of its own."""
     with collector.paused():
         try:
-            return _Program(read, trainable).compile(source)
+            return _Program(read, trainable, Draft(), cache(parse)).compile(source)
+        except _Runaway as stop:
+            raise stop.args[0] from None
         except RecursionError:
             hint = "brackets, gates and loops all count; name some of the inner parts"
             raise error(f"`{source.name}` is nested too deeply", hint=hint) from None
@@ -47,17 +53,26 @@ def prelude() -> Scope:
     return scope
 
 
+class _Runaway(Exception):
+    """Carries the forecast's error past the statement in hand, which is not the one to blame."""
+
+
 class _Program:
-    def __init__(self, read: Reader, trainable: bool) -> None:
-        self.read = read
-        self.draft = Draft()
+    def __init__(self, read: Reader, trainable: bool, draft: Draft, parsed: Parser) -> None:
+        self.read, self.draft, self.parsed = read, draft, parsed
         self.problems = self.draft.problems
         self.blocks = Blocks(self.draft, prelude(), trainable)
         self.evaluator = self.blocks.evaluator
         self.files: dict[str, Scope] = {}
         self.used: list[tuple[s.File, Scope]] = []
 
-    def compile(self, source: Source) -> Graph:
+    def _forecast(self, source: Source) -> None:
+        try:
+            _Program(self.read, self.blocks.trainable, Forecast(), self.parsed)._unroll(source)
+        except TooLarge as fault:
+            raise _Runaway(fault) from None
+
+    def _unroll(self, source: Source) -> s.File:
         draft, scope = self.draft, self.blocks.main
         file, plan = self._open(source, scope)
         statements = file.statements
@@ -75,8 +90,15 @@ class _Program:
         else:
             draft.declared = True
         self._check_exponents(file, scope)
-        Forecast(self.evaluator).of(statements, scope)
         self.blocks.finish(plan)
+        return file
+
+    def compile(self, source: Source) -> Graph:
+        draft, scope = self.draft, self.blocks.main
+        draft.patience = PATIENCE + WORK_A_CHARACTER * len(source.text)
+        draft.look_ahead = partial(self._forecast, source)
+        file = self._unroll(source)
+        statements = file.statements
         self._check_unreached(statements, scope)
 
         for name, binding in scope.names.items():
@@ -102,7 +124,7 @@ class _Program:
     def _open(self, source: Source, scope: Scope) -> tuple[s.File, Plan]:
         """Parses a file, and declares its gates, those that it uses, and its names."""
         self.files[os.path.normpath(source.name)] = scope
-        file, problems = parse(source)
+        file, problems = self.parsed(source)
         self.problems += problems
         spans: dict[str, Span] = {}
         for statement in file.statements:

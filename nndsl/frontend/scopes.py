@@ -10,6 +10,7 @@ import networkx as nx
 
 from nndsl.diagnostics import MOST_SHOWN, Diagnostic, Error, Label, Span, error
 from nndsl.frontend import syntax as s
+from nndsl.frontend.draft import Draft
 from nndsl.frontend.values import Scalar, Value
 from nndsl.limits import TooLarge
 
@@ -55,6 +56,8 @@ class Scope:
     gates: dict[str, tuple[s.Gate | None, Scope]] = field(default_factory=dict)
     """For a file, its gates and their home files; None for one with a syntax error."""
     elements: dict[str, dict[int, tuple[Scalar, Span]]] = field(default_factory=dict)
+    weight: float = 1
+    """The draft's `weight` for the work that is done here."""
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -128,12 +131,12 @@ def report(fault: Error, problems: list[Diagnostic]) -> None:
             problems.append(found)
 
 
-def complete(task: Task, problems: list[Diagnostic]) -> None:
+def complete(task: Task, draft: Draft, problems: list[Diagnostic]) -> None:
     """Does a task, after those that it waits for. A chain of them may be too long for recursion."""
     if task.state != "new":
         return
     if not any(_waits_for(task)):
-        return _run(task, problems)
+        return _run(task, draft, problems)
     order: nx.DiGraph[Task] = nx.DiGraph()
     waiting, seen = [task], {task}
     while waiting:
@@ -148,10 +151,13 @@ def complete(task: Task, problems: list[Diagnostic]) -> None:
         members = sorted(knots.nodes[knot]["members"], key=lambda member: member.span.start)
         if len(members) > 1 or order.has_edge(members[0], members[0]):
             # Those whose guess met an error go first, so that the rest are not blamed for it.
-            _guess_sizes(members)
+            try:
+                _guess_sizes(members)
+            except TooLarge as fault:
+                raise placed(fault, members[0].span) from None
             members.sort(key=lambda member: not member.suspect)
         for member in members:
-            _run(member, problems)
+            _run(member, draft, problems)
 
 
 def _waits_for(task: Task) -> Iterator[Task]:
@@ -177,11 +183,12 @@ def _nothing() -> None:
     """What is left of a task that has been started."""
 
 
-def _run(task: Task, problems: list[Diagnostic]) -> None:
+def _run(task: Task, draft: Draft, problems: list[Diagnostic]) -> None:
     if task.state != "new":
         return
     # Letting go of the work frees its syntax tree at once, where the cycle collector would be slow to.
     work, task.work, task.guess, task.state = task.work, _nothing, None, "active"
+    outer, draft.weight = draft.weight, task.scope.weight
     try:
         work()
         task.state = "done"
@@ -192,3 +199,5 @@ def _run(task: Task, problems: list[Diagnostic]) -> None:
         report(placed(fault, task.span), problems)
     except Reported:
         task.state = "failed"
+    finally:
+        draft.weight = outer

@@ -8,7 +8,6 @@ from nndsl.diagnostics import Error
 from nndsl.frontend import syntax as s
 from nndsl.frontend.blocks import indexed_names
 from nndsl.frontend.calls import Caller, missing_result
-from nndsl.frontend.forecast import calls_in
 from nndsl.frontend.scopes import Binding, Scope, defined_twice
 
 
@@ -57,6 +56,17 @@ def _expression(caller: Caller, tree: object, statement: s.Statement, scope: Sco
     except Error as fault:
         yield fault
     known = caller.functions(scope)
-    for call in () if caller.evaluator.gates_missing else calls_in(tree):
+    for call in () if caller.evaluator.gates_missing else _calls_in(tree):
         if call.function.name not in known:
             yield caller.unknown(call, scope)
+
+
+def _calls_in(tree: object) -> Iterator[s.Call]:
+    waiting = [tree]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, s.Call):
+            yield node
+            waiting += (*node.args, *node.options)
+        elif isinstance(node, tuple) and not isinstance(node, s.Name | s.Literal | s.Row):
+            waiting += node
