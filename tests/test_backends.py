@@ -69,6 +69,19 @@ def test_anything(seed):
     assert compared > 20
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "clip([a, a, a], -1, 2)",
+        "relu([max(a, 1), max(a, 1), a])",
+        "[a, 0 + 1 * a, a + 1e-999]",
+        "2**[a, a, a]",
+    ],
+)
+def test_elements_that_are_written_alike_keep_their_places(layer):
+    assert agree_everywhere(nndsl.parse(f"layer y = {layer}\nneuron z = a - 1\noutput y, z")) > 0
+
+
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_modules_of_tables(seed, monkeypatch):
     monkeypatch.setattr(bodies, "MOST_LINES", 0)

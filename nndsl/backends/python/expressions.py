@@ -15,7 +15,7 @@ import numpy as np
 
 from nndsl.backends.python import text
 from nndsl.ir.graph import Node
-from nndsl.ir.numbers import Array, floats, to_float
+from nndsl.ir.numbers import Array, floats
 from nndsl.ir.ops import DRAWS
 from nndsl.ir.program import Program
 
@@ -34,6 +34,8 @@ def function(op: str) -> str:
 class Code(NamedTuple):
     text: str
     binding: int = ATOM
+    tall: bool = False
+    """It has a line for each of several nodes. Otherwise it is one value, which stands for them all."""
 
     def within(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
@@ -112,9 +114,12 @@ class Writer:
         return f"join({', '.join(self.parts(nodes))})"
 
     def value(self, nodes: Sequence[int], named: bool = False) -> Code:
-        """An expression that broadcasts to the nodes."""
+        """An expression with a line for each node, or one value if they are all the same node."""
         if len(set(nodes)) == 1:
-            nodes = nodes[:1]
+            return self._written(nodes[:1], named)
+        return self._written(nodes, named)._replace(tall=True)
+
+    def _written(self, nodes: Sequence[int], named: bool) -> Code:
         places = [self.places[node] for node in nodes if node in self.places]
         if len(places) == len(nodes) and len({name for name, _ in places}) == 1:
             return Code(self._reference(places[0][0], [at for _, at in places if at is not None]))
@@ -132,14 +137,12 @@ class Writer:
             code = self._sum(members)
             self.covered = outer
             return self._finished(nodes, code, named or len(set(bases)) == 1)
-        if nodes[1:] and all(_twins(members[0], other) for other in members[1:]):
-            code = Code(f"join(*[{self._operation(members[:1]).text}] * {len(nodes)})")
-        else:
-            code = self._operation(members)
-        return self._finished(nodes, code, named)
+        return self._finished(nodes, self._operation(members), named)
 
     def _finished(self, nodes: Sequence[int], code: Code, named: bool) -> Code:
         """Adds any check for NaN, and gives a name to what is used again."""
+        if nodes[1:] and not code.tall:
+            code = Code(f"join(*[{code.text}] * {len(nodes)})")
         self.written.update(nodes)
         checks = self.program.checks
         if checked := [checks[node] for node in nodes if node in checks and node not in self.covered]:
@@ -176,25 +179,25 @@ class Writer:
             return f"{name}[{positions}]"
         return name if len(positions) == self.sizes[name] else f"{name}[{first}:{stop}]"
 
-    def _numbers(self, values: Array, role: str) -> str:
+    def _numbers(self, values: Array, role: str) -> Code:
         """One number if they are all the same, else a column."""
         if (values == values[0]).all():
-            return text.number(float(values[0]))
-        return self.arrays.name(values[:, None], f"{self.owner}_{role}")
+            return Code(text.number(float(values[0])))
+        return Code(self.arrays.name(values[:, None], f"{self.owner}_{role}"), tall=True)
 
     def _operation(self, nodes: list[Node]) -> Code:
         op, args = nodes[0].op, nodes[0].args
         if op == "const":
             values = floats([node.value for node in nodes])
             if len(nodes) > 1:
-                return Code(self.arrays.name(values[:, None], f"{self.owner}_constants"))
+                return Code(self.arrays.name(values[:, None], f"{self.owner}_constants"), tall=True)
             return Code(f"constant({text.number(float(values[0]))})")
         if op == "sum":
             return self._sum(nodes)
         if op in DRAWS:
             streams = np.array([node.value for node in nodes], np.uint64)
             stream = self.arrays.name(streams, f"{self.owner}_streams") if nodes[1:] else hex(streams[0])
-            return Code(f"{op}({stream}, clock).astype(DTYPE)")
+            return Code(f"{op}({stream}, clock).astype(DTYPE)", tall=True)
         if op == "argmax":
             return Code(f"argmax({self.vector(args)})")
         if len(args) > FEW:
@@ -202,17 +205,18 @@ class Writer:
         columns = list(zip(*(node.args for node in nodes)))
         fixed = [all(self.nodes[arg].op == "const" and arg not in self.places for arg in c) for c in columns]
         operands = [
-            Code(self._numbers(floats([self.nodes[arg].value for arg in column]), "constants"))
+            self._numbers(floats([self.nodes[arg].value for arg in column]), "constants")
             if is_fixed and not all(fixed[:2])
             else self.value(column)
             for column, is_fixed in zip(columns, fixed)
         ]
+        tall = any(operand.tall for operand in operands)
         if op == "mul":
-            return Code(f"{operands[0].within(PRODUCT)} * {operands[1].within(ATOM)}", PRODUCT)
+            return Code(f"{operands[0].within(PRODUCT)} * {operands[1].within(ATOM)}", PRODUCT, tall)
         first, *others = (operand.text for operand in operands)
         for other in others[:-1]:
             first = f"{function(op)}({first}, {other})"
-        return Code(f"{function(op)}({', '.join([first, *others[-1:]])})")
+        return Code(f"{function(op)}({', '.join([first, *others[-1:]])})", tall=tall)
 
     def _sum(self, nodes: list[Node]) -> Code:
         args = nodes[0].args
@@ -220,8 +224,9 @@ class Writer:
         homes = {self.places.get(arg, (self.nodes[arg].op,))[0] for arg in args}
         whole = len(args) > LONG_SUM or (len(args) > 3 and len(homes) == 1)
         terms: list[str] = []
+        tall = False
         if len(args) > 1 and all(node.args == args for node in nodes) and (nodes[1:] or whole):
-            vector = self.vector(args)
+            vector, tall = self.vector(args), True
             if not nodes[1:] and (weights == 1).all():
                 terms.append(f"{vector}.sum(axis=0)")
             else:
@@ -229,7 +234,8 @@ class Writer:
                 terms.append(f"{matrix} @ {vector}")
         else:
             for column, factors in zip(zip(*(node.args for node in nodes)), weights.T):
-                factor, value = self._numbers(factors, "weights"), self.value(column)
+                (factor, _, varied), value = self._numbers(factors, "weights"), self.value(column)
+                tall = tall or varied or value.tall
                 if factor == "1" and (not terms or value.binding > SUM) and not nodes[0].bias_first:
                     terms.append(value.text)
                 elif factor in ("1", "-1"):
@@ -237,15 +243,8 @@ class Writer:
                 else:
                     terms.append(f"{factor} * {value.within(ATOM)}")
         bias = self._numbers(floats([node.value for node in nodes]), "bias")
-        if bias != "0":
-            terms.insert(0 if nodes[0].bias_first else len(terms), bias)
+        if bias.text != "0":
+            terms.insert(0 if nodes[0].bias_first else len(terms), bias.text)
         rest = "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:])
         product = len(terms) == 1 and terms[0][0] != "-" and (len(args) > 1 or (weights != 1).any())
-        return Code(terms[0] + rest, PRODUCT if product else SUM)
-
-
-def _twins(a: Node, b: Node) -> bool:
-    same = a.args == b.args and (
-        a.value == b.value or (a.op == "sum" and to_float(a.value) == to_float(b.value))
-    )
-    return same and np.array_equal(floats(a.weights), floats(b.weights))
+        return Code(terms[0] + rest, PRODUCT if product else SUM, tall or bias.tall)
