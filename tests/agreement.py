@@ -1,13 +1,19 @@
 """Holds every way of running a network to the interpreter, wherever rounding leaves no room to differ."""
 
 import math
+from contextlib import suppress
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
-from programs import inputs_for, runners
+import onnxruntime
+from programs import inputs_for, module_of, runners
 
 import nndsl
 from nndsl.backends.engine import as_written
 from nndsl.backends.interpreter import Interpreter
+from nndsl.backends.python import bodies
+from nndsl.formats.exchange import export_bytes
 from nndsl.ir.numbers import to_float
 
 TICKS, ROWS = 3, 7
@@ -63,6 +69,22 @@ def _on_paper(graph, x, bits):
     return x[:, kept], np.array(found)
 
 
+def _runners(net, dtype):
+    found = runners(net, dtype)
+    with mock.patch.object(bodies, "MOST_LINES", 0):
+        found["module of tables"] = module_of(net, dtype)
+    with suppress(nndsl.Error):  # A random neuron cannot be exported.
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        session = onnxruntime.InferenceSession(export_bytes(net.ir, "net.onnx", dtype), options)
+
+        def run(x, _):
+            return session.run(["output"], {"input": x.astype(dtype)})[0]
+
+        found["ONNX"] = SimpleNamespace(forward=run, simulate=run)
+    return found
+
+
 def agree_everywhere(net):
     """Gives the number of rows that could be compared."""
     graph, compared = net.ir, 0
@@ -73,7 +95,7 @@ def agree_everywhere(net):
     for dtype, bits in (("float64", 53), ("float32", 24)):
         rows, found = _on_paper(graph, x, bits)
         compared += len(found)
-        for name, runner in runners(net, dtype).items() if len(found) else ():
+        for name, runner in _runners(net, dtype).items() if len(found) else ():
             wanted, doubt = found.transpose(3, 1, 0, 2)
             for part in (slice(None), slice(1)):
                 try:

@@ -121,6 +121,7 @@ ON_ONE = [
     *SMOOTH,
     *("log({})", "sqrt({})", "exp({})", "square({})", "-{}", "{}**2", "{}**-1", "{}**0", "{}**0.5"),
     *("delay({})", "delay({}, init=0.5)", "stochastic({})", "stochastic({}, temperature=0)", "noise(sd={})"),
+    "soft({})",
 ]
 ON_TWO = [
     *(f"({{}} {op} {{}})" for op in ("+", "-", "*", "/", ">=", "<", "==", "!=")),
@@ -129,10 +130,24 @@ ON_TWO = [
     "delay({}, init={})",
     "clip({}, -1, {})",
 ]
+REARRANGED = [
+    "softmax({})",
+    "{}[::-1]",
+    "({} + {})",
+    "({} * {})",
+    "max({}, {})",
+    "({2} + {1})",
+    "({2} * {1})",
+]
+REARRANGED += ["[{2}, {0}[1:]]", "[{0}[1:], {0}[0]]", "mix({0}, {2})", "({1} - {0})"]
 ON_VECTOR = [
     *(f"{name}({{}})" for name in ("sum", "max", "min", "argmax", "mean", "prod")),
-    *("{}[0]", "{}[-1]", "number({} > 0)", "XOR({} > 0)", "distance({}, [1, 0, 2])", "([0.1, 0.7, -3] @ {})"),
+    *("{}[0]", "{}[-1]", "number({} > 0)", "XOR({} > 0)", "distance({}, {})", "({1} @ {0})"),
 ]
+
+
+GATES = """gate mix(p, q) -> r {\nlayer t = p - q\nlayer r = [t[-1], t[:-1]] + q\n}
+gate soft(s, k=2) = s / (1 + abs(k * s))"""
 
 
 def anything(rng):
@@ -142,6 +157,12 @@ def anything(rng):
     def pick(options):
         return options[int(rng.random() * len(options))]
 
+    size = pick([3, 2, 3, 4, 5, 9, 17])
+
+    def row():
+        pool = pick([NUMBERS[:9], ["1"], ["0", "1"], ["0", "0", "0", "0.5", "-2"]])
+        return f"[{', '.join(pick(pool) for _ in range(size))}]"
+
     def scalar(depth):
         way = pick(range(8 if depth else 3))
         if way < 3:
@@ -150,30 +171,39 @@ def anything(rng):
             terms = [f"{pick(NUMBERS)} * {scalar(depth - 1)}" for _ in range(pick([2, 1, 3, 5, 9]))]
             return f"({' + '.join([pick(NUMBERS), *terms])})"
         if way == 7:
-            return pick(ON_VECTOR).format(vector(depth - 1))
+            return pick(ON_VECTOR).format(vector(depth - 1), row())
         return f"({pick(ON_TWO if way == 6 else ON_ONE).format(scalar(depth - 1), scalar(depth - 1))})"
 
     def vector(depth):
-        way = pick(range(7 if depth else 1))
-        if way < 2:
-            return pick(vectors[::-1]) if way == 0 else f"[{', '.join(scalar(depth - 1) for _ in 'xyz')}]"
+        way = pick(range(8 if depth else 1))
+        if way == 0:
+            return pick(vectors[::-1])
+        if way == 1:
+            items = [scalar(depth - 1) for _ in range(pick([1, 2, 3]))]
+            return f"[{', '.join(pick(items) for _ in range(size))}]"
         if way == 2:
-            return f"({[[pick(NUMBERS[:9]) for _ in 'xyz'] for _ in 'xyz']!s} @ {vector(depth - 1)})"
+            return f"([{', '.join(row() for _ in range(size))}] @ {vector(depth - 1)})"
         if way == 3:
-            return pick(["softmax({})", "{}[::-1]", "({} + [0, 1, 0.5])"]).format(vector(depth - 1))
+            return pick(REARRANGED).format(vector(depth - 1), row(), scalar(0))
         other = pick([scalar, vector])(depth - 1)
-        return f"({pick(ON_TWO if way == 4 else ON_ONE).format(vector(depth - 1), other)})"
+        return f"({pick(ON_TWO if way < 6 else ON_ONE).format(vector(depth - 1), other)})"
 
-    lines = [f"input {name}: {pick(KINDS)}" for name in ("a", "b", "v[3]")]
+    lines = [f"input {name}: {pick(KINDS)}" for name in ("a", "b", f"v[{size}]")]
     for at in range(pick(range(1, 7))):
-        if pick([0, 0, 1]):
-            lines.append(f"layer h{at} = {vector(pick([1, 2, 3]))}".replace("'", ""))
-            vectors.append(f"h{at}")
-        else:
-            own = pick(["", "", "", "", f" + delay(n{at})", f" - delay(step(n{at}))"])
-            lines.append(f"neuron n{at} = {scalar(pick([1, 2, 3]))}{own}".replace("'", ""))
+        way, depth, own = pick(range(7)), pick([1, 2, 3]), pick(range(12))
+        if way < 4:
+            past = {0: f" + delay(n{at})", 1: f" - delay(step(n{at}))"}.get(own, "")
+            lines.append(f"neuron n{at} = {scalar(depth)}{past}")
             scalars.append(f"n{at}")
-    return "\n".join(lines)
+            continue
+        if way < 6:
+            lines.append(f"layer h{at}[{size}] = {vector(depth)}{f' + 0.5 delay(h{at})' * (not own)}")
+        else:
+            lines.append(f"for i in range({size}) {{ neuron h{at}[i] = {vector(1)}[i] + i * {scalar(1)} }}")
+        vectors.append(f"h{at}")
+    names = scalars[2:] + vectors[1:]
+    outputs = dict.fromkeys([names[-1], pick(names), pick([*names, "a", "v"])])
+    return "\n".join([*lines, GATES, *[f"output {', '.join(outputs)}"] * pick([0, 1])])
 
 
 def _shuffled(rng, lines):

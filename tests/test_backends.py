@@ -82,6 +82,10 @@ def test_elements_that_are_written_alike_keep_their_places(layer):
     assert agree_everywhere(nndsl.parse(f"layer y = {layer}\nneuron z = a - 1\noutput y, z")) > 0
 
 
+def test_a_delay_that_no_output_needs_still_makes_ticks():
+    assert agree_everywhere(nndsl.parse("neuron y = 2x\nneuron z = delay(x)\noutput y")) > 0
+
+
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_modules_of_tables(seed, monkeypatch):
     monkeypatch.setattr(bodies, "MOST_LINES", 0)

@@ -28,10 +28,8 @@ def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
     classes = [(port, port.choice) for port in graph.outputs if port.choice is not None]
     roots = [*graph.output_nodes, *(choice for _, choice in classes)]
     program, model = lower(graph, roots, dtype), _Builder(dtype, count())
-    axes = ["ticks", "batch"] if program.start else ["batch"]
-    results = (
-        _scan(model, program, program.start) if program.start else _Body(model, program, "input").outputs
-    )
+    axes = ["ticks", "batch"] if graph.delays else ["batch"]
+    results = _scan(model, program) if graph.delays else _Body(model, program, "input").outputs
     width = len(graph.output_nodes)
     outputs = [model.info("output", [*axes, width])]
     if classes:
@@ -95,20 +93,21 @@ class _Builder:
         return helper.make_graph(self.nodes, title, inputs, outputs, self.constants)
 
 
-def _scan(model: _Builder, program: Program, start: Program) -> str:
-    """One `Scan` over the ticks, which carries all the delays as one tensor."""
-    first = _Body(model, start, model.node("Gather", "input", model.integers(0), axis=0)).outputs
+def _scan(model: _Builder, program: Program) -> str:
+    """One `Scan` over the ticks. It carries the delays as one tensor, if any reach an output."""
     inner = _Builder(model.dtype, model.numbers)
     body = _Body(inner, program, "tick", "state")
-    following = inner.node("Identity", body.columns([state.next for state in program.states]), name="next")
-    given = inner.node("Identity", body.outputs, name="result")
-    sizes = {"state": len(program.states), "tick": len(program.graph.input_nodes)}
-    sizes |= {following: len(program.states), given: len(program.outputs)}
-    ends = [inner.info(name, ["batch", size]) for name, size in sizes.items()]
-    graph = inner.graph("tick", ends[:2], ends[2:])
-    model.nodes.append(
-        helper.make_node("Scan", [first, "input"], ["last", "results"], body=graph, num_scan_inputs=1)
-    )
+    takes = [inner.info("tick", ["batch", len(program.graph.input_nodes)])]
+    gives = [inner.info(inner.node("Identity", body.outputs, name="result"), ["batch", len(program.outputs)])]
+    inputs, outputs = ["input"], ["results"]
+    if program.start:
+        first = _Body(model, program.start, model.node("Gather", "input", model.integers(0), axis=0)).outputs
+        inner.node("Identity", body.columns([state.next for state in program.states]), name="next")
+        for ends, name in ((takes, "state"), (gives, "next")):
+            ends.insert(0, inner.info(name, ["batch", len(program.states)]))
+        inputs, outputs = [first, *inputs], ["last", *outputs]
+    graph = inner.graph("tick", takes, gives)
+    model.nodes.append(helper.make_node("Scan", inputs, outputs, body=graph, num_scan_inputs=1))
     return "results"
 
 
