@@ -46,6 +46,7 @@ def _doubts(graph, values, before, bits):
                 else math.inf
             )
         doubt += unit * size * (op not in (*JUMPS, "input")) + 1e-30 * (op not in (*JUMPS, "input"))
+        doubt += unit * (op in ("cos", "softplus", "elu"))  # ONNX builds these from terms near 1.
         doubts[index] = doubt if doubt == doubt and size < 1e37 else math.inf
     return doubts
 
