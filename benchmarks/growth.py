@@ -91,7 +91,7 @@ if "evolved" in code:
     evolved = neat.nn.FeedForwardNetwork([-1, -2], [size - 1], nodes)
 if "fitted" in code:
     from sklearn.neural_network import MLPRegressor
-    fitted = MLPRegressor([size // 5]).partial_fit(np.resize(X, (9, 500)), X[:9, 0])
+    fitted = MLPRegressor(hidden_layer_sizes=[size // 5]).partial_fit(np.resize(X, (9, 500)), X[:9, 0])
 start = time.perf_counter()
 eval(code)
 print(time.perf_counter() - start)

@@ -195,3 +195,9 @@ def test_what_an_import_had_to_choose_is_a_warning(tmp_path):
 def test_equals_takes_a_network():
     with pytest.raises(nndsl.Error, match="not str"):
         nndsl.parse("neuron y = x").equals("other.nn")
+
+
+@pytest.mark.parametrize("call", ["draw", "plot", "train", "minimize"])
+def test_an_unknown_option_is_an_error_like_any_other(call):
+    with pytest.raises(nndsl.Error, match=f"`colour` is not an option of `{call}`"):
+        getattr(nndsl.parse("neuron y = a & b"), call)(colour="red")

@@ -266,3 +266,14 @@ def test_a_deep_expression():
         "input x[3000]: bit\nneuron y = prod(x)\nneuron z = " + " ^ ".join(f"x[{at}]" for at in range(301))
     )
     assert module.forward(np.ones(3000)).tolist() == [1, 1]
+
+
+def test_auto_compiles_a_circuit_only_once_it_pays(monkeypatch):
+    monkeypatch.setattr("nndsl.backends.auto.LLVM_START", 0)
+    monkeypatch.setattr("nndsl.backends.auto.SMALL_CIRCUIT_TERMS", 0)
+    monkeypatch.setattr("nndsl.backends.auto.CIRCUIT_ROWS", 1000)
+    net = nndsl.parse("input x[9]: bit\nneuron y = XOR(x)")
+    fast, x = net.compile(), inputs_for(net, (600,))
+    for as_circuit in (False, True):
+        np.testing.assert_array_equal(fast.forward(x)[:, 0], x.sum(axis=1) % 2)
+        assert bool(fast.engine(net.ir.output_nodes).chosen.bitwise) == as_circuit

@@ -1,8 +1,10 @@
 """Verdicts whose answers are known on paper, and the published problems."""
 
+import itertools
 import os
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -255,3 +257,21 @@ def test_acas_xu_1_9_violates_property_3(proofs):
 def test_two_published_designs_of_an_adder_are_equal():
     folder = CORPUS / "circuits/epfl"
     assert nndsl.load(folder / "adder.blif").equals(nndsl.load(folder / "lut6/adder_depth_2023.blif"))
+
+
+CHAIN = "input n0: real in [-1, 1]\n" + "".join(f"neuron n{n + 1} = tanh(1.1 n{n})\n" for n in range(150))
+
+
+def test_a_claim_on_the_last_activation_needs_no_more():
+    proved, false = nndsl.parse(f"{CHAIN}assert n150 < 1\nassert n150 < 0.5").check().verdicts
+    assert (proved.status, false.status) == ("proved", "false")
+    assert "last few neurons" in proved.how
+
+
+def test_time_runs_out_in_the_middle_of_a_step(monkeypatch):
+    """The clock moves on a second each time it is read, and copying the network is one step."""
+    clock = itertools.count()
+    monkeypatch.setattr("nndsl.verify.search.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr("nndsl.verify.ticks.solve", lambda *_: pytest.fail("the step ran to its end"))
+    (verdict,) = nndsl.parse(f"{CHAIN}assert n150 < 1").check(timeout=20).verdicts
+    assert verdict.status == "undecided"

@@ -162,3 +162,16 @@ def test_abc_agrees():
     if verdict == "not installed":
         pytest.skip("needs ABC")
     assert verdict == "equivalent"
+
+
+def test_the_text_is_read_again_when_the_proof_is_undecided(monkeypatch):
+    old = nndsl.load(EXAMPLES / "serial_adder.nn")
+    monkeypatch.setattr("nndsl.verify.equivalent", lambda *_: SimpleNamespace(status="undecided"))
+    x = np.random.default_rng(0).integers(0, 2, (50, 2))
+    np.testing.assert_array_equal(old.minimize().simulate(x), old.simulate(x))
+    spell = nndsl.synth.text.neuron_lines
+    monkeypatch.setattr(
+        "nndsl.synth.text.neuron_lines", lambda *args: [s.replace("step(", "step(1 + ") for s in spell(*args)]
+    )
+    with pytest.raises(nndsl.Error, match="fails its own check"):
+        old.minimize()

@@ -229,3 +229,12 @@ def test_a_trace_names_each_weight_by_its_place_in_the_network():
     text = "neuron y = step(? + ? a - ? b)\ntable {\n a b | y\n 1 1 | 0\n}"
     said = train("- --trace", stdin=text).stderr
     assert "new weights: bias(y) = -1, w(a->y) = -1, ?(1:27) = 1" in said
+
+
+def test_a_long_column_is_surveyed_to_its_end(monkeypatch):
+    monkeypatch.setattr("nndsl.train.survey.BATCH_CELLS", 400)
+    late = [f"{row}.5" if row < 1500 else f"w{row}" for row in range(2000)]
+    rows = [f"{row + 1},{row * 7 % 2003 / 8},{cell},{row % 3}" for row, cell in enumerate(late)]
+    Path("long.csv").write_text("\n".join(["n,a,b,y", *rows]))
+    report = train("--data long.csv --epochs 1").stderr
+    assert "left out: `n` (the row's number), `b` (numbers mixed with text, such as `w1500`)" in report

@@ -12,6 +12,8 @@ from nndsl.ir.numbers import Array
 LLVM_START = 0.1
 NUMPY_CALL = 2e-6
 NUMPY_ROW = 1e-9
+# A circuit takes long to compile. It pays after this many rows, whatever its size, or at once if it is small.
+CIRCUIT_ROWS, SMALL_CIRCUIT_TERMS = 300_000, 1000
 
 
 def make_engine(backend: str) -> type[Engine]:
@@ -23,28 +25,30 @@ def make_engine(backend: str) -> type[Engine]:
 
 
 class AutoEngine(Engine):
-    """Runs on numpy until the time spent there would have paid for machine code."""
+    """Runs on numpy, then on kernels, then as a circuit, each once the time spent would have paid for it."""
 
     def __init__(self, graph: Graph, roots: Sequence[int], dtype: str, threads: int) -> None:
         super().__init__(graph, roots, dtype, threads)
         self.chosen: Engine | None = None
-        self.native = False
-        self.spent = 0.0
+        self.stage = 0
+        self.spent, self.rows = 0.0, 0
+        self.bits = all(graph.types[node].logical for node in (*graph.input_nodes, *roots))
         self.terms = sum(len(node.args) for node in graph.nodes)
         self.calls = 20 + 5 * len({neuron.base if neuron.layer else neuron.node for neuron in graph.neurons})
 
     def expect(self, rows: int, ticks: int = 1) -> Engine:
         """The engine for a job of this size, which may come in several parts."""
-        if not self.native:
-            self.spent += ticks * (self.calls * NUMPY_CALL + rows * self.terms * NUMPY_ROW)
-            # For a large irregular network, tables for machine code are the quicker to build as well.
-            if self.spent > LLVM_START or self.calls > 10_000:
-                self.chosen, self.native = (
-                    make_engine("native")(self.graph, self.roots, self.dtype, self.threads),
-                    True,
-                )
-        if self.chosen is None:
-            self.chosen = NumpyEngine(self.graph, self.roots, self.dtype, self.threads)
+        self.spent += ticks * (self.calls * NUMPY_CALL + rows * self.terms * NUMPY_ROW)
+        self.rows += rows * ticks
+        # For a large irregular network, tables for machine code are the quicker to build as well.
+        native = self.spent > LLVM_START or self.calls > 10_000
+        circuit = self.bits and (self.rows > CIRCUIT_ROWS or self.terms < SMALL_CIRCUIT_TERMS)
+        if (stage := native * (1 + circuit)) > self.stage or self.chosen is None:
+            chosen = make_engine("native" if native else "numpy")(
+                self.graph, self.roots, self.dtype, self.threads
+            )
+            chosen.as_circuit = circuit
+            self.chosen, self.stage = chosen, stage
         return self.chosen
 
     def run(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:

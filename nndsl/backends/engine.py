@@ -35,6 +35,9 @@ class Suspect(Exception):
 class Engine:
     """Computes some nodes of a graph. The state between ticks is an array with a line for each row."""
 
+    as_circuit = True
+    """Whether a network of bits may be compiled gate by gate."""
+
     def __init__(self, graph: Graph, roots: Sequence[int], dtype: str, threads: int = 1) -> None:
         self.graph, self.roots, self.dtype, self.threads = graph, roots, dtype, threads
         self.int8 = whole_outputs(graph, roots)

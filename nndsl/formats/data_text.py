@@ -26,6 +26,7 @@ LONGEST_LINE = 20_000_000
 
 # DuckDB reads `1_000`, so the same is allowed here.
 _NUMBER = re.compile(r"[+-]?(?:D(?:\.(?:D)?|,D)?|[.,]D)(?:e[+-]?D)?".replace("D", "[0-9]+(?:_[0-9]+)*"))
+_PLAIN_LINES = re.compile(r"(?:-?[0-9]++(?:[.,][0-9]++)?+(?:[eE][-+]?[0-9]++)?+\n)*+")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _DRESSED = re.compile(
     r"[-+(]?[$€£¥]? ?-?(?:[0-9]{1,3}(?:[,. '][0-9]{3})+|[0-9]+)(?:[.,][0-9]+)? ?[$€£%]?[-)]?"
@@ -63,6 +64,11 @@ def numeral(cell: str) -> str | None:
     """The cell in ASCII, if it is a number with either decimal mark."""
     text = cell.strip().lower().replace("−", "-")
     return text if _NUMBER.fullmatch(text) else _TRUTH.get(text)
+
+
+def all_plain(cells: Sequence[str]) -> bool:
+    """Whether every cell is a number written in the usual way, which is far quicker than asking of each."""
+    return bool(_PLAIN_LINES.fullmatch(text := "\n".join([*cells, ""]))) and text.count("\n") == len(cells)
 
 
 def dressed(cell: str) -> bool:

@@ -35,6 +35,8 @@ class Names:
 
 def number(value: Number) -> str:
     """Exactly, or for a float the shortest decimal that gives it. No exponent, lest `e1` be a name."""
+    if isinstance(value, float) and 1e-4 <= abs(value) < 1e16:
+        return str(value).removesuffix(".0")
     exact = Fraction(str(value))
     try:
         digits = Context(limits.DIGITS, traps=[Inexact]).divide(exact.numerator, exact.denominator)

@@ -59,6 +59,8 @@ def integers(values: Sequence[Number]) -> tuple[list[int], int]:
     """The values as numerators over their least common denominator."""
     if isinstance(values, Literals):
         return values.integers
+    if {*map(type, values)} == {int}:
+        return list(values), 1  # type: ignore[arg-type]
     return _over_one([value.as_integer_ratio() for value in values])
 
 

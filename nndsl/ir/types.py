@@ -131,6 +131,8 @@ def _exact_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type]) -
             low += top * (term.low if top > 0 else term.high)
             high += top * (term.high if top > 0 else term.low)
             steps.append(top * term.grid)
+    if bottom == 1 and {*map(type, (low, high, bias, *steps))} == {int}:
+        return discrete(low + bias, high + bias, math.gcd(*steps))  # type: ignore[arg-type]
     (least, most, grid), scale = integers((low, high, gcd(*steps)))
     offset, under = bias.as_integer_ratio()
     scale *= bottom

@@ -9,7 +9,7 @@ import numpy as np
 
 from nndsl.backends.interpreter import Values
 from nndsl.backends.ports import chosen_nodes
-from nndsl.diagnostics import printable, width
+from nndsl.diagnostics import error, printable, width
 from nndsl.formats.tables import Heading, number_text, write_table
 from nndsl.ir.graph import Graph, Neuron
 from nndsl.ir.numbers import Array, Number
@@ -24,6 +24,8 @@ TESTS = {"positive": " > 0", "zero": " == 0"}
 def write_trace(out: BinaryIO, format: str, evaluation: Evaluation, expand: bool) -> None:
     graph = evaluation.graph
     neurons, classes = visible(graph, expand), [port for port in graph.outputs if port.labels]
+    if not neurons:
+        raise error("this network has no neuron, so there is no working to show", hint="leave out --trace")
     roots = [node for n in neurons for node in (n.node, n.sum) if node is not None] + chosen_nodes(classes)
     unit, several = "tick" if evaluation.over_time else "row", evaluation.rows.count != 1
 

@@ -31,11 +31,15 @@ class TruthTable:
         return len(self._columns[0])
 
     def __getitem__(self, row: int) -> tuple[Any, ...]:
-        cells = (column[[row]].tolist()[0] for column in self._columns)
-        return tuple(h.labels[int(cell)] if h.labels else cell for h, cell in zip(self._headings, cells))
+        return next(self._rows([row]))
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return map(self.__getitem__, range(len(self)))
+        for start in range(0, len(self), MOST_SHOWN):
+            yield from self._rows(slice(start, start + MOST_SHOWN))
+
+    def _rows(self, chosen: list[int] | slice) -> Iterator[tuple[Any, ...]]:
+        lists = [(h.labels, column[chosen].tolist()) for h, column in zip(self._headings, self._columns)]
+        return zip(*([labels[int(cell)] for cell in cells] if labels else cells for labels, cells in lists))
 
     def text(self, format: str = "table") -> str:
         """Every row, as `table`, `csv`, `json`, `markdown` or `latex`."""

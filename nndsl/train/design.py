@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
 from typing import NamedTuple, Unpack
 
 import numpy as np
 
 from nndsl import files
-from nndsl.columns import fold, match_columns, tidy
+from nndsl.columns import fold, match_columns
 from nndsl.diagnostics import Source, brief, counted, error, listing
 from nndsl.formats.data import Column, DataFile, open_data
-from nndsl.formats.data_text import dressed, missing, numeral
+from nndsl.formats.data_text import numeral
 from nndsl.frontend import writing
 from nndsl.frontend.lines import STATEMENT_WORDS
 from nndsl.frontend.printer import format_source
@@ -29,12 +25,9 @@ from nndsl.train.history import History
 from nndsl.train.options import Options, settings
 from nndsl.train.scaling import spread
 from nndsl.train.session import learn
+from nndsl.train.survey import FEWEST_TO_JUDGE, MOST_CLASSES, Survey, survey_of
 
-MOST_LABELS, MOST_CLASSES, MOST_NUMBERED_CLASSES = 50, 1000, 20
-FEWEST_TO_JUDGE = 10
-"""With fewer rows, values that all differ are no sign of a name or an id."""
-ID = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row ?names?|no\.?|#|unnamed: 0|)|.*[a-z](Id|ID)")
-MEASURE = re.compile(r"\s*[-+]?[0-9][0-9.,]* ?([^\s0-9.,]+)\s*")
+MOST_NUMBERED_CLASSES = 20
 
 
 class Design(NamedTuple):
@@ -44,77 +37,6 @@ class Design(NamedTuple):
     task: str | None = None
     """`classification` or `regression`."""
     ignore: Sequence[str] = ()
-
-
-@dataclass
-class _Survey:
-    """What one column holds."""
-
-    name: str
-    cells: Counter[str] = field(default_factory=Counter)
-    """Its first distinct values."""
-    filled: int = 0
-    numerals: int = 0
-    word: str = ""
-    """The first cell that is no number."""
-    first: int | None = None
-    counting: bool = True
-    """Whether it goes 0, 1, 2, ... or 1, 2, 3, ..."""
-
-    def see(self, row: int, cell: str) -> None:
-        self.counting = self.counting and cell.strip() in (
-            ("0", "1") if not row else (str(row + (self.first or 0)),)
-        )
-        self.first = int(cell) if self.counting and not row else self.first
-        if not missing(cell):
-            self.filled += 1
-            if numeral(cell) or dressed(cell):
-                self.numerals += 1
-            else:
-                self.word = self.word or cell
-            if cell in self.cells or len(self.cells) <= MOST_CLASSES:
-                self.cells[cell] += 1
-
-    @property
-    def numeric(self) -> bool:
-        """A few words among numbers are slips, which the reader will point to.
-
-        In a short file one slip is a large share. Numbers that repeat, as in 2, 4, `more`, are labels.
-        """
-        distinct = sum(bool(numeral(cell)) or dressed(cell) for cell in self.cells)
-        slip = self.filled - self.numerals == 1 and distinct > max(1, self.numerals / 2)
-        return slip or self.numerals >= 0.9 * self.filled or self._has_a_unit()
-
-    def _has_a_unit(self) -> bool:
-        """As in `3750 g`. A few such values, such as `36 months` and `60 months`, make good labels."""
-        units = {found and found[1] for found in map(MEASURE.fullmatch, self.cells)}
-        return len(units) == 1 and None not in units and len(self.cells) > min(MOST_LABELS, self.filled / 2)
-
-    def labels(self) -> tuple[str, ...]:
-        """Of values that differ only in how they are written, the commonest spelling."""
-        spellings: dict[str | float, str] = {}
-        for cell, _ in self.cells.most_common():
-            number, text = numeral(cell), tidy(cell)
-            # `Yes` and `yes` are one answer, but `A` and `a` are two letters.
-            word = text.casefold() if text[1:] else text
-            spellings.setdefault(float(number.replace(",", ".")) if number else word, text)
-        return tuple(spellings[key] for key in sorted(spellings, key=lambda key: (isinstance(key, str), key)))
-
-    def fault(self, rows: int) -> str:
-        """Why it is no feature, if it is none."""
-        distinct = len(self.labels())
-        if self.filled < max(1, rows / 2):
-            return "mostly missing"
-        if ID.fullmatch(self.name) and distinct > min(self.filled / 2, MOST_CLASSES - 1):
-            return "an id"
-        if not self.numeric and (distinct > MOST_LABELS or distinct > self.filled / 2 >= FEWEST_TO_JUDGE / 2):
-            mixed = self.numerals > self.filled / 2
-            return (
-                f"numbers mixed with text, such as `{brief(self.word)}`" if mixed else "a name, or free text"
-            )
-        if self.counting and rows >= FEWEST_TO_JUDGE:
-            return "the row's number"
-        return "always the same" if distinct == 1 else ""
 
 
 def train_on_file(path: str, design: Design, **options: Unpack[Options]) -> tuple[str, History]:
@@ -141,11 +63,7 @@ def train_on_file(path: str, design: Design, **options: Unpack[Options]) -> tupl
 
 def _choose(data: DataFile, design: Design, target: str | None) -> tuple[list[Column], list[str]]:
     """The features and then the target, and notes on the choice."""
-    surveys, rows = [_Survey(name) for name in data.columns], 0
-    with closing(data.texts()) as texts:
-        for rows, cells in enumerate(texts, 1):
-            for survey, cell in zip(surveys, cells):
-                survey.see(rows - 1, cell)
+    surveys, rows = survey_of(data)
     if not rows:
         raise error(f"{data.name} has no rows", hint="add a row for each example")
     answer = surveys[_position(data, target) if target else -1]
@@ -198,7 +116,7 @@ def _position(data: DataFile, name: str) -> int:
     return match_columns([name], data.columns, data.name)[0]
 
 
-def _classes(answer: _Survey, task: str | None) -> tuple[str, ...]:
+def _classes(answer: Survey, task: str | None) -> tuple[str, ...]:
     labels = answer.labels()
     if len(labels) < 2:
         found = "always the same" if labels else "always missing"

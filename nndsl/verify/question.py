@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.ir.graph import Claim, Graph, cone
-from nndsl.ir.ops import DRAWS
+from nndsl.ir.numbers import integers
+from nndsl.ir.ops import COMPARISONS, DRAWS
 from nndsl.ir.types import REAL, Type, join
 from nndsl.verify.formula import Formula
 from nndsl.verify.search import Point
@@ -62,7 +64,7 @@ class Question:
         graph, f, first = self.graph, formula, state is None
         leaves = self.leaves(f) if leaves is None else leaves
         order = self.first if first else self.later
-        found = f.copy(graph, order, leaves | (state or {}))
+        found = f.copy(self._scaled, order, leaves | (state or {}))
         guards = {
             index: f.defined(node.op, [found[arg] for arg in node.args])
             for index in order
@@ -83,6 +85,25 @@ class Question:
             broken.append(f.every([allowed[-1], f.no(holds)]))
         after = {delay: found[graph.delays[delay]] for delay in self.delays}
         return Tick(leaves, f.some(broken), f.some(allowed), after)
+
+    @cached_property
+    def _scaled(self) -> Graph:
+        """With whole weights for each sum of bits that is only compared with 0, since fractions are slow."""
+        graph, nodes = self.graph, list(self.graph.nodes)
+        plain = {*self.roots, *graph.delays.values()}
+        plain.update(
+            arg for index in self.first if nodes[index].op not in COMPARISONS for arg in nodes[index].args
+        )
+        for index in self.first:
+            if (
+                (node := nodes[index]).op == "sum"
+                and index not in plain
+                and graph.types[index].grid is not None
+            ):
+                (*weights, bias), scale = integers([*node.weights, node.value])
+                if scale < 2**53:
+                    nodes[index] = node._replace(weights=tuple(weights), value=bias)
+        return replace(graph, nodes=nodes)
 
     def any_state(self, formula: Formula) -> Nodes:
         """Fresh variables for the delays, as they may be on any tick but the first."""

@@ -122,8 +122,8 @@ def _ask(text: str, context: Any) -> Point | None:
     raise Stuck("the solver gave up")
 
 
-def solve_exactly(formula: Formula, root: int) -> Search[Answer]:
+def solve_exactly(formula: Formula, root: int, patience: float = 0.25) -> Search[Answer]:
     import z3
 
     context, text = z3.Context(), "\n".join(_lines(formula, root))
-    return Answer((yield from in_thread(context, lambda: _ask(text, context), patience=0.25)), HOW)
+    return Answer((yield from in_thread(context, lambda: _ask(text, context), patience)), HOW)

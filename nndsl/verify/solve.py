@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import replace
 
 from nndsl.backends.native.circuit import Circuit, Unsuitable
 from nndsl.diagnostics import Span
 from nndsl.ir.graph import Port
+from nndsl.ir.types import REAL
 from nndsl.verify import gates
 from nndsl.verify.boxes import TIE, Boxes, settle
 from nndsl.verify.diagram import decide_by_diagram
@@ -18,6 +20,7 @@ MOST_GATES = 500_000
 SMALL_WORK, NATIVE_WORK = 1 << 31, 1 << 50
 """In gates times rows: a fraction of a second on Python's integers, and some minutes on native code."""
 FEW_BITS = 16
+NEAR_NODES, NEAR_TERMS, NEAR_SECONDS = 100, 16, 0.1
 
 
 def circuit_of(formula: Formula, variables: list[int], roots: list[int]) -> Circuit | None:
@@ -40,6 +43,8 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
             return gates.enumerate_small(circuit)
         native = [(0.5, gates.enumerate_native(circuit.graph))] if work <= NATIVE_WORK else []
         return (yield from race((0, gates.sweep(circuit)), *native, (2, decide_by_diagram(circuit))))
+    if _plain_near_the_root(formula, root):
+        return Answer(None, "from the last few neurons alone")
     yield
     try:
         boxes = Boxes(formula, root)
@@ -52,6 +57,29 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
     # The solver is at its best on a few neurons, and would only be in the way on hundreds.
     wait = min(5, max(0, boxes.bounds.size - 100) / 100)
     return (yield from race((wait, _exactly(formula, root)), (0, boxes.search())))
+
+
+def _plain_near_the_root(formula: Formula, root: int) -> bool:
+    """A claim such as `y <= 1` holds whatever goes into the last activation, however large the rest is."""
+    if len(formula.cone(root)) <= 2 * NEAR_NODES:
+        return False
+    near, free = [root], []
+    for index in near:
+        node = formula.nodes[index]
+        if node.op == "input" or (node.args and (len(near) > NEAR_NODES or len(node.args) > NEAR_TERMS)):
+            free.append(index)
+        else:
+            near += [arg for arg in node.args if arg not in near]
+    top = Formula()
+    bit = top.copy(formula.graph, sorted(near), {index: top.variable(REAL) for index in free})[root]
+    with closing(solve_exactly(top, bit, NEAR_SECONDS)) as search:
+        try:
+            next(search)
+        except StopIteration as done:
+            return done.value.point is None
+        except Stuck:
+            pass
+    return False
 
 
 def _exactly(formula: Formula, root: int) -> Search[Answer]:

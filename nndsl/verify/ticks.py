@@ -23,6 +23,7 @@ from nndsl.verify.solve import circuit_of, solve
 
 MOST_CHOICES, MOST_STATES, MOST_NODES = 12, 2_000_000, 2_000_000
 """Bits of input on a tick and states, for a search; nodes, for induction."""
+FEW_DELAYS = 64
 RUNS, RUN_TICKS = 1024, 50
 Target = Callable[[Tick], int]
 State = tuple[Number, ...]
@@ -36,7 +37,9 @@ class Run(NamedTuple):
 
 def find_run(question: Question, target: Target) -> Search[Run]:
     if question.delays:
-        return (yield from race((0, explore(question, target)), (0.5, induct(question, target))))
+        # With many delays there are seldom few enough states to visit, so induction gets a start.
+        wait = 0 if len(question.delays) <= FEW_DELAYS else 10
+        return (yield from race((wait, explore(question, target)), (0.5, induct(question, target))))
     formula = Formula()
     tick = question.tick(formula, None)
     point, how = yield from solve(formula, target(tick))

@@ -55,7 +55,7 @@ class NativeEngine(FloatEngine):
     @cached_property
     def bitwise(self) -> Bitwise | None:
         try:
-            return Bitwise(Circuit(self.graph, self.roots), self.target)
+            return Bitwise(Circuit(self.graph, self.roots), self.target) if self.as_circuit else None
         except Unsuitable:
             return None
 
