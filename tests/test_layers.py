@@ -1,6 +1,7 @@
-"""Imports run one way."""
+"""Imports run one way, and the wheel has every package."""
 
 import ast
+import tomllib
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "nndsl"
@@ -42,3 +43,9 @@ def test_no_import_goes_up_or_sideways():
             (path.name, part) for part in imported(path) if part != own and DEPTH.get(part, 0) <= DEPTH[own]
         ]
     assert not wrong
+
+
+def test_every_package_is_shipped():
+    project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text("utf-8"))
+    found = {".".join(path.parent.relative_to(PACKAGE.parent).parts) for path in PACKAGE.rglob("__init__.py")}
+    assert found <= set(project["tool"]["setuptools"]["packages"])
