@@ -306,3 +306,20 @@ def test_an_interrupted_run_leaves_no_file(number):
         job.send_signal(number)
         assert (job.stderr.read(), job.wait()) == (b"", 128 + number)
     assert set(os.listdir()) == set(FILES)
+
+
+def test_explain_says_how_to_get_bits():
+    result = CliRunner().invoke(make_app("table"), ["table", "-", "--explain"], "neuron y = step(a - b)")
+    assert "`input a, b: bit`" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "stream", "status"), [("compile w.nn -o w.py", "stderr", 0), ("check w.nn", "stdout", 141)]
+)
+def test_a_closed_pipe_is_not_taken_for_success(command, stream, status):
+    Path("w.nn").write_text("input a, unused\nneuron y = a\nassert y > 0")
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "nndsl", *command.split()], **{stream: writer})
+    os.close(writer)
+    assert (done.returncode, Path("w.py").exists()) == (status, not status)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import pkgutil
 import signal
 import sys
@@ -16,11 +15,12 @@ import typer
 from typer.core import TyperCommand
 
 from nndsl.cli import commands
-from nndsl.cli.shell import tell
+from nndsl.cli.shell import drop, tell
 from nndsl.diagnostics import Error, error
 
 # In the order of a newcomer's needs. Any other module of `commands` follows these.
 FIRST = "table run simulate check train compile draw plot play synth minimize import export fmt lsp"
+VERDICTS = ("check", "fmt")
 
 
 class _Command(TyperCommand):
@@ -67,7 +67,9 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**options)
         except BrokenPipeError:
-            _drop_output()  # The reader has all it wants.
+            # The reader has all it wants, but a verdict that was never reached must not pass for a good one.
+            drop(sys.stdout)
+            raise typer.Exit(141 if command.__name__ in VERDICTS else 0) from None
         except KeyboardInterrupt:
             raise typer.Exit(130) from None
         except (Error, MemoryError) as fault:
@@ -75,15 +77,10 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(1) from None
         except OSError as fault:
             tell(error(fault.strerror or str(fault)))
-            _drop_output()
+            drop(sys.stdout)
             raise typer.Exit(1) from None
 
     return guarded
-
-
-def _drop_output() -> None:
-    """Otherwise Python would complain at exit of what it still cannot write."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def make_app(only: str = "") -> typer.Typer:

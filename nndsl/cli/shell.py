@@ -47,7 +47,15 @@ def tell(message: object) -> None:
         text = re.sub(
             r"(?m)^(error|warning|hint):", lambda word: f"\x1b[{COLOURS[word[1]]}m{word[0]}\x1b[0m", text
         )
-    print(text, file=sys.stderr)
+    try:
+        print(text, file=sys.stderr, flush=True)
+    except OSError:
+        drop(sys.stderr)  # Nobody is listening, but the job is still to be done.
+
+
+def drop(stream: TextIO) -> None:
+    """Otherwise Python would complain at exit of what it still cannot write."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def network(file: str) -> api.Network:

@@ -12,6 +12,7 @@ from nndsl.formats.tables import Heading, number_text, write_table
 from nndsl.ir.counting import Counting
 from nndsl.ir.graph import Graph
 from nndsl.ir.neurons import hidden_ports
+from nndsl.ir.types import REAL
 from nndsl.tabulate.counted import columns
 from nndsl.tabulate.evaluation import visible
 
@@ -49,7 +50,13 @@ def table(
     graph, style = compiled.ir, shell.format_of(format, output)
     if explain:
         with shell.results(output, force, file) as out:
-            return _explain(out, style, graph, expand)
+            _explain(out, style, graph, expand)
+        real = [port.name for port in graph.inputs if graph.types[port.nodes[0]] == REAL and not port.vector]
+        if real and any(neuron.threshold is not None for neuron in graph.neurons):
+            shell.tell(
+                f"hint: to have inputs taken as bits, declare them: `input {', '.join(real[:4])}: bit`"
+            )
+        return
     compiled.refuse_delays("`nndsl simulate`")
     inner = hidden_ports(graph, expand) * (everything or sums or expand)
     evaluation, names, batches = columns(compiled, Counting(graph), inner, style, sums, seed)
