@@ -4,6 +4,8 @@ import ast
 import tomllib
 from pathlib import Path
 
+import networkx as nx
+
 PACKAGE = Path(__file__).parent.parent / "nndsl"
 LAYERS = [
     "__init__ __main__",
@@ -43,6 +45,18 @@ def test_no_import_goes_up_or_sideways():
             (path.name, part) for part in imported(path) if part != own and DEPTH.get(part, 0) <= DEPTH[own]
         ]
     assert not wrong
+
+
+def test_no_modules_import_each_other():
+    paths = {".".join(p.relative_to(PACKAGE.parent).with_suffix("").parts): p for p in PACKAGE.rglob("*.py")}
+    graph = nx.DiGraph()
+    for name, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                targets = {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+                graph.add_edges_from((name, target) for target in targets & paths.keys())
+    assert len(graph) > 100
+    assert not list(nx.simple_cycles(graph))
 
 
 def test_every_package_is_shipped():

@@ -5,23 +5,33 @@ from __future__ import annotations
 from functools import partial
 from importlib import import_module
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from nndsl.backends.engine import Clock
 from nndsl.backends.errors import RowError
 from nndsl.diagnostics import error
+from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array
 
-if TYPE_CHECKING:
-    from nndsl.backends.compiled import Compiled
+
+class Runner(Protocol):
+    """What is used here of a compiled network."""
+
+    ir: Graph
+    random: bool
+
+    def clock(self, seed: int | None, first_row: int = 0) -> Clock: ...
+
+    def forward(self, X: Any, seed: int | None = None, first_row: int = 0) -> Array: ...
 
 
 def is_dask(X: object) -> bool:
     return hasattr(type(X), "map_blocks") or hasattr(type(X), "map_partitions")
 
 
-def forward(compiled: Compiled, X: Any, seed: int | None, first_row: int) -> Any:
+def forward(compiled: Runner, X: Any, seed: int | None, first_row: int) -> Any:
     # The seed is fixed now, so that a part that is lost and computed again comes out the same.
     seed, first_row, _ = compiled.clock(seed, first_row)
     if X.ndim != 2:
@@ -34,14 +44,12 @@ def forward(compiled: Compiled, X: Any, seed: int | None, first_row: int) -> Any
     return X.map_blocks(block, chunks=(X.chunks[0], (meta.shape[1],)), dtype=meta.dtype, meta=meta)
 
 
-def _block(
-    compiled: Compiled, seed: int, starts: tuple[int, ...], rows: Array, block_id: Any = None
-) -> Array:
+def _block(compiled: Runner, seed: int, starts: tuple[int, ...], rows: Array, block_id: Any = None) -> Array:
     """Dask fills in `block_id` because of its name."""
     return compiled.forward(rows, seed, starts[block_id[0]])
 
 
-def _frames(compiled: Compiled, X: Any, seed: int, first_row: int) -> Any:
+def _frames(compiled: Runner, X: Any, seed: int, first_row: int) -> Any:
     frame = partial(_frame, compiled, seed)
     meta = frame(X._meta)
     if not compiled.random:
@@ -54,7 +62,7 @@ def _frames(compiled: Compiled, X: Any, seed: int, first_row: int) -> Any:
     return dd.from_delayed(list(map(dask.delayed(frame), parts, starts)), meta, divisions)
 
 
-def _frame(compiled: Compiled, seed: int, rows: Any, start: int = 0) -> Any:
+def _frame(compiled: Runner, seed: int, rows: Any, start: int = 0) -> Any:
     try:
         out = compiled.forward(rows, seed, start)
     except RowError as fault:
