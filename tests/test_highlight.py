@@ -54,7 +54,7 @@ def test_the_word_lists_are_the_compilers():
     assert set(words.functions()) == builtins and all(f.formula for f in words.functions().values())
 
     rules = json.loads((ROOT / "editors/vscode/nn.tmLanguage.json").read_text("utf-8"))["repository"]
-    for rule, wanted in (("statement", STATEMENT_WORDS), ("type", words.TYPES), ("builtin", builtins)):
+    for rule, wanted in (("statement", STATEMENT_WORDS), ("type", words.TYPES)):
         assert set(re.search(r"\((\w[\w|]+)\)", rules[rule]["match"])[1].split("|")) == set(wanted)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,11 @@ class Vector:
     scores: Vector | None = None
     """For the position or the label of a winner, what it was chosen from."""
     labels: tuple[str, ...] = ()
+    elements: Sequence[tuple[Vector, int]] = ()
+    """If it only gathers from other vectors, where each element comes from. That saves naming a copy."""
+
+    def source_of(self, at: int) -> tuple[Vector, int]:
+        return self.elements[at] if self.elements and not self.named else (self, at)
 
 
 class _Operand(NamedTuple):
@@ -138,17 +144,27 @@ class Listing:
         if np.array_equal(positions, np.arange(vector.size)):
             return vector
         limits.check(len(positions), limits.VECTOR_SIZE, "elements in a vector")
-        name, parts = self.name(vector), []
-        for run in np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1):
-            index = f"[{run[0]}:{run[-1] + 1}]" if len(run) > 1 else f"[{run[0]}]" * (vector.size > 1)
-            parts.append(name + index)
+        elements = [vector.source_of(at) for at in positions.tolist()]
+        parts = []
+        for (source, _), run in groupby(enumerate(elements), lambda pair: (pair[1][0], pair[1][1] - pair[0])):
+            first, *rest = (at for _, (_, at) in run)
+            index = f"[{first}:{rest[-1] + 1}]" if rest else f"[{first}]"
+            parts.append(self.name(source) + index * (1 + len(rest) < source.size))
         text = f"[{', '.join(parts)}]" if len(parts) > 1 else parts[0]
-        return Vector(text, len(positions), whole=vector.whole)
+        return Vector(text, len(positions), whole=vector.whole, elements=elements)
 
     def join(self, vectors: Iterable[Vector]) -> Vector:
         parts = list(vectors)
         if len(parts) == 1:
             return parts[0]
-        # Items that are all written in brackets would make a matrix.
-        texts = [self.name(p) if p.own_line or "[" in p.text[:1] else p.text for p in parts]
-        return Vector(f"[{', '.join(texts)}]", sum(p.size for p in parts), whole=all(p.whole for p in parts))
+        limits.check(size := sum(part.size for part in parts), limits.VECTOR_SIZE, "elements in a vector")
+        texts = []
+        for part in parts:
+            # Items that are all written in brackets would make a matrix.
+            bracketed = part.text.startswith("[")
+            if part.elements and not part.named:
+                texts.append(part.text[1:-1] if bracketed else part.text)
+            else:
+                texts.append(self.name(part) if part.own_line or bracketed else part.text)
+        elements = [part.source_of(at) for part in parts for at in range(part.size)]
+        return Vector(f"[{', '.join(texts)}]", size, whole=all(p.whole for p in parts), elements=elements)
