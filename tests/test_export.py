@@ -30,7 +30,7 @@ def exported(net, X, dtype="float64"):
 
 
 def check_onnx(net, dtype, tolerance):
-    shape = (5, 6) if net.ir.delays.keys() & set(net.ir.cone(net.ir.output_nodes)) else (20,)
+    shape = (5, 6) if net.ir.delays else (20,)
     X = inputs_for(net, shape) if net.inputs else np.zeros((*shape, 0))
     expected = net.compile("interpreter").simulate(X)
     np.testing.assert_allclose(exported(net, X, dtype)[0], expected, rtol=tolerance, atol=tolerance)

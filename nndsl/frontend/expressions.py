@@ -221,10 +221,9 @@ class Evaluator:
             ):
                 weight, operand = operand.operands[0].value, operand.operands[1]
             term = self.value(operand, scope)
+            weight = -weight if op == "-" else weight
             terms.append(
-                term
-                if (op, weight) == ("+", 1)
-                else draft.each(draft.times, -weight if op == "-" else weight, term)
+                term if type(weight) is int and weight == 1 else draft.each(draft.times, weight, term)
             )
         return draft.each(lambda *parts: draft.total(parts), *terms)
 

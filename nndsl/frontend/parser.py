@@ -22,7 +22,7 @@ from nndsl.frontend.tree import TreeBuilder
 
 LETTERS = {"NAME": "a", "NUMBER": "1", "SIGN": "+", "OPEN": "(", "CLOSE": ")"}
 # Most of a large file is `+ 0.5 x - y`, each term of which would cost the parser ten steps.
-PLAIN_TERMS = re.compile(r"(?<=[a1]\+)1?a(?:\+1?a)*(?=[+)]|$)|(?<=\()1(?:\+1?a)+(?=\))")
+PLAIN_TERMS = re.compile(r"(?<=[a1]\+)1?a(?:\+1?a)*(?=[+)]|$)|(?<=\()\+?1(?:\+1?a)+(?=\))")
 # Spaces, comments and rows of plain numbers cost little to read; anything else is a word.
 FREE, WORD = r"(?:\s++|#[^\r\n]*+|\[(?:[-+.\deE\s]*+,){2}[-+.,\deE\s]*+\])*+", r"(?:[\w.]++|.)"
 IN_BLOCKS = ("_NEURON", "_LAYER", "_CONST", "_FOR", "_ASSERT")
@@ -57,12 +57,20 @@ def _lark() -> Lark:
 
 
 @cache
+def _state() -> Any:
+    return _lark().parse_interactive("").parser_state
+
+
+@cache
 def _scanner() -> re.Pattern[str]:
-    """The grammar's terminals in one pattern. Lark's own lexer also counts lines, at three times the cost."""
+    """The grammar's terminals in one pattern, each with the spaces after it, unless they indent a line.
+
+    Lark's own lexer also counts lines, at three times the cost.
+    """
     ordered = sorted(
         _lark().terminals, key=lambda terminal: (-terminal.priority, -terminal.pattern.max_width)
     )
-    return re.compile(one_pattern(ordered))
+    return re.compile(f"(?:{one_pattern(ordered)})(?:(?<!\\n) *+)?+")
 
 
 def tokens(written: str) -> Iterator[Token]:
@@ -71,9 +79,9 @@ def tokens(written: str) -> Iterator[Token]:
     for found in _scanner().finditer(text.fold(written)):
         if (kind := found.lastgroup or "") not in ignored:
             # `Token(...)` itself takes twice as long, over fields that are not used here.
-            token = str.__new__(Token, found[0])
-            token.type, token.value, token.line, token.column = kind, found[0], None, None
-            token.start_pos, token.end_pos = found.span()
+            token = str.__new__(Token, value := found[kind])
+            token.type, token.value, token.line, token.column = kind, value, None, None
+            token.start_pos, token.end_pos = found.span(kind)
             yield token
 
 
@@ -135,7 +143,8 @@ def _statement(line: list[Token], span: Span) -> s.Statement:
     if len(line) > limits.BRACKET_DEPTH:
         _check_depth(line)
     _builder.span, _builder.uses = span, []
-    state = _lark().parse_interactive("").parser_state
+    state = _state()
+    state.state_stack[1:], state.value_stack[:] = [], []
     outline = "".join([LETTERS.get(token.type, " ") for token in line])
     runs = dict(found.span() for found in PLAIN_TERMS.finditer(outline))
     at = 0

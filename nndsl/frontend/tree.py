@@ -136,10 +136,12 @@ class TreeBuilder(Transformer[Token, Any]):
     def term(self, parts: list[Any]) -> list[Any] | s.Chain:
         """Several terms and the signs between them, for `sum` to take in; after a bias, a whole sum."""
         tokens = parts[0].value
-        whole = [token.type for token in tokens[:2]] == ["NUMBER", "SIGN"]
-        found: list[Any] = [self.number(tokens[:1])] if whole else []
+        signed = tokens[0].type == "SIGN"
+        whole = signed or [token.type for token in tokens[:2]] == ["NUMBER", "SIGN"]
+        found: list[Any] = [self.number([tokens[signed]])] if whole else []
+        found = [self.unary([tokens[0], *found])] if signed else found
         weight = None
-        for token in tokens[whole:]:
+        for token in tokens[whole + signed :]:
             if token.type == "NUMBER":
                 weight = self.number([token])
             elif token.type == "SIGN" or weight is None:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
+from operator import truediv
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -31,6 +32,7 @@ def ratio(top: int, bottom: int) -> Number:
     return top if bottom == 1 else tidy(Fraction(top, bottom))
 
 
+@lru_cache(4096)
 def decimal(text: str) -> Number:
     """The exact value of a decimal literal."""
     return ratio(*Decimal(text).as_integer_ratio())
@@ -38,7 +40,8 @@ def decimal(text: str) -> Number:
 
 def to_float(value: Number) -> float:
     try:
-        return float(value)
+        # A fraction's own `__float__` takes three times as long.
+        return truediv(*value.as_integer_ratio()) if type(value) is Fraction else float(value)
     except OverflowError:
         return math.inf if value > 0 else -math.inf
 
