@@ -133,6 +133,8 @@ def _order(draft: Draft) -> list[int]:
     except nx.NetworkXUnfeasible:
         _break_cycles(draft, order)
         return _order(draft)
+    finally:
+        order.clear()  # Its views refer back to it, so otherwise it would wait for the cycle collector.
 
 
 def _break_cycles(draft: Draft, order: nx.DiGraph[int]) -> None:

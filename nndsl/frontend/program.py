@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -98,6 +99,8 @@ class _Program:
         draft.patience = PATIENCE + WORK_A_CHARACTER * len(source.text)
         draft.look_ahead = partial(self._forecast, source)
         file = self._unroll(source)
+        self.parsed = parse  # Lets go of the syntax trees, which the cycle collector would be slow to free.
+        draft.patience = math.inf
         statements = file.statements
         self._check_unreached(statements, scope)
 
