@@ -23,6 +23,8 @@ RUNAWAYS = {
     "square": "const N = 9000\nfor i in range(N) { for j in range(N) { neuron y = x } }",
     "triangle": "for i in range(9000) { for j in range(i) { neuron y = relu(x) } }",
     "over a vector": "input x[9000]\nfor a in x { for j in range(len(x)) { neuron y = relu(a + j) } }",
+    "beside many weights": f"const w = {[0.123456789] * 50_000}\n"
+    + "for i in range(150000) { neuron y[i] = modified_tanh(x + i) }",
     "deep loops": lines(19, "for i# in range(3) {") + "neuron y = relu(x)\n" + "}\n" * 19,
     "loop in a gate": LOOPING + "for i in range(9000) { neuron y[i] = g(x, 9000) }",
     "tower of gates": f"gate g0(x, n) = relu(x + n)\n{lines(12, BRANCHING)}neuron y = g12(x, 1)",

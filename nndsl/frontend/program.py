@@ -28,7 +28,7 @@ from nndsl.limits import TooLarge
 Reader = Callable[[str], str]
 Parser = Callable[[Source], tuple[s.File, list[Diagnostic]]]
 # A program gets a forecast only once it has taken about half a second, and more than its length explains.
-PATIENCE, WORK_A_CHARACTER = 200_000, 3
+PATIENCE, WORK_A_STATEMENT = 200_000, 120
 
 
 def compile_source(source: Source, read: Reader, *, trainable: bool = False) -> Graph:
@@ -96,7 +96,7 @@ class _Program:
 
     def compile(self, source: Source) -> Graph:
         draft, scope = self.draft, self.blocks.main
-        draft.patience = PATIENCE + WORK_A_CHARACTER * len(source.text)
+        draft.patience = PATIENCE + WORK_A_STATEMENT * len(self.parsed(source)[0].statements)
         draft.look_ahead = partial(self._forecast, source)
         file = self._unroll(source)
         self.parsed = parse  # Lets go of the syntax trees, which the cycle collector would be slow to free.
