@@ -3,7 +3,7 @@
 from nndsl.diagnostics import Error, Span, error
 
 FILE_BYTES = 100_000_000
-WORDS = 4_000_000
+WORDS = 8_000_000
 BRACKET_DEPTH = 50
 BLOCK_DEPTH = 20
 LOOP_TURNS = 500_000
