@@ -32,7 +32,7 @@ class AutoEngine(Engine):
         self.chosen: Engine | None = None
         self.stage = 0
         self.spent, self.rows = 0.0, 0
-        self.bits = all(graph.types[node].logical for node in (*graph.input_nodes, *roots))
+        self.bits = self.int8 and all(graph.types[node].logical for node in graph.input_nodes)
         self.terms = sum(len(node.args) for node in graph.nodes)
         self.calls = 20 + 5 * len({neuron.base if neuron.layer else neuron.node for neuron in graph.neurons})
 

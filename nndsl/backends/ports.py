@@ -17,7 +17,7 @@ def chosen_nodes(ports: Sequence[Port]) -> list[int]:
 
 
 def whole_outputs(graph: Graph, nodes: Sequence[int]) -> bool:
-    return all(graph.types[node].bit or graph.types[node].bipolar for node in nodes)
+    return all(graph.types[node].logical for node in nodes)
 
 
 def port_forms(graph: Graph, ports: Sequence[Port]) -> dict[str, tuple[int | tuple[str, ...] | None, bool]]:

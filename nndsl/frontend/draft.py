@@ -117,7 +117,7 @@ class Draft:
             limits.check(self.work, limits.CONNECTIONS, "connections, once gates and loops are unrolled")
             limits.check(self.operations, limits.OPERATIONS, "operations, once gates and loops are unrolled")
 
-    # All repeated work goes through these four, which is where `forecast.py` cuts corners.
+    # Repeated work goes through these four, so that `forecast.py` can cut corners.
 
     def map(self, function: Callable[..., T], *vectors: Sequence[Any]) -> list[T]:
         return list(map(function, *vectors))

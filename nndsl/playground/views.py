@@ -14,6 +14,7 @@ import numpy as np
 from nndsl.backends.compiled import Compiled, check_runnable
 from nndsl.backends.interpreter import Interpreter
 from nndsl.diagnostics import Error, counted
+from nndsl.draw.running import in_floats
 from nndsl.ir.counting import levels
 from nndsl.ir.graph import Graph, Neuron, Port, fields, work
 from nndsl.ir.infer import infer
@@ -135,10 +136,8 @@ class View:
         types = infer(self.graph.nodes, [REAL] * x.shape[1], {})
         inputs = [port._replace(labels=()) for port in self.graph.inputs]
         relaxed = Compiled(replace(self.graph, types=types, inputs=inputs), "numpy", threads=1)
-        engine = relaxed.engine([neuron.node for neuron in self.neurons])
-        out = np.empty((1, len(x), len(self.neurons)), engine.out_dtype)
         try:
-            engine.run(x[None], out, None, relaxed.clock(SEED))
+            out = in_floats(relaxed, x, [neuron.node for neuron in self.neurons], SEED)
         except Error:
             return {
                 "note": "A neuron is undefined on part of the map. Bound the inputs, as in `real in [1, 5]`."
@@ -146,8 +145,8 @@ class View:
         names = [neuron.name for neuron in self.neurons]
         large = names.index(chosen) if chosen in names else len(names) - 1
         maps = []
-        for at, (neuron, values) in enumerate(zip(self.neurons, out[0].T)):
-            values = np.nan_to_num(values.astype(float), posinf=1e100, neginf=-1e100)
+        for at, (neuron, values) in enumerate(zip(self.neurons, out.T)):
+            values = np.nan_to_num(values, posinf=1e100, neginf=-1e100)
             low, high = self._scale(neuron, values)
             if len(axes) == 1 and np.ptp(values):
                 low, high = float(values.min()), float(values.max())

@@ -139,13 +139,9 @@ def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
         bipolar = set(names)
 
     def kind(port: Port) -> str:
-        return (
-            writing.labels(port.labels)
-            if port.labels
-            else "bit"
-            if graph.types[port.nodes[0]].bit
-            else "bipolar"
-        )
+        if port.labels:
+            return writing.labels(port.labels)
+        return "bit" if graph.types[port.nodes[0]].bit else "bipolar"
 
     for type_name, ports in groupby(graph.inputs, kind):
         sized = (f"{p.name}[{len(p.nodes)}]" if p.vector and not p.labels else p.name for p in ports)

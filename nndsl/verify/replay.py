@@ -14,6 +14,7 @@ from typing import NamedTuple
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.diagnostics import brief
+from nndsl.files import STDIN
 from nndsl.ir.graph import Claim, Graph, Node, Port
 from nndsl.ir.numbers import Number, show, tidy
 from nndsl.ir.ops import DRAWS
@@ -126,7 +127,7 @@ def inputs_text(graph: Graph, rows: Sequence[Values]) -> tuple[dict[str, str], .
 
 def command(graph: Graph, rows: Sequence[Values], seed: int | None = None, trace: bool = False) -> str:
     name = graph.source.name
-    name = "-" if name == "<stdin>" else "FILE" if name.startswith("<") else name
+    name = "-" if name == STDIN else "FILE" if name.startswith("<") else name
     words = ["nndsl", "simulate" if graph.delays else "run", f"./{name}" if name[:1] == "-" != name else name]
     for port in graph.inputs:
         ticks = [",".join(_cells(port, row)) for row in rows]

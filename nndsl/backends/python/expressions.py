@@ -115,9 +115,8 @@ class Writer:
 
     def value(self, nodes: Sequence[int], named: bool = False) -> Code:
         """An expression with a line for each node, or one value if they are all the same node."""
-        if len(set(nodes)) == 1:
-            return self._written(nodes[:1], named)
-        return self._written(nodes, named)._replace(tall=True)
+        tall = len(set(nodes)) > 1
+        return self._written(nodes if tall else nodes[:1], named)._replace(tall=tall)
 
     def _written(self, nodes: Sequence[int], named: bool) -> Code:
         places = [self.places[node] for node in nodes if node in self.places]
