@@ -32,7 +32,7 @@ def sources_in(folder: str, wanted: Callable[[str], bool] = lambda _: True) -> l
     for parent, inner, names in os.walk(folder, onerror=refuse):
         inner[:] = [name for name in sorted(inner) if name[0] != "." and wanted(os.path.join(parent, name))]
         found += [os.path.join(parent, name) for name in names if name[0] != "." and ending(name) == ".nn"]
-    return sorted(filter(os.path.isfile, found))
+    return sorted(found)
 
 
 def read_stdin() -> str:

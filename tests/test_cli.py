@@ -323,3 +323,11 @@ def test_a_closed_pipe_is_not_taken_for_success(command, stream, status):
     done = subprocess.run([sys.executable, "-m", "nndsl", *command.split()], **{stream: writer})
     os.close(writer)
     assert (done.returncode, Path("w.py").exists()) == (status, not status)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_check_does_not_pass_over_a_broken_link():
+    Path("own").mkdir()
+    Path("own/good.nn").write_text("neuron y = a & b")
+    Path("own/gone.nn").symlink_to("nowhere")
+    assert "gone.nn" in nndsl("check own", status=1)

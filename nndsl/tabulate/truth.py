@@ -13,6 +13,7 @@ from nndsl.backends.compiled import Compiled
 from nndsl.diagnostics import printable
 from nndsl.formats.tables import Heading, number_text, write_table
 from nndsl.ir.counting import Counting
+from nndsl.ir.graph import fields
 from nndsl.ir.neurons import hidden_ports
 from nndsl.ir.numbers import Array
 from nndsl.tabulate.counted import columns
@@ -79,7 +80,7 @@ def truth_table(compiled: Compiled, hidden: bool = False) -> TruthTable:
     compiled.refuse_delays()
     graph = compiled.ir
     inner = hidden_ports(graph) * bool(hidden)
-    width = len(graph.input_nodes) + len(inner) + len(graph.output_nodes)
+    width = len(graph.input_nodes) + len(inner) + len(fields(graph.outputs))
     _, headings, batches = columns(compiled, Counting(graph, min(MOST_ROWS, MOST_CELLS // width)), inner)
     return TruthTable(headings, [_whole(np.concatenate(parts)) for parts in zip(*batches)])
 

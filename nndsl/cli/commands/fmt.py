@@ -30,7 +30,7 @@ def fmt(paths: Files, check: Check = False, diff: Diff = False) -> None:
     """
     failed = False
     for path in paths:
-        found = files.sources_in(path) if os.path.isdir(path) else [path]
+        found = [*filter(os.path.isfile, files.sources_in(path))] if os.path.isdir(path) else [path]
         if not found:
             shell.tell(f"warning: there is no .nn file in `{printable(path)}`")
         for name in found:
