@@ -82,6 +82,21 @@ def test_elements_that_are_written_alike_keep_their_places(layer):
     assert agree_everywhere(nndsl.parse(f"layer y = {layer}\nneuron z = a - 1\noutput y, z")) > 0
 
 
+@pytest.mark.parametrize("kind", ["bit", "bipolar", "real"])
+@pytest.mark.parametrize("form", ["{}", "step({} - 0.6)", "({} == 0.9)", "relu({}) > 0.5", "argmax({})"])
+def test_a_matrix_may_meet_one_value_twice(form, kind):
+    product = "[[0.5, 0.3, 0.1], [1.5, 0.5, 1], [0.4, 0, 0.2]] @ [a, a, b]"
+    word = "neuron" if form.startswith("argmax") else "layer"
+    assert agree_everywhere(nndsl.parse(f"input a, b: {kind}\n{word} y = {form.format(product)}")) > 0
+
+
+def test_a_wide_matrix_may_meet_one_value_twice():
+    matrix, vector = [[0.1] * 40, [0.3] * 40], ", ".join("ab" * 20)
+    source = f"input a, b: bit\nlayer y = {matrix} @ [{vector}] == 2"
+    for name, runner in runners(source).items():
+        assert runner.forward([[0, 0], [0, 1], [1, 1]]).tolist() == [[0, 0], [1, 0], [0, 0]], name
+
+
 def test_a_delay_that_no_output_needs_still_makes_ticks():
     assert agree_everywhere(nndsl.parse("neuron y = 2x\nneuron z = delay(x)\noutput y")) > 0
 

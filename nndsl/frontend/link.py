@@ -12,7 +12,7 @@ from nndsl.frontend.draft import Draft, not_a_bit
 from nndsl.frontend.scopes import report
 from nndsl.ir.graph import Graph, Neuron, Node, Port, cone
 from nndsl.ir.infer import infer
-from nndsl.ir.numbers import Literals, Number
+from nndsl.ir.numbers import Number
 from nndsl.ir.ops import apply
 from nndsl.ir.types import BIT, REAL
 
@@ -27,7 +27,12 @@ def link(draft: Draft, source: Source) -> Graph:
     new = {node: column for column, node in enumerate(columns)}
     named = set(new.values())
     neurons: list[Neuron] = []
-    shared: dict[int, tuple[int, ...]] = {}
+    shared: dict[int, tuple[tuple[int, ...], bool]] = {}
+
+    def linked(old: tuple[int, ...]) -> tuple[tuple[int, ...], bool]:
+        """The new arguments, and whether any stands twice."""
+        args = tuple([new[arg] for arg in old])
+        return args, len(set(args)) < len(args)
 
     for index in _order(draft):
         node = draft.nodes[index]
@@ -47,11 +52,12 @@ def link(draft: Draft, source: Source) -> Graph:
                 neurons.append(neuron)
             continue
         if len(node.args) <= WIDE:
-            args = tuple([new[arg] for arg in node.args])
-        elif (args := shared.get(id(node.args), ())) == ():
-            args = shared[id(node.args)] = tuple([new[arg] for arg in node.args])
+            args, repeats = linked(node.args)
+        else:
+            args, repeats = shared[id(node.args)] = shared.get(id(node.args)) or linked(node.args)
+        node = Node(node.op, args, *node[2:])
         new[index] = len(nodes)
-        nodes.append(_merged(Node(node.op, args, *node[2:])))
+        nodes.append(_merged(node) if repeats and node.op == "sum" else node)
 
     def moved(old: Iterable[int]) -> tuple[int, ...]:
         return tuple(new[node] for node in old)
@@ -161,9 +167,7 @@ def _break_cycles(draft: Draft, order: nx.DiGraph[int]) -> None:
 
 
 def _merged(node: Node) -> Node:
-    """A sum with one term for each argument, which gives `a - a` its true range."""
-    if node.op != "sum" or isinstance(node.weights, Literals) or len(set(node.args)) == len(node.args):
-        return node
+    """A sum with one term for each argument, which gives `a - a` its true range. Later passes count on it."""
     weights: dict[int, Number] = {}
     for arg, weight in zip(node.args, node.weights):
         weights[arg] = apply("add", weights.get(arg, 0), weight)
