@@ -1,4 +1,4 @@
-"""Exports against the interpreter: ONNX as ONNX Runtime runs it, and BLIF as read back and by ABC."""
+"""Exports against the interpreter: ONNX as ONNX Runtime runs it, and BLIF by a simulator and by ABC."""
 
 import os
 import random
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from blif_oracle import simulate_blif
 from programs import inputs_for, on_bits, on_reals
 from test_import_circuits import abc, needs_abc
 from test_import_onnx import session
@@ -78,8 +79,62 @@ def test_a_nan_does_not_become_a_bit(inner):
 def check_blif(net):
     net.export("out.blif")
     X = inputs_for(net, (6, 20))
-    found = nndsl.load("out.blif").compile("numpy").simulate(X > 0)
-    assert (found == (net.compile("interpreter").simulate(X) > 0)).all()
+    expected = net.compile("interpreter").simulate(X) > 0
+    for run in range(X.shape[1]):
+        found = simulate_blif(Path("out.blif").read_text(), (X[:, run] > 0).tolist())
+        assert found == expected[:, run].tolist()
+    assert (nndsl.load("out.blif").compile("numpy").simulate(X > 0) == expected).all()
+
+
+def test_the_simulator_on_a_counter_worked_by_hand():
+    text = ".inputs up\n.outputs q n\n.latch d q 1\n.names up q d\n00 0\n11 0\n.names q n\n0 1\n"
+    assert simulate_blif(text, [[1], [0], [1], [1]]) == [[1, 0], [0, 1], [0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize(("first", "ticks"), [("0", [1, 1, 0, 1]), ("1", [0, 1, 0, 1]), ("~x", [0, 1, 0, 1])])
+def test_an_inverted_latch(first, ticks):
+    nndsl.parse(f"input x: bit\nneuron y = NOT(delay(x, init={first}))").export("out.blif")
+    assert simulate_blif(Path("out.blif").read_text(), [[0], [1], [0], [0]]) == [[bit] for bit in ticks]
+
+
+def sequential(seed):
+    """Delays in any place: nested, inverted, as outputs, on bipolar values, and started from signals."""
+    rng = random.Random(seed)
+    count = rng.randint(1, 6)
+    bipolar = {name: rng.random() < 0.4 for name in ["a", "b", *(f"n{at}" for at in range(count))]}
+
+    def signal(known, as_bipolar, depth):
+        def bit():
+            return signal(known, False, depth - 1)
+
+        choice = rng.random() if depth else 0
+        if choice < 0.3:
+            name = rng.choice(known)
+            if bipolar[name] == as_bipolar:
+                return rng.choice([name, f"(-{name})" if as_bipolar else f"(1 - {name})"])
+            return f"(2 * {name} - 1)" if as_bipolar else f"({name} > 0)"
+        if choice < 0.65:
+            first = rng.choice(["1", "-1" if as_bipolar else "0", signal(known, as_bipolar, depth - 1)])
+            return f"delay({signal(list(bipolar), as_bipolar, depth - 1)}, init={first})"
+        if choice < 0.8:
+            total = " + ".join(
+                f"{rng.randint(-3, 3) / 2} * {signal(known, rng.random() < 0.5, depth - 1)}" for _ in range(3)
+            )
+            return f"bipolar_step({total})" if as_bipolar else f"step({total})"
+        if as_bipolar:
+            left, right = signal(known, True, depth - 1), signal(known, True, depth - 1)
+            return rng.choice([f"(-{left})", f"({left} * {right})", f"min({left}, {right})"])
+        return rng.choice([f"NOT({bit()})", f"XOR({bit()}, {bit()})", f"max({bit()}, {bit()})"])
+
+    names = list(bipolar)
+    lines = [f"input {name}: {'bipolar' if bipolar[name] else 'bit'}" for name in names[:2]]
+    lines += [f"neuron {n} = {signal(names[:at], bipolar[n], 3)}" for at, n in enumerate(names) if at >= 2]
+    return "\n".join([*lines, f"output {', '.join(rng.sample(names[2:], rng.randint(1, count)))}"])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_circuits_with_delays(seed):
+    check_blif(nndsl.parse(sequential(seed)))
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -127,6 +182,7 @@ def test_abc_reads_a_serial_adder():
         ("a.blif", "input x: bit\nneuron y = sigmoid(x)", "output `y` is not a bit"),
         ("a.blif", "input x: bit\nneuron h = tanh(x)\nneuron y = h > 0.5", "`h` cannot"),
         ("a.blif", "input x: bit\nneuron h = delay(2x)\nneuron y = h > 0.5", "`h` cannot.*delay"),
+        ("a.blif", "input x: bipolar\nneuron y = delay(x) > 0", "`y` cannot.*`init=-1`"),
         ("a.blif", "input x: bit\nneuron y = stochastic(x)", "`y` is random"),
         ("a.onnx", "input x\nneuron y = x + noise()", "`y` is random"),
         ("a.onnx", "input x\nneuron y = tanh(1e60 x)", "`y` is too large for float32"),

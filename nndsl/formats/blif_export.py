@@ -77,7 +77,10 @@ def _check_ends(graph: Graph, delays: list[int]) -> None:
                 raise error(f"the {role} `{port.name}` is not a bit, as BLIF needs", port.span, hint=HINT)
     for delay in delays:
         if not graph.types[delay].logical:
-            raise _refusal(graph, delay, "its delay does not hold a bit")
+            reason = "its delay does not hold a bit"
+            if graph.types[graph.delays[delay]].bipolar:
+                reason = "its delay of a bipolar value needs `init=-1` or `init=1`"
+            raise _refusal(graph, delay, reason)
 
 
 class _Writer:
@@ -126,8 +129,10 @@ class _Writer:
                 self.wires[signal >> 1] = self._fresh(self.graph.named[node].name), signal & 1
         started = ""
         for delay, following in zip(circuit.states, circuit.nexts):
-            name, first = self._wire(circuit.signals[delay] >> 1)[0], firsts[delay]
-            self.copies.append((source := self._fresh(f"{name}.next"), following))
+            # A latch that is named after its inverse, as in `y = NOT(delay(x))`, holds that inverse.
+            name, inverted = self._wire(circuit.signals[delay] >> 1)
+            first = firsts[delay] ^ inverted
+            self.copies.append((source := self._fresh(f"{name}.next"), following ^ inverted))
             if first < 2:
                 yield f".latch {source} {name} {first}"
                 continue
