@@ -296,3 +296,90 @@ def test_a_written_number_means_what_it_did(value):
 def test_refusals_say_what_to_change(text, options, message):
     with pytest.raises(nndsl.Error, match=f"(?s){message}"):
         nndsl.parse(text).train(**{"X": BITS, "Y": [0, 1, 1, 1], **options})
+
+
+def nearly(value, dtype, count=30):
+    """The value and its neighbours among floats of this type."""
+    value = dtype(value)
+    return np.resize([value, np.nextafter(value, dtype(np.inf)), np.nextafter(value, dtype(0))], count)
+
+
+CONSTANT_COLUMNS = [
+    *(np.full(30, value) for value in (0.1, -7e-200, 1e200, 0)),
+    *(nearly(value, np.float64) for value in (0.3, -1e-30, 1e250)),
+    *(nearly(value, np.float32) for value in (0.1, 1e-20, 3e10)),
+    np.array([float(str(value)) for value in nearly(0.1, np.float32)]),
+    np.linspace(1, 900, 30) + 0.1 - np.linspace(1, 900, 30),
+    np.resize([0, 0.1 + 0.2 - 0.3, 0.3 - 0.1 - 0.2], 30),
+]
+
+
+@pytest.mark.parametrize("column", CONSTANT_COLUMNS)
+@pytest.mark.parametrize("text", ["? x + ? c + ?", "? tanh(? x + ? c + ?) + ?"])
+def test_a_column_that_is_constant_up_to_rounding_gets_no_weight(text, column):
+    net, x = nndsl.parse(f"input x, c\nneuron y = {text}"), np.linspace(0, 1, 30)
+    trained = net.train(np.c_[x, column], 3 * x + 1)
+    assert " 0 c " in trained.source
+    assert trained.source == net.train(np.c_[x, np.ones(30)], 3 * x + 1).source
+    assert trained.forward(np.c_[x, -x])[:, 0] == pytest.approx(3 * x + 1, abs=0.1)
+
+
+@pytest.mark.parametrize("column", CONSTANT_COLUMNS)
+def test_answers_that_are_constant_up_to_rounding(column):
+    x = np.linspace(0, 1, 30)
+    trained = nndsl.parse("neuron y = ? tanh(? x + ?) + ?").train(x, column)
+    low, high = trained.forward([[-50], [50]])[:, 0]
+    assert low == high == pytest.approx(float(column[0]), rel=1e-6, abs=1e-16 if column[0] == 0 else 0)
+
+
+@pytest.mark.parametrize(
+    ("start", "step"), [(1.7e9, 1), (1e7, 1), (45.123456, 1e-6), (45.12345, 1e-5), (0, 1.6e-19), (1e12, 1)]
+)
+@pytest.mark.parametrize("levels", [2, 30])
+def test_a_column_that_varies_a_little_is_learnt(start, step, levels):
+    counts = np.arange(30) % levels
+    x = [float(f"{start + step * count:.15g}") for count in counts]
+    assert nndsl.parse("neuron y = ? x + ?").train(x, counts).history.scores[0].rmse < 0.01
+
+
+def test_a_constant_column_can_be_the_bias_and_a_given_weight_stays():
+    x = np.linspace(0, 1, 30)
+    X = np.c_[x, nearly(0.1, np.float64)]
+    assert "3 x + 10 c" in nndsl.parse("input x, c\nneuron y = ? x + ? c").train(X, 3 * x + 1).source
+    trained = nndsl.parse("input x, c\nparam w = 5\nneuron y = ? x + w c + ?").train(X, 3 * x + 1)
+    assert "w = 5\nneuron y = 3 x + w c + 0.5" in trained.source
+
+
+def test_a_constant_column_does_not_hide_a_radial_neuron():
+    x = np.linspace(-3, 3, 60)
+    net = nndsl.parse("input x, c\nneuron y = ? exp(-? * ((x - ?)**2 + (c - ?)**2)) + ?")
+    assert net.train(np.c_[x, np.full(60, 1e6 + 0.1)], np.exp(-((x - 1) ** 2))).history.scores[0].rmse < 0.02
+
+
+WIDE = "input x[40]\nparam W[16, 40] = ?\nparam b[16] = ?\nparam v[16] = ?\nlayer h = tanh(W @ x + b)\n"
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-25, 1, 1e25, 1e200])
+def test_noise_is_not_learnt_whatever_the_unit_of_the_answers(unit):
+    from sklearn.linear_model import LinearRegression
+
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, 40))
+    y = X[:, 0] + random.normal(size=3000)
+    trained = nndsl.parse(WIDE + "neuron y = v @ h + ?").train(X[:700], unit * y[:700])
+    theirs = LinearRegression().fit(X[:700], y[:700]).predict(X[700:])
+    assert np.std(trained.forward(X[700:])[:, 0] / unit - y[700:]) < 1.07 * np.std(theirs - y[700:])
+
+
+@pytest.mark.parametrize("rows", [80, 150, 250, 700])
+@pytest.mark.parametrize("seed", range(2))
+def test_classes_are_as_right_on_new_rows_as_a_logistic_regression(rows, seed):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import log_loss
+
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(3000, 40))
+    y = (random.random(3000) < 1 / (1 + np.exp(-X[:, 0]))).astype(int)
+    trained = nndsl.parse(WIDE + "neuron y = sigmoid(v @ h + ?)").train(X[:rows], y[:rows])
+    theirs = LogisticRegression(C=0.03).fit(X[:rows], y[:rows]).predict_proba(X[rows:])
+    assert log_loss(y[rows:], trained.forward(X[rows:])[:, 0]) < log_loss(y[rows:], theirs) + 0.1

@@ -238,3 +238,14 @@ def test_a_long_column_is_surveyed_to_its_end(monkeypatch):
     Path("long.csv").write_text("\n".join(["n,a,b,y", *rows]))
     report = train("--data long.csv --epochs 1").stderr
     assert "left out: `n` (the row's number), `b` (numbers mixed with text, such as `w1500`)" in report
+
+
+@pytest.mark.parametrize(
+    "cells", [("0.3", "0.30000000000000004"), ("0.1", "0.10000001"), ("0", "5.551115123125783e-17")]
+)
+def test_a_column_that_is_constant_up_to_rounding(cells):
+    rows = "".join(f"{row / 4},{cells[row % 2]},{row * 0.75 + 1}\n" for row in range(20))
+    assert "`c` (always the same)" in train("--data -", stdin="x,c,y\n" + rows).stderr
+    assert "`c` is always the same" in train("--data - --target c", 1, "x,c,y\n" + rows).stderr
+    net = nndsl.parse(train("--data -", stdin=rows).stdout)
+    assert net.evaluate(x1=2, x2=1000) == net.evaluate(x1=2, x2=0) == {"y": pytest.approx(7, abs=0.1)}

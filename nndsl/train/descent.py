@@ -22,6 +22,7 @@ from nndsl.train.trace import Tracer
 SGD_RATE, SGD_EPOCHS, SGD_DIGITS = 0.1, 1000, 9
 BATCH, WHOLE_BATCH, WHOLE_TABLE = 32, 64, 256
 FEWEST_TO_HOLD_BACK, HELD_BACK, FEWEST_TO_DECAY = 200, 0.15, 30
+FOLDS, FEWEST_TO_CROSS_VALIDATE = 4, 40
 MOST_STEPS, MOST_EPOCHS, FEWEST_EPOCHS = 30_000, 20_000, 50
 STARTS, STARTS_WITH_NOISE = 40, 3
 GAINS = (1, 2, 4, 1.5, 3)
@@ -29,6 +30,8 @@ GAINS = (1, 2, 4, 1.5, 3)
 WORK, EPOCH_WORK, CHECK_WORK = 1e10, 100_000, 20_000
 """No restart begins after this many operations. Seconds would not give the same file on each run."""
 CLASS_DECAY, NOISE_DECAY, MOST_DECAY = 1.5, 10, 0.005
+CLASS_NOISE = 0.03
+"""The rise in cross-entropy that one or two doubtful rows can bring."""
 SINGLE_PRECISION_FROM = 500
 STEEPEST = 40
 """A sum from which a sigmoid is 1 to the last digit."""
@@ -42,6 +45,7 @@ class Stop(Exception):
 class Start:
     """One descent, and the best point of it."""
 
+    first: Array
     weights: Array
     loss: float = math.inf
     losses: list[float] = field(default_factory=list)
@@ -79,10 +83,11 @@ class Descent:
         self.rate = float(settings.rate or (SGD_RATE if not self.adam else 0.05 if whole else 0.01))
         self.most = settings.epochs or min(MOST_EPOCHS, max(FEWEST_EPOCHS, MOST_STEPS // self.steps))
         single = self.adam and not self.exact and len(params) >= SINGLE_PRECISION_FROM
+        single = single and problem.fits_float32()
         self.loop = Loop(
             problem.objective, problem.data(), self.batch, self.adam, "float32" if single else "float64"
         )
-        self.loop.paces[:] = problem.scaling.sizes
+        self.loop.paces[:] = np.where(problem.scaling.frozen, 0, problem.scaling.sizes)
         self.given = np.array([math.nan if p.value is None else to_float(p.value) for p in params])
         self.idle = [at for at, node in enumerate(problem.objective.gradients) if node is None]
         self.starts: list[Start] = []
@@ -131,17 +136,24 @@ class Descent:
             drawn = np.where(np.isnan(self.given), drawn, mixed)
         self.loop.start(drawn)
         self.loop.decays[:] = 0
-        self.starts.append(Start(drawn))
+        self.starts.append(Start(drawn, drawn))
         return self.starts[-1]
+
+    def _learn(self, rows: Array, rate: float) -> float:
+        """One pass over these rows, of which no record is kept."""
+        loop = self.loop
+        if self.problem.shape.draws:
+            loop.load(self.problem.data(self._seed()))
+        loss = loop.learn(self.random.permutation(rows) if self.adam and self.steps > 1 else rows, rate)
+        if self.adam and not self.exact and len(self.rows) >= FEWEST_TO_DECAY and math.isfinite(loss):
+            loop.decays[:] = self.problem.scaling.decaying * self._decay(loss)
+        return loss
 
     def _epoch(self, rows: Array, rate: float, held: Array | None = None, keep: bool = True) -> float:
         """One epoch of the latest start. Gives the loss that judges it."""
         start, loop = self.starts[-1], self.loop
-        if self.problem.shape.draws:
-            loop.load(self.problem.data(self._seed()))
         before = loop.weights.copy()
-        shuffled = self.random.permutation(rows) if self.adam and self.steps > 1 else rows
-        judged = loss = loop.learn(shuffled, rate)
+        judged = loss = self._learn(rows, rate)
         if not math.isfinite(loss):
             return loss
         start.losses.append(loss)
@@ -151,8 +163,6 @@ class Descent:
         if keep:
             # With one step to an epoch, the loss is that of the weights before it.
             start.offer(before if self.steps == 1 and held is None else loop.weights, judged)
-        if self.adam and not self.exact and len(self.rows) >= FEWEST_TO_DECAY:
-            loop.decays[:] = self.problem.scaling.decaying * self._decay(loss)
         self._report(start, None if held is None else judged)
         return judged
 
@@ -183,7 +193,8 @@ class Descent:
     def _with_restarts(self, meets: Callable[[str], bool]) -> list[Number] | None:
         """Gives the numbers if they meet the table. Otherwise the best start is to be taken."""
         count, work = len(self.rows), 0.0
-        hold_back = not (self.exact or self.convex or self.settings.epochs) and count >= FEWEST_TO_HOLD_BACK
+        may_overfit = not (self.exact or self.convex or self.settings.epochs)
+        hold_back = may_overfit and count >= FEWEST_TO_HOLD_BACK
         held, rest = np.split(self.random.permutation(count), [int(count * HELD_BACK)])
         starts = (
             STARTS
@@ -202,7 +213,7 @@ class Descent:
             elif self.settings.epochs:
                 self._for_epochs(self.settings.epochs, fading=not self.settings.rate)
             else:
-                self._until_flat()
+                self._until_flat(lambda rate: self._epoch(self.rows, rate))
             work += len(start.losses) * (count * len(self.problem.tape.nodes) + EPOCH_WORK)
             work += self.table * count * len(self.problem.shape.cone) * CHECK_WORK
             if self.table and (values := self._meeting(start.weights, meets)):
@@ -210,7 +221,10 @@ class Descent:
             if not self.table and start.loss <= max(self.problem.goal / count, 1e-4 * self.problem.baseline):
                 break
         if hold_back:
-            self._finish_on_all(len(held))
+            self._finish_on_all(rest, held)
+        # A few patterns of bits, such as the letters of a font, are there to be learnt by heart.
+        elif may_overfit and count >= FEWEST_TO_CROSS_VALIDATE and not _two_valued(self.problem.examples.x):
+            self._stop_early_if_overfitted()
         return None
 
     def _for_epochs(self, epochs: int, fading: bool) -> None:
@@ -223,12 +237,12 @@ class Descent:
         if math.isfinite(loss := self.loop.loss(self.rows)):
             self.starts[-1].weights, self.starts[-1].loss = self.loop.weights.astype(np.float64), loss
 
-    def _until_flat(self) -> None:
+    def _until_flat(self, epoch: Callable[[float], float]) -> None:
         """Cuts the rate whenever the loss stalls, until cuts stop helping."""
         rate, mark, waited, cuts, at_cut = self.rate, math.inf, 0, 0, math.inf
         goal = self.problem.goal / len(self.rows) * (self.exact or len(self.rows) < FEWEST_TO_DECAY)
         for _ in range(self.most):
-            loss = self._epoch(self.rows, rate)
+            loss = epoch(rate)
             if not loss > goal or math.isinf(loss):
                 return
             mark, waited = (loss, 0) if loss < 0.995 * mark else (mark, waited + 1)
@@ -247,24 +261,88 @@ class Descent:
             if not math.isfinite(loss) or epoch - best > max(10, 1500 // self.steps, best // 3):
                 return
 
-    def _finish_on_all(self, held: int) -> None:
-        """From the best point of the best start, a fading rate over every row."""
+    def _no_worse(self, loss: float, best: float) -> bool:
+        """Whether a held-back loss is within noise of the best, which as the least of many is lucky.
+
+        The rise must be small beside the best loss, and beside what that gains over a constant guess.
+        """
+        guess = self.problem.baseline + self.problem.entropy
+        noise = CLASS_NOISE if self.problem.entropy else 0
+        return loss <= 1.01 * best + min(0.15 * best + noise, 0.1 * max(0, guess - best))
+
+    def _fading(self, epochs: int) -> list[float]:
+        return [self.rate * left / epochs for left in range(epochs, 0, -1)]
+
+    def _finish_on_all(self, rest: Array, held: Array) -> None:
+        """From the best point of the best start, a fading rate over every row.
+
+        Once the held-back rows are learnt they can no longer show overfitting. So the finish is first tried
+        without them, and shortened until it does them no harm.
+        """
         self.starts.sort(key=lambda start: -start.loss)
         start = self.starts[-1]
         if not start.held_back or not math.isfinite(start.loss):
             return
         best = start.held_back.index(start.loss) + 1
         self.history.notes.append(
-            f"{counted(held, 'held-back row')} did best at epoch {best:,} (loss {show(start.loss, 4)}); "
-            "from there, all rows were used"
+            f"{counted(len(held), 'held-back row')} did best at epoch {best:,} (loss {show(start.loss, 4)})"
         )
         epochs = max(5, best // 2, 1500 // self.steps)
+        while epochs:
+            self.loop.start(start.weights)
+            for rate in self._fading(epochs):
+                self._learn(rest, rate)
+            if self._no_worse(self.loop.loss(held), start.loss):
+                break
+            epochs //= 3
+        # A short finish is safe even where its trial failed, and it lets the held-back rows count.
+        epochs = max(epochs, 1)
         self.most = len(start.losses) + epochs
         self.loop.start(start.weights)
-        for left in range(epochs, 0, -1):
-            if not math.isfinite(self._epoch(self.rows, self.rate * left / epochs, keep=False)):
+        for rate in self._fading(epochs):
+            if not math.isfinite(self._epoch(self.rows, rate, keep=False)):
                 return
-        start.weights = self.loop.weights.astype(np.float64)
+        if self._no_worse(self.loop.loss(held), start.loss):
+            start.weights = self.loop.weights.astype(np.float64)
+            self.history.notes[-1] += f"; from there, all rows were used for {counted(epochs, 'epoch')}"
+
+    def _stop_early_if_overfitted(self) -> None:
+        """With too few rows to spare any, each fold is held back in turn from a repeat of the first start."""
+        first = self.starts[0].first
+        folds = np.array_split(self.random.permutation(self.rows), FOLDS)
+        curves = [self._held_back_curve(first, fold) for fold in folds]
+        longest = max(map(len, curves))
+        padded = np.array([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves])
+        mean = padded.mean(axis=0)
+        best = int(mean.argmin())
+        if not np.isfinite(mean).all() or self._no_worse(mean[-1], mean[best]):
+            return
+        if (padded[:, -1] > padded[:, best]).sum() <= FOLDS / 2:  # One odd row can move the mean.
+            return
+        self.loop.start(first)
+        self.loop.decays[:] = 0
+        losses = [self._learn(self.rows, self.rate) for _ in range(best + 1)]
+        if math.isfinite(self.loop.loss(self.rows)):
+            kept = min(self.starts, key=lambda start: start.loss)
+            kept.weights, kept.losses = self.loop.weights.astype(np.float64), losses
+            kept.held_back = mean[: best + 1].tolist()
+            self.history.notes.append(
+                f"rows held back in turn did best at epoch {best + 1:,} (loss {show(mean[best], 4)}, against "
+                f"{show(mean[-1], 4)} at the end), so training stops there; `--epochs` overrides this"
+            )
+
+    def _held_back_curve(self, first: Array, held: Array) -> list[float]:
+        rest, curve = np.setdiff1d(self.rows, held), []
+
+        def epoch(rate: float) -> float:
+            loss = self._learn(rest, rate)
+            curve.append(self.loop.loss(held))
+            return loss
+
+        self.loop.start(first)
+        self.loop.decays[:] = 0
+        self._until_flat(epoch)
+        return curve
 
     def _numbers(self, weights: Array, digits: int | None) -> list[Number]:
         found: list[Number] = self.problem.scaling.outward(weights, digits).tolist()
@@ -322,5 +400,8 @@ class Descent:
 
 def _is_truth_table(x: Array) -> bool:
     """Then there is no unseen row to generalise to, and none to spare."""
-    two_valued = bool(((x == x.min(axis=0)) | (x == x.max(axis=0))).all())
-    return two_valued and len(x) == 2 ** x.shape[1] == len(np.unique(x, axis=0))
+    return _two_valued(x) and len(x) == 2 ** x.shape[1] == len(np.unique(x, axis=0))
+
+
+def _two_valued(x: Array) -> bool:
+    return bool(((x == x.min(axis=0)) | (x == x.max(axis=0))).all())

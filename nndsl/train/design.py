@@ -21,9 +21,10 @@ from nndsl.frontend.printer import format_source
 from nndsl.frontend.program import compile_source
 from nndsl.ir.numbers import Array
 from nndsl.train import examples
+from nndsl.train.constant import without_rounding_error
 from nndsl.train.history import History
 from nndsl.train.options import Options, settings
-from nndsl.train.scaling import spread
+from nndsl.train.scaling import centre, spread
 from nndsl.train.session import learn
 from nndsl.train.survey import FEWEST_TO_JUDGE, MOST_CLASSES, Survey, survey_of
 
@@ -118,7 +119,7 @@ def _position(data: DataFile, name: str) -> int:
 
 def _classes(answer: Survey, task: str | None) -> tuple[str, ...]:
     labels = answer.labels()
-    if len(labels) < 2:
+    if len(labels) < 2 or answer.constant():
         found = "always the same" if labels else "always missing"
         raise error(
             f"`{answer.name}` is {found}, so there is nothing to learn", hint="name another `--target`"
@@ -164,13 +165,14 @@ def _source(origin: str, columns: list[Column], cells: Array, design: Design, ou
     parts = [name for name, column in zip(inputs, features) if column.labels]
     lines.append("")
     if numeric:
-        centre, size, scaled = map(names.new, ("centre", "spread", "scaled"))
-        values, sizes = cells[:, numeric], spread(cells[:, numeric])
+        middle, size, scaled = map(names.new, ("centre", "spread", "scaled"))
+        values = without_rounding_error(cells[:, numeric])
+        sizes = spread(values)
         lines += [
             "# The inputs are raw values. These constants bring them to about -1 to 1.",
-            f"const {centre} = {_few_digits((values / len(values)).sum(axis=0), sizes)}",
+            f"const {middle} = {_few_digits(centre(values), sizes)}",
             f"const {size} = {_few_digits(sizes, sizes)}",
-            f"layer {scaled} = ([{', '.join(inputs[at] for at in numeric)}] - {centre}) / {size}",
+            f"layer {scaled} = ([{', '.join(inputs[at] for at in numeric)}] - {middle}) / {size}",
             "",
         ]
         parts.insert(0, scaled)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -12,6 +13,7 @@ from nndsl.backends.native.learning import Objective
 from nndsl.ir.gradient import Tape, gradient
 from nndsl.ir.graph import Node, Port
 from nndsl.ir.numbers import Array, to_float
+from nndsl.train.constant import without_rounding_error
 from nndsl.train.examples import Examples
 from nndsl.train.scaling import Scaling
 from nndsl.train.shape import Head, Shape
@@ -19,11 +21,16 @@ from nndsl.train.shape import Head, Shape
 CLOSE = 0.1
 """A row is learnt once it is this near, unless its table asks for more."""
 ROUNDING = 1e-13
+LARGEST_UNIT = 1e100
+"""Answers larger than this, or smaller than its inverse, are measured in a unit whose square is a float."""
 
 
 class Problem:
     def __init__(self, shape: Shape, examples: Examples, loss: str | None, adam: bool, seed: int) -> None:
         """What depends on no parameter is worked out beforehand, with the exact thresholds of any run."""
+        if examples.tolerance is None:  # A table's numbers are exact.
+            x, wanted = without_rounding_error(examples.x), without_rounding_error(examples.wanted)
+            examples = replace(examples, x=x, wanted=wanted)
         self.shape, self.examples, self._adam, nodes = shape, examples, adam, shape.nodes
         needed = {arg for index in shape.moving for arg in nodes[index].args}
         needed.update(node for head in shape.heads for node in (head.node, head.sum))
@@ -43,6 +50,8 @@ class Problem:
         """A sum of losses over the rows at which every row is close enough."""
         self.baseline = 0.0
         """The mean loss of a constant guess, where that depends on the answers' units."""
+        self.entropy = 0.0
+        """The mean loss of a constant guess, for the classes."""
         for port, part in self._groups():
             tolerance = np.inf if examples.tolerance is None else examples.tolerance[:, part].min()
             self._add(port, shape.heads[part], examples.wanted[:, part], float(tolerance), loss)
@@ -74,7 +83,12 @@ class Problem:
             raise self.shape.refusal(
                 title, self.fixed[at], "keep it in range, as with `clip`, or drop the row"
             )
-        return values
+        return without_rounding_error(values) if self.examples.tolerance is None else values
+
+    def fits_float32(self) -> bool:
+        """Whether the data and the loss are far from where float32 overflows or underflows."""
+        sizes = [*self._losses.values(), *np.abs(self.data()).max(axis=0).tolist()]
+        return all(size == 0 or 1e-15 < size < 1e15 for size in sizes)
 
     def data(self, seed: int | None = None) -> Array:
         """With a seed, random neurons draw afresh."""
@@ -130,7 +144,9 @@ class Problem:
         total = t.sum(powers, [1] * len(powers))
         inverse = t.op("div", t.sum((), (), 1), total)
         shares = np.maximum(wanted - wanted.min(axis=1, keepdims=True).clip(max=0), 0)
-        answers = [self._column(c) for c in (shares / shares.sum(axis=1, keepdims=True).clip(1e-300)).T]
+        shares /= shares.sum(axis=1, keepdims=True).clip(1e-300)
+        answers = [self._column(column) for column in shares.T]
+        self.entropy += _entropy(shares)
         taken = [t.op("mul", answer, score) for answer, score in zip(answers, lowered)]
         loss = t.sum((t.op("log", total), *taken), (1, *[-1] * len(taken)))
         slopes = [t.sum((t.op("mul", p, inverse), answer), (1, -1)) for p, answer in zip(powers, answers)]
@@ -142,6 +158,7 @@ class Problem:
         t, gain = self.tape, 2 if head.activation == "tanh" else 1
         node = head.sum if head.activation else head.node
         score, answer = t.sum([node], [gain]), self._column(share)
+        self.entropy += _entropy(np.column_stack([share, 1 - share]))
         loss = t.sum((t.op("softplus", score), t.op("mul", answer, score)), (1, -1))
         self._count(share, loss, 1, [(node, t.sum((t.op("sigmoid", score), answer), (gain, -gain)))])
         # An exact 0 or 1 is reached afterwards, by making the neuron steeper.
@@ -160,8 +177,9 @@ class Problem:
                 node, wanted = head.sum, ((wanted - offset) / scale - found[0]) / found[1]
                 unit = abs(scale) * found[1]
         miss = t.sum((node, self._column(wanted)), (1, -1))
-        near = max(tolerance / 2, ROUNDING * unit)
-        deviation = float(known.std()) if len(known) else 0
+        near, deviation = max(tolerance / 2, ROUNDING * unit), _deviation(known)
+        shrink = min(max(unit, 1 / LARGEST_UNIT), LARGEST_UNIT) / unit
+        unit, near, deviation = unit * shrink, near * shrink, deviation * shrink
         if kind == "squared":
             self._count(wanted, t.op("square", miss), unit * unit / 2, [(node, miss)])
             self._aim(kind, near * near / 2, deviation * deviation / 2)
@@ -173,3 +191,14 @@ class Problem:
     def _aim(self, kind: str, goal: float, baseline: float = 0) -> None:
         self.kinds.add(kind)
         self.goal, self.baseline = min(self.goal, goal), self.baseline + baseline
+
+
+def _entropy(shares: Array) -> float:
+    means = np.nan_to_num(shares).mean(axis=0)
+    return float(-(means * np.log(means.clip(1e-300))).sum())
+
+
+def _deviation(answers: Array) -> float:
+    """How far a constant guess misses. Constant answers get a trace, which sets the digits that are kept."""
+    top = float(np.abs(answers).max(initial=0))
+    return top * (float((answers / top).std()) or 1e-9) if top else 0

@@ -32,6 +32,11 @@ def spread(columns: Array) -> Array:
     return np.where(found > top * 1e-14, found, np.where(top > 1e-300, top, 1))
 
 
+def centre(columns: Array) -> Array:
+    """Each column's mean, which for a constant column is exactly its value."""
+    return np.asarray((columns / len(columns)).sum(axis=0).clip(columns.min(axis=0), columns.max(axis=0)))
+
+
 class Scaling:
     def __init__(self, shape: Shape, columns: list[int], data: Array, rescale: bool) -> None:
         """`data` has a column for each of these nodes. With `rescale`, `scaled` changes those that it can."""
@@ -45,6 +50,9 @@ class Scaling:
         self.sizes = np.ones(count)
         """How large a change in each parameter is a large one."""
         self.decaying = np.zeros(count)
+        self.frozen = np.zeros(count, bool)
+        """The parameters on constant columns, of which the data says nothing."""
+        self._constant = (data == data[0]).all(axis=0) & rescale
         self._deviation, self._first = np.zeros(count), np.ones(count)
         self._centres: dict[int, list[tuple[int, float]]] = defaultdict(list)
         if rescale:
@@ -93,7 +101,7 @@ class Scaling:
             sources = [term.source for term in terms if term.own]
             weighted.update(sources)
             biased.update(sources if self._bias(index) else ())
-        spreads, means = spread(self._data), (self._data / len(self._data)).sum(axis=0)
+        spreads, means = spread(self._data), centre(self._data)
         for node, at in self._columns.items():
             if biased[node] == self._uses[node]:
                 self._mean[at], self._spread[at] = means[at], spreads[at]
@@ -120,17 +128,19 @@ class Scaling:
     def _find_sizes(self) -> None:
         data = self.scaled(self._data)
         spreads = spread(data)
-        magnitudes = np.hypot((data / len(data)).sum(axis=0), spreads)
+        magnitudes = np.hypot(centre(data), spreads)
         gains, placed = [], set()
         for index, terms in self._sums.items():
             node, fan_in = self._nodes[index], sum(term.source is not None for term in terms)
             fixed = [(self._columns[a], w) for a, w in zip(node.args, node.weights) if a in self._columns]
+            bias = self._bias(index)
             for term in terms:
                 size = 1 / abs(term.factor)
                 if term.source is None and len(node.args) == 2 and fixed:  # As in `x - centre`.
                     ratio = -to_float(fixed[0][1]) / term.factor
                     self._centres[fixed[0][0]].append((term.param, ratio))
                     size, deviation = abs(ratio) * spreads[fixed[0][0]] or 1, 0.05
+                    self.frozen[term.param] = term.own and self._constant[fixed[0][0]]
                 elif term.source is None:
                     deviation = 0.3
                 elif node.op == "mul" and term.source not in self._columns:  # As in `-gamma * distance`.
@@ -138,7 +148,11 @@ class Scaling:
                     continue
                 else:
                     size /= magnitudes[self._columns[term.source]] if term.source in self._columns else 1
-                    deviation, self.decaying[term.param] = fan_in**-0.5, 1 / size**2
+                    deviation, self.decaying[term.param] = fan_in**-0.5, 1 / size / size
+                    if term.own and term.source in self._columns:
+                        # In a sum with no bias, a constant column other than 0 is the bias.
+                        at = self._columns[term.source]
+                        self.frozen[term.param] = self._constant[at] and bool(bias or not self._data[0, at])
                 placed.add(term.param)
                 self.sizes[term.param], self._deviation[term.param], self._first[term.param] = (
                     size,
@@ -146,19 +160,22 @@ class Scaling:
                     0,
                 )
         # What is left is such as a width or a slope, which should start positive and at the data's own scale.
-        reach = math.hypot(*spreads[list(self._centres)]) / 2 or 1
+        reach = math.hypot(*(spreads[at] for at in self._centres if not self._constant[at])) / 2 or 1
         others = [param for param in range(len(self.sizes)) if param not in placed]
         self.sizes[others], self._deviation[others] = reach, 0.1
         self.sizes[[param for param in gains if param not in placed]] = 0.5 / reach**2
+        self._deviation[self.frozen] = self.decaying[self.frozen] = 0
 
     def scale_output(self, index: int, wanted: Array) -> tuple[float, float] | None:
         """Lets a sum of nothing but weights learn `(wanted - mean) / spread`, and gives those two."""
         node, terms = self._nodes[index], self._sums.get(index, [])
         if self._uses[index] != 1 or not self.all_own(index) or node.value or not len(wanted):
             return None
-        bias, mean, size = self._bias(index), float(wanted.mean()), float(spread(wanted[:, None])[0])
+        bias, mean, size = self._bias(index), float(centre(wanted)), float(spread(wanted))
         if bias:
             self._shift[bias.param] = mean / bias.factor
+            if (wanted == mean).all():  # The bias alone is the answer, so the sum starts there.
+                self._deviation[[term.param for term in terms]] = 0
         else:
             mean, size = 0, math.hypot(mean, size)
         self._factor[[term.param for term in terms]] *= size
@@ -192,7 +209,7 @@ class Scaling:
         def rounded(values: Array) -> Array:
             if digits is None:
                 return values
-            places = digits - np.round(np.log10(self.sizes * self._factor)).astype(int)
+            places = digits - np.round(np.log10(self.sizes) + np.log10(self._factor)).astype(int)
             return np.array([round(value, place) for value, place in zip(values.tolist(), places.tolist())])
 
         plain = learnt * self._factor

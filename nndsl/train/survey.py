@@ -9,11 +9,14 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
+import numpy as np
+
 from nndsl import collector
 from nndsl.columns import tidy
 from nndsl.diagnostics import brief
 from nndsl.formats.data import DataFile
 from nndsl.formats.data_text import all_plain, dressed, missing, numeral
+from nndsl.train.constant import constant_value
 
 BATCH_CELLS = 100_000
 MOST_LABELS, MOST_CLASSES = 50, 1000
@@ -82,6 +85,14 @@ class Survey:
             spellings.setdefault(float(number.replace(",", ".")) if number else word, text)
         return tuple(spellings[key] for key in sorted(spellings, key=lambda key: (isinstance(key, str), key)))
 
+    def constant(self) -> bool:
+        """Whether it holds one label, or one number up to rounding."""
+        if not 0 < self.filled == self.cells.total() or not all(map(numeral, self.cells)):
+            return len(self.labels()) == 1
+        values = np.array([float((numeral(cell) or "").replace(",", ".")) for cell in self.cells])
+        counts = list(self.cells.values())
+        return bool(np.isfinite(values).all()) and constant_value(values.repeat(counts)) is not None
+
     def fault(self, rows: int) -> str:
         """Why it is no feature, if it is none."""
         distinct = len(self.labels())
@@ -96,7 +107,7 @@ class Survey:
             )
         if self.counting and rows >= FEWEST_TO_JUDGE:
             return "the row's number"
-        return "always the same" if distinct == 1 else ""
+        return "always the same" if self.constant() else ""
 
 
 @collector.paused()
