@@ -102,6 +102,18 @@ def test_a_contradiction_that_needs_more_than_two_pairs():
         ("A + 1", "A", lambda a: 1),
         ("A.0 + B", "A B", lambda a, b: b),
         ("when or if", "if_2 when_2", lambda a, b: a or b),
+        ("F(e, h1, pi, y) = y h1 e pi", "e h1 pi y", lambda *all_four: all(all_four)),
+        ("a xor b xor cin", "a b cin", lambda a, b, c: a ^ b ^ c),
+        ("sel'a + sel b", "a b sel", lambda a, b, s: b if s else a),
+        ("en d + en' q", "d en q", lambda d, en, q: d if en else q),
+        ("hot or cold", "cold hot", lambda a, b: a or b),
+        ("sw1 + sw2'", "sw1 sw2", lambda a, b: a or not b),
+        ("AB + Cin(A ^ B)", "A B Cin", lambda a, b, c: a + b + c >= 2),
+        ("JQ' + K'Q", "J K Q", lambda j, k, q: not k if q else j),
+        ("F(a, b, cin) = ab + acin + bcin", "a b cin", lambda a, b, c: a + b + c >= 2),
+        ("m1 + m2'", "m1 m2", lambda a, b: a or not b),
+        ("F(m1, m2) = m1 m2", "m1 m2", lambda a, b: a and b),
+        ("F(d, m) = d(1) + m(0)", "d m", lambda d, m: d),
         ("y h1 e pi", "e h1 pi y", lambda *all_four: all(all_four)),
     ],
 )
@@ -110,6 +122,61 @@ def test_formulas(formula, inputs, function):
     assert net.inputs == tuple(inputs.split())
     assert bits_of(net) == table(function, len(net.inputs))
     assert "# Read as: " in net.source and net.ir.claims
+
+
+@pytest.mark.parametrize(
+    ("formula", "several", "whole"),
+    [
+        ("F = pq'r + p'qr'", "p q r", "p pq qr r"),
+        ("ab + cd", "a b c d", "ab cd"),
+        ("ax + by", "a b x y", "ax by"),
+        ("abd + c", "a b c d", "abd c"),
+        ("x1y & z", "x1 y z", "x1y z"),
+        ("AB + ACin + BCin", "A B Cin", "A ACin B BCin"),
+        ("sela + sel'b", "a b sel", "b sel sela"),
+        ("A ^ CIN", "A C I N", "A CIN"),
+        ("RAIN or A", "A I N R", "A RAIN"),
+        ("a ^ b; c = a.de", "a b d e", "a b de"),
+    ],
+)
+def test_a_word_with_two_readings_is_shown_both_ways(formula, several, whole):
+    with pytest.raises(nndsl.Error, match="one variable or several") as caught:
+        nndsl.synthesize(formula)
+    offered = re.findall("`([^`]*=[^`]*)`", caught.value.diagnostics[0].hint)
+    assert [" ".join(nndsl.synthesize(one).inputs) for one in offered] == [several, whole]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        *(
+            "Σm(1,4,5)",
+            "∑ m (5, 4, 1)",
+            "Σ(1, 4-5)",
+            "sum m(1,4,5)",
+            "m(1 4 5)",
+            "m₁ + m4 + m5",
+            "Σ(m1, m4, m5)",
+        ),
+        *(
+            "ΠM(0,2,3,6,7)",
+            "∏(0, 2, 3, 6, 7)",
+            "PROD M(0,2,3,6,7)",
+            "M0 M2M3.M6 M7",
+            "Σm(0,2,3,6,7)'",
+            "m1 + AB'",
+        ),
+    ],
+)
+def test_rows_by_their_numbers(rows):
+    net = nndsl.synthesize(f"F(A, B, C) = {rows}")
+    assert (net.inputs, bits_of(net)) == (("A", "B", "C"), "01001100")
+
+
+@pytest.mark.parametrize("rows", ["sum m(1,2) + d(3)", "Σm(1,2) + Σd(3)", "m1 + m2 + d3", "ΠM(0)·D(3)"])
+def test_a_row_that_does_not_matter_saves_a_neuron(rows):
+    net = nndsl.synthesize(f"F(c, d) = {rows}")
+    assert (size(net), bits_of(net)) == (1, "0111")
 
 
 def test_several_formulas_share_neurons():
@@ -287,6 +354,14 @@ def test_published_plas(name, neurons):
         ("A $ B", {}, "no meaning"),
         ("a nand b nand c", {}, "add brackets"),
         ("0110", {}, "--bits"),
+        ("Σm(1, 5)", {}, r"as in `F\(A, B, C\) = Σm\(1, 5\)`"),
+        ("F(A, B) = m1 + m4", {}, "no row 4 with 2 inputs"),
+        ("F(A, B) = Σm(2-1)", {}, "not a row's number"),
+        ("F(A, B) = Σm 1, 2", {}, "not a list of rows"),
+        ("F(A, B) = Σm(1, 2) + d(2)", {}, "row 2 is among"),
+        ("F(A, B) = d(3) + m1", {}, "write them last"),
+        ("F(A, B) = Σm(1); d(A, B) = Σm(2)", {}, "don't cares or a second output"),
+        ("F(a, b, ab, c) = abc", {}, "write `ab c` or `a b c`"),
         ("1", {}, "needs an input"),
         (" ", {}, "empty"),
         ("A = A + B", {}, "names two things"),

@@ -36,6 +36,7 @@ PRIMITIVES = {
     "len": "the number of elements of a vector, or of rows of a matrix",
     "range": "whole numbers: range(stop), range(start, stop) or range(start, stop, step)",
     "transpose": "the matrix with its rows as columns",
+    "outer": "the matrix with u[i] * v[j] in row i and column j",
     "number": "bits[0] + 2 bits[1] + 4 bits[2] + ...",
     "distance": "sum(abs(x - centre)**p)**(1/p), for p = 1, 2 or inf; one for each row of a matrix",
     "delay": "x one tick ago, and init on the first tick",

@@ -9,10 +9,11 @@ from nndsl.diagnostics import Error, error
 from nndsl.frontend import syntax as s
 from nndsl.frontend.calls import Caller
 from nndsl.frontend.constants import constant
+from nndsl.frontend.dots import not_a_matrix
 from nndsl.frontend.draft import Draft
 from nndsl.frontend.neurons import Definition
 from nndsl.frontend.scopes import Binding, Reported, Scope, Task, report
-from nndsl.frontend.values import SCALARS, Matrix, Value, scalars
+from nndsl.frontend.values import SCALARS, Matrix, Value, scalars, shape
 from nndsl.ir.graph import Claim
 
 Plan = list["Task | Plan"]
@@ -83,6 +84,12 @@ class Blocks:
 
     def _constant(self, statement: s.Define, scope: Scope, binding: Binding) -> None:
         binding.value = constant(self.evaluator, statement, scope, self.trainable and scope.file is self.main)
+        if self.evaluator.dots and (dot := self.evaluator.dots.behind(statement.value, scope)):
+            if isinstance(binding.value, SCALARS):
+                binding.dot = dot
+            elif statement.targets[0].subscript and shape(binding.value) == dot.size:
+                binding.value = None
+                raise not_a_matrix(dot, statement.targets[0].span)
 
     def _declare_vector(self, name: s.Name, scope: Scope, makers: list[Task]) -> Task:
         elements = scope.elements[name.name] = {}

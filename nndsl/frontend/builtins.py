@@ -21,11 +21,15 @@ from nndsl.frontend.values import (
     is_constant,
     reference,
     rows,
+    scalars,
     shape,
 )
 from nndsl.ir.graph import Node
 
 ACTIVATIONS = ("relu", "abs", "tanh", "softplus", "elu", "exp", "log", "sqrt", "sin", "cos", "square")
+
+ALSO_INPUTS = {"outer"}
+"""Built-ins whose names undeclared inputs can have too. Any other is taken for a call without brackets."""
 
 
 class Builtin(NamedTuple):
@@ -136,6 +140,11 @@ def _distance(draft: Draft, x: Value, centre: Value, p: Value) -> Value:
     return found if isinstance(centre, Matrix) else found[0]
 
 
+def _outer(draft: Draft, u: Value, v: Value) -> Value:
+    column, row = (draft.map(draft.settled, filled(scalars(side))) for side in (u, v))
+    return draft.each(draft.times, Matrix([[element] for element in column]), row)
+
+
 def _delay(draft: Draft, x: Value, init: Value) -> Value:
     def one(later: Scalar, first: Scalar) -> Scalar:
         node = draft.add(Node("delay", (draft.node(first),)))
@@ -156,6 +165,7 @@ BUILTINS: dict[str, Builtin] = {
     "len": Builtin(_len, ("v",)),
     "range": Builtin(_range, None),
     "transpose": Builtin(lambda _, w: w.transposed() if isinstance(w, Matrix) else w, ("W",)),
+    "outer": Builtin(_outer, ("u", "v")),
     "number": Builtin(_number, ("bits",)),
     "distance": Builtin(_distance, ("x", "centre"), (("p", 2),)),
     "delay": Builtin(_delay, ("x",), (("init", 0),)),

@@ -11,8 +11,9 @@ from itertools import pairwise
 
 from nndsl import limits
 from nndsl.diagnostics import Error, Span, error, nearest, unknown_label
-from nndsl.frontend import arithmetic, doubts, indexing
+from nndsl.frontend import arithmetic, doubts, euler, indexing, run_together
 from nndsl.frontend import syntax as s
+from nndsl.frontend.dots import Dots
 from nndsl.frontend.draft import SHARED_HOLE, Draft, Form
 from nndsl.frontend.scopes import Reported, Scope, Task, complete, needs_itself, placed
 from nndsl.frontend.values import (
@@ -30,11 +31,6 @@ from nndsl.frontend.values import (
 )
 from nndsl.ir.graph import Node, Param
 from nndsl.ir.numbers import Number, show
-
-
-def _bare(expr: s.Expr) -> s.Expr:
-    return _bare(expr.inner) if isinstance(expr, s.Group) else expr
-
 
 PI = ("pi", "π")
 
@@ -55,6 +51,7 @@ class Evaluator:
     open_slices: int = 0
     """How many slices without a fixed length have been taken of a vector whose size is being guessed."""
     seen_holes: set[Span] = field(default_factory=set)
+    dots: Dots = field(default_factory=Dots)
 
     def value(self, expr: s.Expr, scope: Scope) -> Value:
         try:
@@ -79,6 +76,8 @@ class Evaluator:
                 return expr.values
             case s.Index():
                 base = self.value(expr.base, scope)
+                if self.dots and not self.guessing:
+                    self.dots.refuse_as_matrix(expr.base, base, scope)
                 chosen = indexing.select(base, expr, partial(self.whole, scope=scope), self.guessing)
                 self.open_slices += chosen is base and isinstance(expr.subscript.selectors[0], s.Slice)
                 return chosen
@@ -127,7 +126,7 @@ class Evaluator:
         for word in PI:
             unknown.pop(word, None)
         if unknown:
-            raise Error(*(self.unknown(use, scope).diagnostics[0] for use in unknown.values()))
+            raise Error(*(self.unknown(use, scope, statement).diagnostics[0] for use in unknown.values()))
 
     @contextmanager
     def mode(self, *, guessing: bool) -> Iterator[None]:
@@ -137,7 +136,7 @@ class Evaluator:
         finally:
             self.guessing = before
 
-    def unknown(self, name: s.Name, scope: Scope) -> Error:
+    def unknown(self, name: s.Name, scope: Scope, statement: s.Statement | None = None) -> Error:
         word = name.name
         if word in doubts.FOREIGN_WORDS:
             return doubts.foreign_word(name)
@@ -145,11 +144,18 @@ class Evaluator:
             hint = f"a call has brackets: write `{word}(x)`; to use it as a value, define `{word}`"
             return error(f"`{word}` is a function, not a value", name.span, hint=hint)
         if word == "e" and word not in scope.file.names:
-            hint = "write `e**x` for a power of Euler's number, or `exp(1)` for the number itself"
+            power = euler.power_at(name, statement) or "e**x"
+            hint = f"write `{power}` for a power of Euler's number, or `exp(1)` for the number itself"
             return error("unknown name `e`", name.span, "not defined", hint=hint)
         if word in scope.file.names:
             hint = f"a gate sees its arguments and the file's constants; pass `{word}` as an argument"
             return error(f"`{word}` cannot be seen from inside a gate", name.span, hint=hint)
+        joined = run_together.whole(name, lambda base: bool(self.shape_of(base, scope)))
+        factors = run_together.factors(joined.name, lambda part: part in PI or bool(scope.find(part)))
+        if factors:
+            product = run_together.product(joined, factors, partial(self.shape_of, scope=scope))
+            hint = f"write `{product}` for the product"
+            return error(f"unknown name `{word}`", joined.span, "not defined", hint=hint, fix=product)
         # Once no more errors will be shown, the search for a near name is not worth its time.
         known = (
             [n for around in scope.outwards() for n in around.names] if len(self.draft.problems) < 50 else []
@@ -163,6 +169,15 @@ class Evaluator:
         if scope.owner.kind == "gate" and not near:
             hint = f"add it to the gate's arguments, or write `const {word} = ...` in the file"
         return error(f"unknown name `{word}`", name.span, "not defined", hint=hint, fix=near)
+
+    def shape_of(self, name: str, scope: Scope) -> tuple[int, ...]:
+        """For a hint. A layer that has not been worked out counts as a vector of one."""
+        binding = scope.find(name)
+        if binding and binding.task and binding.kind in ("const", "param", "input"):
+            self.complete(binding.task)
+        if binding and binding.value is not None:
+            return shape(binding.value)
+        return (1,) if binding and binding.kind == "layer" else ()
 
     def whole(self, expr: s.Expr, scope: Scope) -> int:
         """A size, an index or a count."""
@@ -195,7 +210,7 @@ class Evaluator:
     def bits(self, expr: s.Expr, scope: Scope, user: str) -> Value:
         value = self.value(expr, scope)
         if not self.guessing:
-            self.draft.demand_bits(value, _bare(expr).span, user)
+            self.draft.demand_bits(value, s.bare(expr).span, user)
         return value
 
     def hole(self, span: Span) -> Scalar:
@@ -225,6 +240,8 @@ class Evaluator:
             terms.append(
                 term if type(weight) is int and weight == 1 else draft.each(draft.times, weight, term)
             )
+        if self.dots and not self.guessing:
+            self.dots.check_sum(chain, terms, scope)
         return draft.each(lambda *parts: draft.total(parts), *terms)
 
     def _product(self, chain: s.Chain, scope: Scope) -> Value:
@@ -233,6 +250,8 @@ class Evaluator:
         for at, (op, operand) in enumerate(zip(chain.ops, chain.operands[1:])):
             factor = self.value(operand, scope)
             if op == "@":
+                if not self.guessing:
+                    self.dots.check_product(chain, at, result, factor, scope)
                 result = arithmetic.matmul(draft, result, factor, self.guessing)
             elif op == "/":
                 result = draft.each(draft.divide, result, factor)
@@ -262,7 +281,7 @@ class Evaluator:
         within = chain.span if op == "^" else None
         pairs = sorted(zip(operands, chain.operands), key=lambda pair: not is_constant(pair[0]))
         for value, written in pairs if not self.guessing else ():
-            self.draft.demand_bits(value, _bare(written).span, f"`{op}`", within)
+            self.draft.demand_bits(value, s.bare(written).span, f"`{op}`", within)
         return self.draft.each(partial(arithmetic.logic, self.draft, op), *operands)
 
     def _compare(self, chain: s.Chain, scope: Scope) -> Value:
@@ -292,7 +311,7 @@ class Evaluator:
 
     def _same_label(self, left: s.Expr, right: s.Expr, *, scope: Scope) -> Scalar | None:
         """Whether two classes, or a class and a label, are the same; None if these are not such things."""
-        left, right = _bare(left), _bare(right)
+        left, right = s.bare(left), s.bare(right)
         if isinstance(left, s.Text):
             left, right = right, left
         first = self._class_bits(left, scope)

@@ -1,4 +1,4 @@
-"""`input` and `output` lines, and the inputs of a program that has no `input` line."""
+"""`input` and `output` lines."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from nndsl.diagnostics import Error, Label, counted, error, nearest
-from nndsl.frontend import doubts, indexing
+from nndsl.frontend import indexing
 from nndsl.frontend import syntax as s
-from nndsl.frontend.expressions import PI, Evaluator
-from nndsl.frontend.lines import STATEMENT_WORDS
+from nndsl.frontend.expressions import Evaluator
 from nndsl.frontend.scopes import Binding, Scope, Task, report
 from nndsl.frontend.values import SCALARS, OneHot, Sum, Value, reference, scalars, shape
 from nndsl.ir.graph import Node, Port
@@ -94,30 +93,6 @@ def _labels(written: tuple[s.Text, ...]) -> tuple[str, ...]:
             also = [Label(first.span, "first here")]
             raise error("this label is listed twice", label.span, also=also, hint="remove one")
     return tuple(seen)
-
-
-def declare_undeclared(evaluator: Evaluator, statements: list[s.Statement], scope: Scope) -> None:
-    """Makes an input of each undefined name."""
-    taken = {*evaluator.functions(scope), *STATEMENT_WORDS, *doubts.FOREIGN_WORDS, *PI}
-    found = {use.name: use for use in reversed(list(_free_names(statements, set(scope.names))))}
-    for name in sorted(found.keys() - taken, key=natural):
-        node = evaluator.draft.add(Node("input"))
-        scope.define(found[name], Binding(found[name].span, "undeclared", reference(node)))
-        evaluator.draft.inputs.append((Port(name, (node,), False, found[name].span), None))
-
-
-def _free_names(statements: list[s.Statement], bound: set[str]) -> Iterator[s.Name]:
-    for statement in statements:
-        if isinstance(statement, s.Loop):
-            local = {
-                t.name.name for inner in statement.body if isinstance(inner, s.Define) for t in inner.targets
-            }
-            yield from _free_names(statement.body, bound | local | {statement.variable.name})
-        elif isinstance(statement, s.Assert | s.Table) or getattr(statement, "kind", "") in (
-            "neuron",
-            "layer",
-        ):
-            yield from (use for use in statement.uses if use.name not in bound)
 
 
 def natural(name: str) -> list[tuple[int, str]]:

@@ -20,6 +20,7 @@ from nndsl.frontend.link import link
 from nndsl.frontend.parser import parse
 from nndsl.frontend.scopes import Binding, Scope, Task, defined_twice, placed, report
 from nndsl.frontend.tables import read_table
+from nndsl.frontend.undeclared import declare_undeclared
 from nndsl.frontend.values import SCALARS, Matrix, is_constant, scalars, shape
 from nndsl.frontend.warnings import find_warnings
 from nndsl.ir.graph import Graph, Port
@@ -87,7 +88,7 @@ class _Program:
                     plan.append(Task(target.span, scope, (), work))
         self._excuse(statements, scope)
         if not any(isinstance(st, s.Inputs) or getattr(st, "kind", "") == "input" for st in statements):
-            ports.declare_undeclared(self.evaluator, statements, scope)
+            plan[:0] = declare_undeclared(self.evaluator, statements, scope)
         else:
             draft.declared = True
         self._check_exponents(file, scope)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import networkx as nx
 
@@ -34,6 +34,14 @@ class Task:
     """Its last guess met an error."""
 
 
+class Dot(NamedTuple):
+    """`transpose(u) @ v` on two vectors: a number, though on paper it may be the matrix `outer(u, v)`."""
+
+    span: Span
+    outer: str
+    size: tuple[int, ...]
+
+
 @dataclass(slots=True, eq=False)
 class Binding:
     span: Span
@@ -41,6 +49,8 @@ class Binding:
     value: Value | None = None
     task: Task | None = None
     """Gives the value, when there is none yet."""
+    dot: Dot | None = None
+    """For a constant, a product of two vectors that it was made from."""
 
 
 @dataclass(slots=True, eq=False)

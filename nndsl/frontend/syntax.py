@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from nndsl.diagnostics import Source, Span
@@ -202,3 +203,18 @@ class File(NamedTuple):
     comments: list[Span]
     exponents: list[Span]
     """Literals such as `2e1`, which read as a product if the file has a name `e1`."""
+
+
+def walk(tree: object) -> Iterator[object]:
+    """Every part of an expression or a statement, from the outside in. The body of a block is left out."""
+    waiting = [tree]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if isinstance(node, tuple) and not isinstance(node, Name | Literal | Row | Span):
+            waiting += node
+
+
+def bare(expr: Expr) -> Expr:
+    """Without its brackets."""
+    return bare(expr.inner) if isinstance(expr, Group) else expr

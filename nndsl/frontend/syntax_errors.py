@@ -88,6 +88,10 @@ def _misplaced(line: list[Token], at: int, opened: list[Token], span: Callable[[
         )
     if token.type == "COMMA" and (doubt := doubts.decimal_comma(here)):
         return doubt
+    if before == "^" and token.type == "_OPEN":
+        return error(
+            "`^{` is not how a power is written", previous.to(here), hint="write `e**(-x)` or `x**2`"
+        )
     if token.type == "_WHEN":
         return error("`when` cannot stand here", here, hint="it is kept for `assert CLAIM when CONDITION`")
     in_value = line[0].type == "_ASSERT" or "=" in line[:at]

@@ -56,17 +56,6 @@ def _expression(caller: Caller, tree: object, statement: s.Statement, scope: Sco
     except Error as fault:
         yield fault
     known = caller.functions(scope)
-    for call in () if caller.evaluator.gates_missing else _calls_in(tree):
-        if call.function.name not in known:
+    for call in () if caller.evaluator.gates_missing else s.walk(tree):
+        if isinstance(call, s.Call) and call.function.name not in known:
             yield caller.unknown(call, scope)
-
-
-def _calls_in(tree: object) -> Iterator[s.Call]:
-    waiting = [tree]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, s.Call):
-            yield node
-            waiting += (*node.args, *node.options)
-        elif isinstance(node, tuple) and not isinstance(node, s.Name | s.Literal | s.Row):
-            waiting += node

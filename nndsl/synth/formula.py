@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
 from nndsl import limits
-from nndsl.diagnostics import Error, Source, Span, error
+from nndsl.diagnostics import Error, Source, Span, brief, error
 from nndsl.frontend import text
 from nndsl.frontend.parser import lark_for, one_pattern
 from nndsl.frontend.ports import natural
+from nndsl.frontend.writing import Names
+from nndsl.synth.minterms import Terms, find_terms
+from nndsl.synth.variables import Reading, Variables, splits
 
 LONGEST = 100_000
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -22,6 +27,8 @@ WORDS |= {"or": "F_OR", "nor": "F_OR", "implies": "F_IMPLIES", "iff": "F_IMPLIES
 OPERATORS = {"f_and": "&", "f_xor": "^", "f_or": "|", "boolean": "^"}
 INVERTING = {"nand", "nor", "xnor", "iff", "<->", "<=>", "==", *"↑⊼↓⊽⊙↔⇔≡"}
 HEAD = re.compile(r"\s*([^\W\d]\w*)\s*(?:\(([\w\s,]*)\)\s*)?=(?![=>])")
+CONSTANTS = ("0", "1", "false", "true")
+MOST_LITERALS = 100_000
 
 
 class Formula(NamedTuple):
@@ -41,10 +48,49 @@ class Formula(NamedTuple):
         return ("({})" if inner else "{}").format(f" {self.op} ".join(parts))
 
 
+class Output(NamedTuple):
+    name: str
+    """Empty if it was given none."""
+    formula: Formula
+    ignored: Formula | None
+    """True on the rows that do not matter."""
+
+
 class Formulas(NamedTuple):
     inputs: list[str]
-    outputs: list[tuple[str, Formula]]
-    """An output that was given no name has an empty one."""
+    outputs: list[Output]
+
+
+class _Definition(NamedTuple):
+    """`F(A, B) = ...` names the output, and puts the inputs in order."""
+
+    name: str
+    head: Span
+    inputs: list[str]
+    body: Span
+
+
+def _joined(op: str, parts: Sequence[Formula]) -> Formula:
+    if not parts:
+        return Formula("1" if op == "&" else "0")
+    return Formula(op, tuple(parts)) if parts[1:] else parts[0]
+
+
+def _of_rows(rows: Iterable[int], inputs: Sequence[str], maxterms: bool = False) -> Formula:
+    """A sum of minterms, or a product of maxterms. The first input is the most significant."""
+    outer, inner = "&|" if maxterms else "|&"
+    literals = [(Formula(name).opposite, Formula(name)) for name in inputs]
+    terms = []
+    for row in rows:
+        bits = f"{row:0{len(inputs)}b}"
+        terms.append(_joined(inner, [pair[int(bit) ^ maxterms] for pair, bit in zip(literals, bits)]))
+    return _joined(outer, terms)
+
+
+def _value(formula: Formula, end: int | None) -> Token:
+    token = Token("F_VALUE", "", end_pos=end)
+    token.value = formula
+    return token
 
 
 @cache
@@ -60,64 +106,141 @@ def _scanner() -> re.Pattern[str]:
 
 def read_formulas(written: str) -> Formulas:
     limits.check(len(written), LONGEST, "characters in a formula")
-    reader = _Reader(Source("<formula>", written))
-    outputs = [reader.definition(*part.span()) for part in re.finditer(r"[^;\s][^;]*", reader.text)]
-    if not outputs:
-        raise error("the formula is empty", hint="write one such as `A'.B + A.B'`")
-    for (name, _), span in zip(outputs, reader.heads):
-        if name and (name in reader.used or [other for other, _ in outputs].count(name) > 1):
-            raise error(f"`{name}` names two things", span, hint="give each output a name of its own")
-    rest = sorted(reader.used - set(reader.listed), key=natural)
-    return Formulas([*dict.fromkeys(reader.listed), *rest], outputs)
+    return _Reader(Source("<formula>", written)).formulas()
 
 
 class _Reader:
     def __init__(self, source: Source) -> None:
         self.source, self.text = source, text.fold(source.text)
         self.used: set[str] = set()
-        self.listed: list[str] = []
-        self.heads: list[Span] = []
-        bodies = " ".join(
-            part[found.end() :] if (found := HEAD.match(part)) else part for part in self.text.split(";")
-        )
-        arguments = " ".join(found[2] or "" for found in HEAD.finditer(self.text))
-        self.given = set(re.findall(r"\w+", arguments))
-        self.letters = {word for word in (*re.findall(r"\w+", bodies), *self.given) if len(word) == 1}
+        self.literals = 0
+        self.definitions = [self.definition(*part.span()) for part in re.finditer(r"[^;\s][^;]*", self.text)]
+        self.listed = list(dict.fromkeys(name for one in self.definitions for name in one.inputs))
 
     def fault(self, title: str, token: Token, hint: str) -> Error:
         return error(title, Span(self.source, token.start_pos or 0, token.end_pos or 0), hint=hint)
 
-    def definition(self, start: int, end: int) -> tuple[str, Formula]:
-        """`F(A, B) = ...` names the output, and puts the inputs in order."""
+    def definition(self, start: int, end: int) -> _Definition:
         head = HEAD.match(self.text, start, end)
-        self.heads.append(Span(self.source, *(head.span(1) if head else (start, end))))
+        body = Span(self.source, head.end() if head else start, end)
         if not head:
-            return "", self.formula(start, end)
-        self.listed += re.findall(r"\w+", head[2] or "")
-        return head[1], self.formula(head.end(), end)
+            return _Definition("", body, [], body)
+        inputs = list(dict.fromkeys(re.findall(r"\w+", head[2] or "")))
+        return _Definition(head[1], Span(self.source, *head.span(1)), inputs, body)
+
+    def formulas(self) -> Formulas:
+        if not self.definitions:
+            raise error("the formula is empty", hint="write one such as `A'.B + A.B'`")
+        scanned = [self.scan(definition) for definition in self.definitions]
+        factors = self.factors([tokens for tokens, _ in scanned])
+        outputs = [
+            Output(one.name, self.formula(self.split(tokens, factors), one.body.start), ignored)
+            for one, (tokens, ignored) in zip(self.definitions, scanned)
+        ]
+        names = Counter(output.name for output in outputs)
+        for name, head, _, _ in self.definitions:
+            if name and (name in self.used or names[name] > 1):
+                raise error(f"`{name}` names two things", head, hint="give each output a name of its own")
+        return Formulas([*self.listed, *sorted(self.used - set(self.listed), key=natural)], outputs)
+
+    def scan(self, definition: _Definition) -> tuple[list[Token], Formula | None]:
+        """The tokens, with one for each list of numbered rows, and the rows that do not matter."""
+        body, inputs = definition.body, definition.inputs or self.listed
+        terms = find_terms(body, self.text, inputs, self.listed)
+        self.literals += len(inputs) * sum(len(one.rows) for one in terms)
+        limits.check(self.literals, MOST_LITERALS, "variables in the numbered rows, once written out", body)
+        if terms and self.definitions[1:] == [definition] and definition.name in ("d", "dc"):
+            hint = "write them after the function, as `+ d(3)`, or give this output another name"
+            raise error("these could be don't cares or a second output", definition.head, hint=hint)
+        ignored, end = [], body.end
+        while terms and terms[-1].kind == "ignored" and not self.text[terms[-1].span.end : end].strip():
+            ignored += terms[-1].rows
+            before = self.text[body.start : terms.pop().span.start].rstrip()
+            end = body.start + len(before) - before.endswith(tuple("+.*•∙,&|∧∨"))
+        tokens, at = [], body.start
+        for one in terms:
+            self.check_terms(one, ignored)
+            value = _value(_of_rows(one.rows, inputs, one.kind == "maxterms"), one.span.end)
+            tokens += [*self.tokens(at, one.span.start), value]
+            at = one.span.end
+        tokens += self.tokens(at, end)
+        return tokens, _of_rows(ignored, inputs) if ignored else None
+
+    def check_terms(self, terms: Terms, ignored: list[int]) -> None:
+        if terms.kind == "ignored":
+            hint = "write them last, as in `F(A, B) = Σm(1, 2) + d(3)`"
+            raise error("don't cares cannot stand inside a formula", terms.span, hint=hint)
+        if both := set(terms.rows).intersection(ignored):
+            title = f"row {min(both)} is among the {terms.kind} and the don't cares"
+            raise error(title, terms.span, hint="remove it from one of the two")
 
     def tokens(self, start: int, end: int) -> Iterator[Token]:
         for found in _scanner().finditer(self.text, start, end):
-            word, at = found[0], found.start()
-            kind = WORDS.get(word.lower(), found.lastgroup or "")
-            for piece in self.factors(word) if kind == "F_WORD" else [word]:
-                yield Token(kind, piece, at, end_pos=at + len(piece))
-                at += len(piece)
+            kind = WORDS.get(found[0].lower(), found.lastgroup or "")
+            if found[0][0] in "Σ∑Π∏" and (found[0] in "∑∏" or re.fullmatch(r".[mM][0-9]*", found[0])):
+                hint = "put the numbers of the rows in brackets, as in `F(A, B) = Σm(1, 2)`"
+                raise error("this is not a list of rows", Span(self.source, *found.span()), hint=hint)
+            yield Token(kind, found[0], found.start(), end_pos=found.end())
 
-    def factors(self, word: str) -> list[str]:
-        """`AB` and `x1x2` are products. So is `ab`, where `a` and `b` also stand alone."""
-        pieces = re.findall(r"[^\W\d_][0-9]*", word)
-        if "".join(pieces) != word or word in self.given:
-            return [word]
-        product = word.isupper() or self.letters.issuperset(pieces) or min(map(len, pieces)) > 1
-        return pieces if product else [word]
+    def factors(self, formulas: list[list[Token]]) -> dict[str, list[str]]:
+        """The variables that each word is a product of."""
+        words = [
+            token
+            for tokens in formulas
+            for token in tokens
+            if token.type == "F_WORD" and not token[0].isdigit() and token.lower() not in CONSTANTS
+        ]
+        spaced = any(
+            b.type == "F_AND"
+            or (a.type in ("F_WORD", "F_PRIME") and b.type == "F_WORD" and a.end_pos != b.start_pos)
+            for tokens in formulas
+            for a, b in pairwise(tokens)
+        )
+        distinct = set(map(str, words))
+        variables = Variables(distinct, self.listed, spaced)
+        readings = {word: variables.read(word) for word in distinct}
+        for word in words:
+            if not readings[word].certain:
+                raise self.one_or_several(word, readings)
+        return {word: reading.factors for word, reading in readings.items()}
 
-    def formula(self, start: int, end: int) -> Formula:
+    def one_or_several(self, word: Token, readings: dict[str, Reading]) -> Error:
+        if ways := splits(word, self.listed):
+            hint = f"write `{' '.join(ways[0])}` or `{' '.join(ways[1])}`"
+            return self.fault(f"`{word}` could be either of two products", word, hint)
+        several = {factor for reading in readings.values() for factor in reading.factors}
+        whole = {
+            name for one, (factors, certain) in readings.items() for name in (factors if certain else [one])
+        }
+        first = self.definitions[0]
+        name = first.name or Names([*several, *whole, *(one.name for one in self.definitions)]).new("F")
+
+        def with_inputs(names: set[str]) -> str:
+            inputs = ", ".join([*self.listed, *sorted(names - set(self.listed), key=natural)])
+            return f"`{name}({inputs}) = {brief(self.source.text[first.body.start :])}`"
+
+        hint = (
+            f"list the inputs: {with_inputs(several)} for the product `{' '.join(readings[word].factors)}`, "
+            f"or {with_inputs(whole)} for one variable"
+        )
+        return self.fault(f"`{word}` could be one variable or several", word, hint)
+
+    def split(self, tokens: list[Token], factors: dict[str, list[str]]) -> Iterator[Token]:
+        for token in tokens:
+            if token.type == "F_WORD" and token in factors:
+                at = token.start_pos or 0
+                for factor in factors[token]:
+                    yield Token("F_WORD", factor, at, end_pos=at + len(factor))
+                    at += len(factor)
+            else:
+                yield token
+
+    def formula(self, tokens: Iterable[Token], start: int) -> Formula:
         parsers: list[Any] = [_lark().parse_interactive("")]
         opened: list[Token] = []
         token = Token("$END", "", start, end_pos=start)
         try:
-            for token in self.tokens(start, end):
+            for token in tokens:
                 if token in CLOSERS:
                     opened.append(token)
                     parsers.append(_lark().parse_interactive(""))
@@ -125,9 +248,8 @@ class _Reader:
                 elif token in CLOSERS.values():
                     if not opened or CLOSERS[opened.pop()] != token:
                         raise self.fault(f"this `{token}` closes nothing", token, "pair up the brackets")
-                    value = Token("F_VALUE", "")
-                    value.value = self.built(parsers.pop().feed_eof())
-                    parsers[-1].feed_token(value)
+                    inner = self.built(parsers.pop().feed_eof())
+                    parsers[-1].feed_token(_value(inner, token.end_pos))
                 elif token.type == "OTHER":
                     hint = "the operators are ' . + ^ and the words not, and, or, xor, nand, nor and xnor"
                     raise self.fault(f"`{token}` has no meaning in a formula", token, hint)
@@ -161,7 +283,7 @@ class _Reader:
         return result.opposite if odd else result
 
     def variable(self, word: Token) -> Formula:
-        if word.lower() in ("0", "1", "false", "true"):
+        if word.lower() in CONSTANTS:
             return Formula(str(text.typed_number(word)))
         if word[0].isdigit():
             hint = "the constants are 0 and 1; for a truth table, use `--bits`"

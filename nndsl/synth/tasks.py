@@ -46,10 +46,14 @@ class Task:
     """The inputs as the formulas spell them."""
 
     def as_written(self, fan_in: int) -> Net:
-        logic = Logic(Net(len(self.inputs)), fan_in)
-        places = {name: at for at, name in enumerate(self.variables)}
-        logic.net.outputs = [logic.formula(formula, places) for formula in self.formulas]
-        return logic.net
+        return _net_of(self.formulas, self.variables, fan_in)
+
+
+def _net_of(formulas: list[Formula], variables: list[str], fan_in: int) -> Net:
+    logic = Logic(Net(len(variables)), fan_in)
+    places = {name: at for at, name in enumerate(variables)}
+    logic.net.outputs = [logic.formula(formula, places) for formula in formulas]
+    return logic.net
 
 
 def task_of(given: str, outputs: Sequence[str] = ()) -> Task:
@@ -133,12 +137,18 @@ def _from_strings(tables: list[str], inputs: list[str], outputs: list[str], titl
 
 def _from_formula(text: str) -> Task:
     variables, outputs = read_formulas(text)
-    task = Task(*_named(variables, [name for name, _ in outputs]), None, " ".join(text.split()))
-    task.formulas, task.variables = [formula for _, formula in outputs], variables
+    task = Task(*_named(variables, [output.name for output in outputs]), None, " ".join(text.split()))
+    formulas = [output.formula for output in outputs]
+    if any(output.ignored for output in outputs):
+        # The network need not equal the formula on every row, so it is held to a table instead.
+        limits.check(len(variables), MOST_INPUTS, "inputs for a formula with don't cares")
+    else:
+        task.formulas, task.variables = formulas, variables
     if len(variables) <= MOST_INPUTS:
         rows = all_rows(len(variables))
-        wanted = task.as_written(UNLIMITED).run(rows)
-        task.goal = Goal(rows, wanted, np.ones_like(wanted))
+        ignored = [output.ignored or Formula("0") for output in outputs]
+        wanted, free = (_net_of(some, variables, UNLIMITED).run(rows) for some in (formulas, ignored))
+        task.goal = Goal(rows, wanted & ~free, ~free)
     return task
 
 
