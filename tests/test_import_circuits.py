@@ -90,6 +90,36 @@ def test_subcircuits_are_flattened():
     assert columns(net) == ["01101001"]
 
 
+AND_MODEL = ".model both\n.inputs a b\n.outputs y\n.names a b y\n11 1\n.end\n"
+NAND_MODEL = ".model middle\n.inputs a b\n.outputs y\n.subckt both a=a b=b y=t\n.names t y\n0 1\n.end\n"
+TOP_MODEL = ".model top\n.inputs a b c\n.outputs y\n.subckt middle a=a b=b y=t\n.names t c y\n11 1\n.end\n"
+SPARE_MODEL = ".model spare\n.inputs a\n.outputs y\n.names a y\n0 1\n.end\n"
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations([AND_MODEL, NAND_MODEL, TOP_MODEL])))
+def test_the_top_model_may_stand_anywhere(order):
+    net = load("a.blif", "".join(order))
+    assert (columns(net), notes(net.source)) == (["01010100"], [])
+
+
+def test_of_two_unused_models_only_the_first_in_the_file_can_be_the_top():
+    net = load("a.blif", NAND_MODEL + SPARE_MODEL + AND_MODEL)
+    assert columns(net) == ["1110"]
+    assert notes(net.source) == ["the first model is taken, and it does not use `spare`"]
+    with pytest.raises(nndsl.Error, match="no single top model: `middle` or `spare`"):
+        load("a.blif", AND_MODEL + NAND_MODEL + SPARE_MODEL)
+
+
+def test_a_level_latch_follows_its_input_while_it_is_open():
+    net = load(
+        "a.blif",
+        ".model top\n.inputs e d\n.outputs high low\n.latch d low al e 0\n.subckt one g=e i=d o=high\n.end\n"
+        ".model one\n.inputs g i\n.outputs o\n.latch i o ah g 1\n.end\n",
+    )
+    rows = [[0, 0], [1, 0], [0, 1], [1, 0], [1, 1], [0, 0]]
+    assert net.simulate(rows).T.tolist() == [[1, 0, 0, 0, 1, 1], [0, 0, 1, 1, 1, 0]]
+
+
 def test_latches_are_delays_and_what_was_chosen_is_noted():
     net = load("a.blif", ".inputs d clk\n.outputs p q\n.latch d p re clk 1\n.latch p q re clk\n")
     assert net.simulate([[0, 0], [1, 0], [0, 0]]).tolist() == [[1, 0], [0, 1], [1, 0]]
@@ -107,6 +137,46 @@ def test_pla_types(kind, tables):
     text = f".i 2\n.o 1\n.type {kind}\n1- 4\n00|0\n21\n2\n"
     assert read_pla(text, "a").truth_tables() == [tables]
     assert re.fullmatch(tables.replace("-", "."), columns(load("a.pla", text))[0])
+
+
+@pytest.mark.parametrize(
+    ("head", "tables", "note"),
+    [
+        ("#.phase 01", ["1-10", "0001"], "complement of `y0`"),
+        (".type f\n #.phase 0 0 # by hand", ["1110", "1110"], "complement of `y0` and `y1`"),
+        (".type r\n#.phase 10", ["0111", "1000"], "complement of `y1`"),
+        (".type fr\n#.phase 10", ["0--1", "1--0"], "complement of `y1`"),
+        (".phase 01", ["0-01", "0001"], "no output is inverted"),
+        ("# .phase 00 was tried", ["0-01", "0001"], "does not care"),
+    ],
+)
+def test_pla_phases(head, tables, note):
+    text = f".i 2\n.o 2\n{head}\n11 11\n01 -~\n00 00\n"
+    assert read_pla(text, "a").truth_tables() == tables
+    net = load("a.pla", text.replace("\n", "\r\n"))
+    assert re.fullmatch("".join(tables).replace("-", "."), "".join(columns(net)))
+    assert note in " ".join(notes(net.source))
+
+
+@needs_abc
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "script",
+    [
+        "write_blif a.blif",
+        "strash; dc2; if -K 5; write_blif a.blif",
+        "strash; write_bench -l a.bench",
+        "strash; if -K 4; write_bench a.bench",
+        "collapse; write_pla a.pla",
+    ],
+)
+def test_what_abc_writes(script, seed):
+    rng = random.Random(seed)
+    tables = ["".join(rng.choices("01", k=32)) for _ in range(3)] + ["0" * 32, "1" * 32, "01" * 16]
+    rows = "".join(f"{row:05b} {''.join(table[row] for table in tables)}\n" for row in range(32))
+    Path("given.pla").write_text(f".i 5\n.o 6\n{rows}.e\n")
+    abc(f"read given.pla; {script}")
+    assert columns(nndsl.load(script.split()[-1])) == tables
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -143,6 +213,9 @@ BLIF = ".inputs a c\n.outputs y\n"
         ("a.blif", BLIF + ".latch a y re k 0\n.names c k\n0 1", "made by logic"),
         ("a.blif", BLIF + ".subckt other a=a", "`other` is not in this file"),
         ("a.blif", ".model m\n" + BLIF + ".subckt m a=a", "contains itself.*:4"),
+        ("a.blif", BLIF + ".subckt m a=a a=c", "connected twice.*:3"),
+        ("a.pla", ".i 2\n.o 1\n#.phase 01\n11 1", "`#.phase` needs.*:3"),
+        ("a.pla", ".i 2\n.o 1\n#.phase 0\n#.phase 1\n11 1", "given twice.*:4"),
         ("a.pla", ".i 2\n.o 1\n1x 1", "no meaning.*:3"),
         ("a.pla", ".i 2\n.o 1\n111 1", "not 2 inputs and 1 output.*:3"),
         ("a.pla", ".i 2\n.o 1\n.p 2\n11 1", "promises 2 terms"),

@@ -23,11 +23,18 @@ class Instance(NamedTuple):
     span: Span
 
 
+class Clock(NamedTuple):
+    kind: str
+    control: str
+    latch: str
+    span: Span
+
+
 @dataclass
 class Model:
     netlist: Netlist
     instances: list[Instance] = field(default_factory=list)
-    clocks: list[tuple[str, str, Span]] = field(default_factory=list)
+    clocks: list[Clock] = field(default_factory=list)
     """The type and the control of each latch that has them."""
     unknown: list[str] = field(default_factory=list)
     """The latches with no first value."""
@@ -36,7 +43,11 @@ class Model:
 def read_blif(source: Source) -> Netlist:
     models = _models(source)
     top = _flattened(models)
-    _check_clocks(top)
+    if all(_is_transparent(top.netlist, clock) for clock in top.clocks):
+        for clock in top.clocks:
+            _make_transparent(top.netlist, clock)
+    else:
+        _check_clocks(top)
     if top.unknown:
         top.netlist.notes.append(f"the file gives no first value for {listing(top.unknown, 4)}: 0 is taken")
     return top.netlist
@@ -103,10 +114,14 @@ def _command(model: Model, command: str, words: list[str], span: Span) -> None:
         if len(words) not in (2, 4) or first not in ("0", "1", "2", "3"):
             raise error("this is not a latch", span, hint="write `.latch IN OUT [TYPE CONTROL] [0|1|2|3]`")
         netlist.add_gate(words[1], Gate("delay", words[:1], span, value=int(first == "1")))
-        model.clocks += [(words[2].lower(), words[3], span)] if words[2:] else []
-        model.unknown += [words[1]] * (first in "23")
+        if words[2:]:
+            model.clocks.append(Clock(words[2].lower(), words[3], words[1], span))
+        if first in "23":
+            model.unknown.append(words[1])
     elif command == ".subckt" and words and all("=" in word for word in words[1:]):
         wires = {formal: actual for formal, _, actual in (word.partition("=") for word in words[1:])}
+        if len(wires) < len(words) - 1:
+            raise error(f"a port of `{words[0]}` is connected twice", span)
         model.instances.append(Instance(words[0], wires, span))
     elif command not in (".model", ".clock") and not command.startswith(ANNOTATIONS + ANNOTATIONS_OF_YOSYS):
         hint = "logic is read from `.names OUT`, `.latch IN OUT` and `.subckt MODEL PORT=SIGNAL`"
@@ -114,9 +129,9 @@ def _command(model: Model, command: str, words: list[str], span: Span) -> None:
 
 
 def _flattened(models: dict[str, Model]) -> Model:
-    """The first model, with a copy of another for each `.subckt`."""
+    """The top model, with a copy of another for each `.subckt`."""
     _check_hierarchy(models)
-    top, copies = next(iter(models.values())), Counter[str]()
+    top, copies = _top(models), Counter[str]()
     waiting = list(top.instances)
     for name, wires, _ in waiting:
         inner = models[name]
@@ -126,14 +141,28 @@ def _flattened(models: dict[str, Model]) -> Model:
         for signal, gate in inner.netlist.gates.items():
             inputs = [wires.get(source, prefix + source) for source in gate.inputs]
             top.netlist.add_gate(wires.get(signal, prefix + signal), gate._replace(inputs=inputs))
-        top.clocks += [
-            (kind, c if c == "NIL" else wires.get(c, prefix + c), at) for kind, c, at in inner.clocks
-        ]
+        for kind, control, latch, span in inner.clocks:
+            outer = control if control == "NIL" else wires.get(control, prefix + control)
+            top.clocks.append(Clock(kind, outer, wires.get(latch, prefix + latch), span))
         top.unknown += [wires.get(signal, prefix + signal) for signal in inner.unknown]
-        top.netlist.notes += inner.netlist.notes * (copies[name] == 1)
+        if copies[name] == 1:
+            top.netlist.notes += inner.netlist.notes
         for instance in inner.instances:
             joined = {port: wires.get(signal, prefix + signal) for port, signal in instance.wires.items()}
             waiting.append(instance._replace(wires=joined))
+    return top
+
+
+def _top(models: dict[str, Model]) -> Model:
+    """The format puts the top model first, but Yosys may not. So it is one that no other uses."""
+    used = {instance.model for model in models.values() for instance in model.instances}
+    name, *others = roots = [name for name in models if name not in used]
+    top = models[name]
+    if others:
+        if name != next(iter(models)):
+            title = f"`{top.netlist.source.name}` has no single top model: {listing(roots, 4, last='or')}"
+            raise error(title, hint="put the top model first; in Yosys, choose it with `hierarchy -top NAME`")
+        top.netlist.notes.append(f"the first model is taken, and it does not use {listing(others, 4)}")
     return top
 
 
@@ -156,9 +185,22 @@ def _check_hierarchy(models: dict[str, Model]) -> None:
         raise error(f"the model `{outer}` contains itself", span) from None
 
 
+def _is_transparent(netlist: Netlist, clock: Clock) -> bool:
+    """Whether a signal of the circuit holds the latch open, as opposed to a clock from outside it."""
+    return clock.kind in LEVELS and (clock.control in netlist.inputs or clock.control in netlist.gates)
+
+
+def _make_transparent(netlist: Netlist, clock: Clock) -> None:
+    """The latch follows its input while it is open, and otherwise keeps its value from the last tick."""
+    latch, held = netlist.gates[clock.latch], f"{clock.latch} held"
+    cubes = ["11-", "0-1"] if clock.kind == "ah" else ["01-", "1-1"]
+    netlist.gates[clock.latch] = Gate("cover", [clock.control, *latch.inputs, held], latch.span, cubes)
+    netlist.add_gate(held, latch._replace(inputs=[clock.latch]))
+
+
 def _check_clocks(model: Model) -> None:
     """A tick is one beat of one clock."""
-    for kind, control, span in model.clocks:
+    for kind, control, _, span in model.clocks:
         if kind not in EDGES + LEVELS:
             hint = f"a `delay` stands for a clocked latch: {listing(EDGES + LEVELS, last='or')}"
             raise error(f"a latch of type `{kind}` cannot be imported", span, hint=hint)
@@ -166,9 +208,9 @@ def _check_clocks(model: Model) -> None:
             hint = "every `delay` moves on every tick; put the condition into the latch's input"
             raise error(f"the clock `{control}` is made by logic", span, hint=hint)
         if (kind, control) != model.clocks[0][:2]:
-            also = [Label(model.clocks[0][2], "the first clock")]
+            also = [Label(model.clocks[0].span, "the first clock")]
             raise error("this latch has a second clock", span, also=also, hint="all delays tick together")
     if model.clocks:
-        kind, control, _ = model.clocks[0]
+        kind, control = model.clocks[0][:2]
         beat = "edge" if kind in EDGES else "pulse, with no latch transparent,"
         model.netlist.notes.append(f"a tick is one {beat} of the clock `{control}`")

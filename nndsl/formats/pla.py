@@ -16,6 +16,8 @@ TYPES = ("f", "fd", "fr", "fdr", "r", "dr")
 SYNONYMS = str.maketrans("243", "-1~", "| \t")
 # These only guide a minimiser.
 ADVICE = (".phase", ".pair", ".model")
+# Where Espresso has minimised an output's complement, it says so only in this comment.
+PHASE = re.compile(r"(?m)^[^\S\n]*#\.phase\b([^#\n]*)")
 MOST_COLUMNS, MOST_TABLE_INPUTS = 10_000, 24
 
 
@@ -34,23 +36,28 @@ class Pla:
     terms: list[Term]
     rest: str
     """What an output is where no term marks it."""
+    inverted: set[str]
+    """The outputs whose terms describe their complement."""
+    notes: list[str]
 
     def truth_tables(self) -> list[str]:
         """For each output a string of 0, 1 and -, with the first input most significant."""
         limits.check(len(self.inputs), MOST_TABLE_INPUTS, f"inputs for a truth table of `{self.source.name}`")
         tables = []
-        for at in range(len(self.outputs)):
+        for at, name in enumerate(self.outputs):
             table = np.full((2,) * len(self.inputs), self.rest, "S1")
             # A row that is also marked as a don't-care is one.
             for term in sorted(self.terms, key=lambda term: term.marks[at] == "-"):
                 if term.marks[at] != "~":
                     table[tuple(slice(None) if c == "-" else int(c) for c in term.cube)] = term.marks[at]
-            tables.append(table.tobytes().decode())
+            text = table.tobytes().decode()
+            tables.append(text.translate(str.maketrans("01", "10")) if name in self.inverted else text)
         return tables
 
     def netlist(self) -> Netlist:
         """A neuron for each product term, shared among the outputs, and one for each output."""
         netlist, span = Netlist(self.source), Span(self.source, 0, 0)
+        netlist.notes += self.notes
         for name in self.inputs:
             netlist.add_input(name, span)
         mark, terms = "0" if self.rest == "1" else "1", dict[str, str]()
@@ -61,11 +68,16 @@ class Pla:
                 netlist.add_gate(terms[term.cube], Gate("cover", self.inputs, term.span, [term.cube]))
         for at, name in enumerate(self.outputs):
             own = list(dict.fromkeys(terms[term.cube] for term in self.terms if term.marks[at] == mark))
-            netlist.add_gate(name, Gate("cover", own, span, ["0" * len(own)], int(mark == "0")))
+            uncovered = (mark == "0") != (name in self.inverted)
+            netlist.add_gate(name, Gate("cover", own, span, ["0" * len(own)], int(uncovered)))
             netlist.outputs.append((name, span))
         if self.rest == "-" or any("-" in term.marks for term in self.terms):
             netlist.notes.append(
                 f"where the file does not care, an output is {1 - int(mark)} unless one of its terms holds"
+            )
+        if inverted := [name for name in self.outputs if name in self.inverted]:
+            netlist.notes.append(
+                f"as `#.phase` says, the terms give the complement of {listing(inverted, 4)}"
             )
         return netlist
 
@@ -73,7 +85,7 @@ class Pla:
 def read_pla(text: str, name: str) -> Pla:
     source = Source(name, text.removeprefix("\ufeff"))
     settings: dict[str, tuple[list[str], Span]] = {}
-    rows = []
+    rows, notes = [], []
     for line, span in lines(source):
         word, *rest = line.split()
         word = word.lower()
@@ -85,6 +97,8 @@ def read_pla(text: str, name: str) -> Pla:
             settings[word] = rest, span
         elif not word.startswith("."):
             rows.append((line.translate(SYNONYMS), span))
+        elif word == ".phase" and "0" in line:
+            notes.append("`.phase` only asks a minimiser for complements, so no output is inverted for it")
         elif word not in ADVICE:
             raise error(f"`{word}` cannot be imported", span, hint="only a PLA of two-valued signals can")
     inputs, outputs = _names(name, settings, ".i", ".ilb", "x"), _names(name, settings, ".o", ".ob", "y")
@@ -103,7 +117,24 @@ def read_pla(text: str, name: str) -> Pla:
         raise error(title, settings[".p"][1], hint="if the file is whole, correct or remove this line")
     if "f" in kind and "r" in kind:
         _check_apart(terms, outputs)
-    return Pla(source, inputs, outputs, terms, "0" if "r" not in kind else "-" if "f" in kind else "1")
+    unmarked = "0" if "r" not in kind else "-" if "f" in kind else "1"
+    return Pla(source, inputs, outputs, terms, unmarked, _inverted(source, outputs), notes)
+
+
+def _inverted(source: Source, outputs: list[str]) -> set[str]:
+    comments = list(PHASE.finditer(source.text))
+    if not comments:
+        return set()
+    span, phases = Span(source, *comments[-1].span()), "".join(comments[-1][1].split())
+    if len(comments) > 1:
+        first = Label(Span(source, *comments[0].span()), "first here")
+        raise error("`#.phase` is given twice", span, also=[first])
+    if len(phases) != len(outputs) or phases.strip("01"):
+        hint = "Espresso writes 0 for each output that it has complemented, and 1 for each other"
+        raise error(
+            f"`#.phase` needs a 0 or a 1 for each of {counted(len(outputs), 'output')}", span, hint=hint
+        )
+    return {name for name, phase in zip(outputs, phases) if phase == "0"}
 
 
 def _count(words: list[str], span: Span) -> int:
