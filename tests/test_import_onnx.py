@@ -203,7 +203,35 @@ def test_class_labels_from_skl2onnx(kind, classes):
     net = nndsl.load("m.onnx")
     assert list(net.evaluate(X=X)["output_label"]) == list(fitted.predict(X))
     if kind != "Perceptron":
-        np.testing.assert_allclose(net.forward(X)[:, -classes:], fitted.predict_proba(X), atol=1e-5)
+        assert list(net.evaluate(X=X)) == ["output_label"]
+        np.testing.assert_allclose(net.forward(X), fitted.predict_proba(X), atol=1e-5)
+
+
+def test_several_labels_at_once_from_skl2onnx():
+    from skl2onnx import to_onnx
+    from sklearn.neural_network import MLPClassifier
+
+    X = np.random.default_rng(4).normal(size=(40, 3)).astype(np.float32)
+    with warnings.catch_warnings(action="ignore"):
+        fitted = MLPClassifier(3, max_iter=20, random_state=0).fit(X, (X[:, :2] > 0).astype(int))
+        onnx.save(to_onnx(fitted, X[:1]), "m.onnx")
+    assert (nndsl.load("m.onnx").forward(X)[:, :2] == fitted.predict(X)).all()
+
+
+@pytest.mark.parametrize("transform", ["LOGISTIC", "SOFTMAX"])
+def test_a_linear_classifier_is_one_output(transform):
+    path = model(
+        "l, s = ai.onnx.ml.LinearClassifier<classlabels_ints = [7, 300, 9], intercepts = [0.0, 0.0, 0.0], "
+        f'coefficients = {np.eye(3, 4).ravel().tolist()}, post_transform = "{transform}">(x) '
+        'y = Cast<to = 2>(l) q = ai.onnx.ml.Normalizer<norm = "L1">(s)'
+    )
+    made = onnx.load(path)
+    made.graph.output.append(onnx.helper.make_empty_tensor_value_info("q"))
+    onnx.save(made, path)
+    X = np.float32([[1, 2, 0, 0], [0, 0, 0, 0], [-3, -2, -1, 0], [20, 25, 0, 0]])
+    net, (labels, shares) = nndsl.load(path), session(path).run(None, {"x": X})
+    assert list(net.evaluate(x=X)["y"]) == [str(label) for label in labels]
+    np.testing.assert_allclose(net.forward(X), shares, atol=1e-6)
 
 
 @pytest.mark.parametrize("path", sorted(NETWORKS.glob("*/*.onnx")), ids=lambda path: path.name)

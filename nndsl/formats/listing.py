@@ -30,10 +30,11 @@ class Vector:
     named: bool = False
     own_line: bool = False
     """It is to be named before anything uses it."""
-    whole: bool = False
     scores: Vector | None = None
     """For the position or the label of a winner, what it was chosen from."""
     labels: tuple[str, ...] = ()
+    squashed: tuple[str, Vector] | None = None
+    """For probabilities, the function that made them and the scores whose order they keep."""
     elements: Sequence[tuple[Vector, int]] = ()
     """If it only gathers from other vectors, where each element comes from. That saves naming a copy."""
 
@@ -68,7 +69,7 @@ class Listing:
     def input(self, name: str, size: int, kind: str = "") -> Vector:
         limits.check(size, limits.VECTOR_SIZE, f"elements in the input `{name}`")
         self.inputs.append(f"input {name}{f'[{size}]' * (size > 1)}{kind and ': '}{kind}")
-        return Vector(name, size, named=True, whole=kind == "bit")
+        return Vector(name, size, named=True)
 
     def output(self, name: str, vector: Vector, labels: Sequence[str] = ()) -> None:
         written = [label(text) for text in labels]
@@ -151,7 +152,7 @@ class Listing:
             index = f"[{first}:{rest[-1] + 1}]" if rest else f"[{first}]"
             parts.append(self.name(source) + index * (1 + len(rest) < source.size))
         text = f"[{', '.join(parts)}]" if len(parts) > 1 else parts[0]
-        return Vector(text, len(positions), whole=vector.whole, elements=elements)
+        return Vector(text, len(positions), elements=elements)
 
     def join(self, vectors: Iterable[Vector]) -> Vector:
         parts = list(vectors)
@@ -167,4 +168,4 @@ class Listing:
             else:
                 texts.append(self.name(part) if part.own_line or bracketed else part.text)
         elements = [part.source_of(at) for part in parts for at in range(part.size)]
-        return Vector(f"[{', '.join(texts)}]", size, whole=all(p.whole for p in parts), elements=elements)
+        return Vector(f"[{', '.join(texts)}]", size, elements=elements)

@@ -8,6 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,19 +19,30 @@ from onnx import AttributeProto, TensorProto, external_data_helper, helper, nump
 
 from nndsl import limits
 from nndsl.diagnostics import Error, error
-from nndsl.formats.listing import Listing
-from nndsl.formats.onnx_operators import OPERATORS, Call, labels_of, look_up
+from nndsl.formats import onnx_types
+from nndsl.formats.listing import Listing, Vector
+from nndsl.formats.onnx_constants import fold
+from nndsl.formats.onnx_integers import range_of_input
+from nndsl.formats.onnx_operators import (
+    OPERATORS,
+    Call,
+    align_old_broadcast,
+    labels_of,
+    look_up,
+    refuse_training,
+)
+from nndsl.formats.onnx_types import Element, dtype_of, element_of
 from nndsl.formats.tensors import Mixed, Tensor, Tensors, Value
 from nndsl.ir.numbers import Array
 
-# These only move elements about, so ONNX's own reference code can move their positions.
+# These only move elements about, so the code that folds constants can move their positions.
 MOVES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Gather", "Split")
 MOVES_AND_COPIES = (*MOVES, "Expand")
 MEASURES = ("Shape", "Size")
-CONSTANTS = ("Constant", "ConstantOfShape", "CastLike", "Floor", "Ceil", "Mod")
+CONSTANTS = ("Constant", "ConstantOfShape", "Floor", "Ceil", "Mod")
 DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
-ML_OPSET = 1
+INTEGERS = [TensorProto.DataType.Value(f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)]
 
 
 def onnx_program(path: str) -> str:
@@ -54,7 +67,12 @@ def onnx_program(path: str) -> str:
     firsts = {(shape[0] or 2) if len(shape) > 1 or shape == [None] else 1 for shape in shapes}
     batch = firsts.pop() if len(firsts) == 1 else 1
     try:
-        return _Reader(path, model, batch).program(inputs, shapes)
+        program = _Reader(path, model, batch).program(inputs, shapes)
+        # A model that measures its batch might compute with the size, which a third row would change.
+        measures = open_ended and batch == 2 and any(node.op_type in MEASURES for node in model.graph.node)
+        if measures and _Reader(path, model, 3).program(inputs, shapes) != program:
+            raise error(f"cannot import `{path}`: its results depend on the number of rows in a batch")
+        return program
     except _Mixing as fault:
         if open_ended:
             raise Error(*fault.diagnostics) from None
@@ -69,12 +87,33 @@ class _Mixing(Error):
 def _shape(value: onnx.ValueInfoProto) -> list[int | None]:
     kind = value.type.tensor_type
     shape = [dim.dim_value if dim.dim_value > 0 else None for dim in kind.shape.dim]
-    if kind.elem_type in (TensorProto.UNDEFINED, TensorProto.STRING):
-        raise error(f"the input `{value.name}` is not a tensor of numbers")
+    if kind.elem_type not in (*FLOATS, *INTEGERS, TensorProto.BOOL):
+        hint = "nndsl reads booleans, integers of 8 to 64 bits, and floats of 16 to 64 bits"
+        raise error(f"the input `{value.name}` is not a tensor of numbers", hint=hint)
     if not kind.HasField("shape") or None in shape[1:]:
         hint = "only the first axis, the batch, may vary; a network that runs over time cannot be imported"
         raise error(f"the input `{value.name}` has no fixed size", hint=hint)
     return shape
+
+
+@cache
+def _check_attributes(op: str, opset: int, names: tuple[str, ...]) -> None:
+    if onnx.defs.has(op, opset):
+        known = onnx.defs.get_schema(op, opset).attributes
+        if strange := [name for name in names if name not in known]:
+            raise error(f"it has no attribute `{strange[0]}` in opset {opset}")
+
+
+def _whole_numbers(element: Element) -> str:
+    low, high = range_of_input(element.dtype)
+    return f"real in [{low}, {high}]  # whole numbers"
+
+
+def _probabilities(scores: Vector, outputs: list[Vector]) -> Vector:
+    """An output that ranks the classes as the scores do, or else the scores themselves."""
+    if scores in outputs:
+        return scores
+    return next((vector for vector in outputs if vector.squashed and vector.squashed[1] is scores), scores)
 
 
 class _Reader:
@@ -85,8 +124,10 @@ class _Reader:
         self.tensors = Tensors(self.listing, batch)
         self.stored = {tensor.name: tensor for tensor in self.graph.initializer}
         self.values: dict[str, Value] = {}
-        self.integers: set[str] = set()
-        """The tensors whose division would round."""
+        self.elements: dict[str, Element] = {}
+        """For each tensor that depends on the inputs."""
+        self.wide_inputs: dict[int, Element] = {}
+        """The 64-bit inputs, by position. They get bounds only if integer arithmetic relies on those."""
 
     @contextmanager
     def _blaming(self, what: str) -> Iterator[None]:
@@ -108,15 +149,8 @@ class _Reader:
         return self.listing.names.new(wanted if any(map(str.isalpha, wanted)) else otherwise)
 
     def program(self, inputs: list[onnx.ValueInfoProto], shapes: list[list[int | None]]) -> str:
-        for value, given in zip(inputs, shapes):
-            shape, kind = [size or self.batch for size in given], value.type.tensor_type.elem_type
-            count = math.prod(shape)
-            limits.check(count, limits.CONNECTIONS, f"elements in the input `{value.name}`")
-            name = self._name(value.name, "x")
-            vector = self.listing.input(name, count // self.batch, "bit" * (kind == TensorProto.BOOL))
-            self.values[value.name] = Tensor(vector, np.arange(count).reshape(shape))
-            if kind not in FLOATS:
-                self.integers.add(value.name)
+        for value, shape in zip(inputs, shapes):
+            self._input(value, [size or self.batch for size in shape])
         names = [self._name(value.name, "y") for value in self.graph.output]
         needed, nodes = Counter(value.name for value in self.graph.output), []
         for position, node in reversed(list(enumerate(self.graph.node, 1))):
@@ -133,6 +167,27 @@ class _Reader:
         self._outputs(names)
         return self.listing.program()
 
+    def _input(self, value: onnx.ValueInfoProto, shape: list[int]) -> None:
+        count, code = math.prod(shape), value.type.tensor_type.elem_type
+        limits.check(count, limits.CONNECTIONS, f"elements in the input `{value.name}`")
+        element, kind = Element(dtype_of(code)), ""
+        if code not in FLOATS:
+            element = element._replace(range=range_of_input(element.dtype))
+        if code == TensorProto.BOOL:
+            kind = "bit"
+        elif code in INTEGERS and element.dtype.itemsize <= 2:
+            kind = _whole_numbers(element)
+        elif code in INTEGERS and element.dtype.itemsize == 8:
+            self.wide_inputs[len(self.listing.inputs)] = element
+        vector = self.listing.input(self._name(value.name, "x"), count // self.batch, kind)
+        self.values[value.name] = Tensor(vector, np.arange(count).reshape(shape))
+        self.elements[value.name] = element
+
+    def _bound_wide_inputs(self) -> None:
+        while self.wide_inputs:
+            at, element = self.wide_inputs.popitem()
+            self.listing.inputs[at] += f": {_whole_numbers(element)}"
+
     def _outputs(self, names: list[str]) -> None:
         vectors = []
         for value in self.graph.output:
@@ -143,7 +198,11 @@ class _Reader:
                     raise error("it repeats a class label")
                 vectors.append(self.tensors.flat(tensor))
         # A class is one output here: it gives the scores to `forward`, and the label to `evaluate`.
-        scores = [vector.scores for vector in vectors if vector.labels]
+        shown = {
+            vector: _probabilities(vector.scores, vectors)
+            for vector in vectors
+            if vector.scores and vector.labels
+        }
         classes = {
             node.output[0]: labels_of(option.strings or option.ints)
             for node in self.graph.node
@@ -151,10 +210,12 @@ class _Reader:
             if node.op_type == "ZipMap"
         }
         for name, vector, value in zip(names, vectors, self.graph.output):
-            if vector.labels and vector.scores:
-                self.listing.output(name, vector.scores, vector.labels)
-            elif vector not in scores:
-                self.listing.output(name, vector, classes.get(value.name, ()))
+            if vector in shown:
+                self.listing.output(name, shown[vector], vector.labels)
+            elif vector not in shown.values():
+                labels = classes.get(value.name, ())
+                # For a model of several labels at once, skl2onnx gives twice as many columns as labels.
+                self.listing.output(name, vector, labels if len(labels) == vector.size else ())
 
     def _value(self, name: str) -> Value:
         if name not in self.values:
@@ -192,54 +253,53 @@ class _Reader:
         value = helper.get_attribute_value(attribute)
         return value.decode() if isinstance(value, bytes) else value
 
-    def _run(self, node: onnx.NodeProto) -> list[Value]:
+    def _call(self, node: onnx.NodeProto) -> Call:
         op = node.op_type
-        known = op in (*OPERATORS, *MOVES_AND_COPIES, *MEASURES, *CONSTANTS)
+        known = op in (*OPERATORS, *MOVES_AND_COPIES, *MEASURES, *CONSTANTS, "Cast", "CastLike")
         if node.domain not in DOMAINS or not known:
             raise error("nndsl has no such operation", hint="it imports fully connected networks")
         options = {attribute.name: self._option(attribute) for attribute in node.attribute}
+        if options and node.domain != "ai.onnx.ml":
+            _check_attributes(op, self.opset, tuple(options))
         args: list[Any] = [self._value(name) if name else None for name in node.input]
         while args and args[-1] is None:
             args.pop()
-        varying = [arg for arg in args if isinstance(arg, Tensor)]
-        if op == "CastLike" and isinstance(args[1], Tensor) and not self.integers & set(node.input):
-            return args[:1]
-        if not varying:
-            return [*self._reference(node, args)]
-        if op in MEASURES:
-            return [*self._reference(node, [args[0].at])]
+        if op == "CastLike":
+            like = self._element(node.input[1]).dtype
+            op, args, options = "Cast", args[:1], {"to": helper.np_dtype_to_tensor_dtype(like)}
         call = Call(self.tensors, op, args, options, self.opset)
-        rounds = options["to"] not in FLOATS if op == "Cast" else bool(self.integers & set(node.input[-2:]))
-        if rounds and op in ("Div", "Mean", "ReduceMean", "Pow"):
-            raise error("it rounds to whole numbers, which nndsl cannot")
-        if rounds or op in ("ArgMax", "ArgMin"):
-            self.integers.update(node.output)
+        refuse_training(call, sum(map(bool, node.output)))
+        align_old_broadcast(call)
+        return call
+
+    def _element(self, name: str) -> Element:
+        value = self._value(name)
+        return self.elements[name] if isinstance(value, Tensor) else element_of(value)
+
+    def _run(self, node: onnx.NodeProto) -> list[Value]:
+        call = self._call(node)
+        op, args = call.op, call.args
+        varying = [arg for arg in args if isinstance(arg, Tensor)]
+        if not varying:
+            return [*fold(node, call)]
+        if op in MEASURES:
+            return [*fold(node, replace(call, args=[args[0].at]))]
+        results: list[Value]
+        element = first = self._element(node.input[0])
         if op == "Gather" and not isinstance(args[0], Tensor):
-            return [look_up(call)]
-        if op in MOVES_AND_COPIES:
+            results = [look_up(call)]
+        elif op in MOVES_AND_COPIES:
             x = call.tensor()
             rest = [None if arg is None else call.fixed(at) for at, arg in enumerate(args) if at]
-            return [x._replace(at=at) for at in self._reference(node, [x.at, *rest])]
-        if op not in OPERATORS:
+            results = [x._replace(at=at) for at in fold(node, replace(call, args=[x.at, *rest]))]
+        elif op not in (*OPERATORS, "Cast"):
             raise error("nndsl cannot apply it to values that depend on the inputs")
-        if op != "Cast" and any(arg.vector.labels for arg in varying):
+        elif op != "Cast" and any(arg.vector.labels for arg in varying):
             raise error("it computes with a class label")
-        results = OPERATORS[op](call)
-        return results if isinstance(results, list) else [results]
-
-    def _reference(self, node: onnx.NodeProto, args: list[Any]) -> list[Array]:
-        from onnx.reference import ReferenceEvaluator
-
-        if node.op_type == "ConstantOfShape":
-            count = math.prod(args[0].tolist())
-        elif node.op_type == "Expand":
-            count = math.prod(np.broadcast_shapes(args[0].shape, tuple(args[1])))
         else:
-            count = 0
-        limits.check(count, limits.CONNECTIONS, "elements in a tensor")
-        alone = onnx.NodeProto()
-        alone.CopyFrom(node)
-        alone.domain = "" if node.domain == "ai.onnx" else node.domain
-        feeds = {name: arg for name, arg in zip(node.input, args) if arg is not None}
-        evaluator = ReferenceEvaluator(alone, opsets={"": self.opset, "ai.onnx.ml": ML_OPSET})
-        return [np.asarray(result) for result in evaluator.run(None, feeds)]
+            results, element = onnx_types.apply(call, [self._element(name) for name in node.input if name])
+            computes = op not in ("Cast", "Concat", "ArgMax", "ArgMin", *onnx_types.KEEP_VALUES)
+            if element.integer and (computes or (op == "Cast" and element.dtype != first.dtype)):
+                self._bound_wide_inputs()
+        self.elements.update(dict.fromkeys(node.output, element))
+        return results

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
 
 from nndsl.diagnostics import error
 from nndsl.formats.listing import ATOM, COMPARISON, PRODUCT, SUM, Vector
@@ -63,22 +62,21 @@ ARITHMETIC = {
     "Xor": ("{0:3} ^ {1:3}", COMPARISON, "c"),
     "Not": ("~{0:3}", COMPARISON, ""),
 }
+COMPARISONS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal")
 SEVERAL = {"Sum": "sum", "Mean": "mean", "Max": "max", "Min": "min"}
 REDUCTIONS = {f"Reduce{name}": f"{name.lower()}({{0}})" for name in ("Sum", "Mean", "Max", "Min", "Prod")}
 REDUCTIONS |= {"ReduceL1": "sum(abs({0}))", "ReduceL2": "sqrt(sum(square({0})))"}
 REDUCTIONS |= {"ReduceSumSquare": "sum(square({0}))", "ArgMax": "argmax({0})", "ArgMin": "argmax(-{0:3})"}
 SHARES = {
-    "Softmax": "softmax({0})",
     "LogSoftmax": "{0} - max({0}) - log(sum(exp({0} - max({0}))))",
     "LayerNormalization": "({0} - mean({0})) / sqrt(mean(square({0} - mean({0}))) + {1})",
 }
 NORMS = {"MAX": "max({0})", "L1": REDUCTIONS["ReduceL1"], "L2": REDUCTIONS["ReduceL2"]}
-WIDE_INTEGERS = (TensorProto.INT32, TensorProto.INT64)
 
 
 @dataclass
 class Call:
-    """One node, with at least one input that is a `Tensor`."""
+    """One node, with the value of each input."""
 
     tensors: Tensors
     op: str
@@ -113,30 +111,74 @@ class Call:
         if idle and isinstance(first, Tensor) and np.broadcast_shapes(first.shape, last.shape) == first.shape:
             return first
         form, binding, stem = ARITHMETIC[op]
-        result = self.each(form, binding, *args, stems=(stem,))
-        whole = all(a.vector.whole if isinstance(a, Tensor) else np.all(a % 1 == 0) for a in args)
-        result.vector.whole = binding == COMPARISON or (whole and op not in ("Div", "Reciprocal", "Pow"))
-        return result
+        return self.each(form, binding, *args, stems=(stem,))
+
+
+def align_old_broadcast(call: Call) -> None:
+    """Before opset 7 a second operand could be lined up with any axis of the first, not only the last."""
+    if call.opset >= 7 or len(call.args) != 2 or call.op not in (*ARITHMETIC, "PRelu"):
+        return
+    first, second = call.args
+    axis = call.options.pop("axis", None)
+    if call.op == "PRelu":
+        axis = 1 if len(second.shape) == 1 and len(first.shape) > 1 else None
+    if (call.options.pop("broadcast", 0) or call.op == "PRelu") and axis is not None:
+        shape = second.shape + (1,) * (len(first.shape[axis:]) - len(second.shape))
+        varies = isinstance(second, Tensor)
+        call.args[1] = second._replace(at=second.at.reshape(shape)) if varies else second.reshape(shape)
+
+
+def refuse_training(call: Call, outputs: int) -> None:
+    """In training, `Dropout` is random and `BatchNormalization` takes its statistics from the batch."""
+    training = False
+    if call.op == "Dropout":
+        training = bool(call.fixed(2, False))
+    if call.op == "BatchNormalization":
+        call.expect(spatial=1)
+        training = outputs > 1 or call.options.get("training_mode", 0)
+    if training:
+        raise error("it is in training mode", hint="export the model for inference, after `model.eval()`")
+
+
+def _level(level: Any, choose: np.ufunc) -> Any:
+    """A float32 such as 0.7 is typed as 0.7 but held as 0.699999988. Either one must count as a tie."""
+    if isinstance(level, Tensor) or level.dtype not in (np.float32, np.float16):
+        return level
+    return np.asarray(choose(level.astype(np.float64), level.astype(str).astype(np.float64)))
+
+
+def _comparison(call: Call) -> Value:
+    def compared(op: str) -> Tensor:
+        ties_go_below = op in ("Greater", "LessOrEqual")
+        left, right = (np.minimum, np.maximum) if ties_go_below else (np.maximum, np.minimum)
+        return call.arithmetic(op, _level(call.args[0], left), _level(call.args[1], right))
+
+    if call.op != "Equal":
+        return compared(call.op)
+    levels = [arg for arg in call.args if not isinstance(arg, Tensor)]
+    if all(np.array_equal(_level(level, np.minimum), _level(level, np.maximum)) for level in levels):
+        return call.arithmetic("Equal", *call.args)
+    return call.arithmetic("And", compared("GreaterOrEqual"), compared("LessOrEqual"))
 
 
 def _activation(call: Call) -> Value:
     form, binding, defaults = ACTIVATIONS[call.op]
     if call.op == "Gelu" and call.options.get("approximate") != "tanh":
         raise error("nndsl has no `erf`", hint='export the model with `approximate="tanh"`')
-    options = [np.asarray(call.options.get(name, value), np.float32) for name, value in defaults.items()]
+    options = [np.asarray(call.options.get(*default), np.float32) for default in defaults.items()]
+    if call.op == "ThresholdedRelu":
+        options = [_level(options[0], np.maximum)]
+    if call.op == "Celu" and options[0] < 0:
+        form = "relu({0}) + {1:2} * (exp(min({0}, 0) / {1:3}) - 1)"
     if call.op == "Elu" and options[0] == 1:
         form, binding = "elu({0})", ATOM
     result = call.each(form, binding, *call.args, *options, stems=("slope",))
-    result.vector.own_line, result.vector.whole = True, call.op == "Sign"
+    result.vector.own_line = True
     return result
 
 
 def _arithmetic(call: Call) -> Value:
-    args = list(call.args)
-    if call.options.get("broadcast") and "axis" in call.options:
-        # Before opset 7 the second operand could be lined up with any axis of the first.
-        rest = len(args[0].shape) - call.options["axis"] - call.fixed(1).ndim
-        args[1] = args[1].reshape(args[1].shape + (1,) * rest)
+    args = call.args
     if call.op == "Where" and not isinstance(args[0], Tensor) and np.ptp(args[0].astype(int)) == 0:
         kept = args[1 if args[0].all() else 2]
         if kept.shape == np.broadcast_shapes(*(arg.shape for arg in args)):
@@ -217,7 +259,6 @@ def _conv(call: Call) -> Value:
 
 
 def _batch_normalization(call: Call) -> Value:
-    call.expect(training_mode=0, spatial=1)
     x = call.tensor()
     columns = [call.fixed(at).reshape(-1, *(1,) * (len(x.shape) - 2)) for at in (3, 4, 1, 2)]
     epsilon = np.asarray(call.options.get("epsilon", 1e-5), np.float32)
@@ -234,18 +275,32 @@ def _over(call: Call, axes: list[int], make: Callable[[Vector], Vector], *, redu
     return result._replace(at=np.moveaxis(result.at.reshape(shape), ends, axes))
 
 
+def softmax_axes(call: Call) -> list[int]:
+    """Before opset 13 a softmax ran over every axis from its own on, as `LayerNormalization` does."""
+    axes = list(range(len(call.args[0].shape)))
+    if call.op == "LayerNormalization":
+        return axes[axes[call.options.get("axis", -1)] :]
+    if call.opset < 13:
+        return axes[axes[call.options.get("axis", min(1, axes[-1]))] :]
+    return [axes[call.options.get("axis", -1)]]
+
+
+def _squashed(call: Call, function: str, scores: Vector) -> Vector:
+    result = call.tensors.listing.activate(f"{function}({{0}})", ATOM, scores)
+    result.squashed = function, scores
+    return result
+
+
 def _shares(call: Call) -> Value:
-    listing, rank, normalises = (
-        call.tensors.listing,
-        len(call.tensor().shape),
-        call.op == "LayerNormalization",
-    )
-    # Before opset 13 a softmax ran over every axis from its own on.
-    old = call.opset < 13 and not normalises
-    axis = range(rank)[call.options.get("axis", min(1, rank - 1) if old else -1)]
+    listing = call.tensors.listing
     epsilon = listing.constant(np.asarray(call.options.get("epsilon", 1e-5), np.float32))
-    axes = list(range(axis, rank)) if old or normalises else [axis]
-    result = _over(call, axes, lambda v: listing.activate(SHARES[call.op], SUM, v, epsilon), reduces=False)
+
+    def make(line: Vector) -> Vector:
+        if call.op == "Softmax":
+            return _squashed(call, "softmax", line)
+        return listing.activate(SHARES[call.op], SUM, line, epsilon)
+
+    result = _over(call, softmax_axes(call), make, reduces=False)
     for op, arg in zip(("Mul", "Add"), call.args[1:]):
         result = call.arithmetic(op, result, arg)
     return result
@@ -262,25 +317,14 @@ def _reduction(call: Call) -> Value:
     def make(line: Vector) -> Vector:
         if call.op == "ArgMax":
             return winner(call, line)
-        return replace(call.tensors.listing.apply(REDUCTIONS[call.op], ATOM, line, size=1), whole=chooses)
+        return call.tensors.listing.apply(REDUCTIONS[call.op], ATOM, line, size=1)
 
     result = _over(call, sorted(axes), make, reduces=True)
     return result if call.options.get("keepdims", 1) else result._replace(at=result.at.squeeze(tuple(axes)))
 
 
 def winner(call: Call, scores: Vector) -> Vector:
-    return Vector(f"argmax({call.tensors.listing.name(scores)})", 1, whole=True, scores=scores)
-
-
-def _cast(call: Call) -> Value:
-    x, to = call.tensor(), call.options["to"]
-    if to in (TensorProto.FLOAT, TensorProto.DOUBLE) or (to in WIDE_INTEGERS and x.vector.whole):
-        return x
-    if to == TensorProto.BOOL:
-        return call.arithmetic("Not", call.arithmetic("Equal", x, np.zeros(())))
-    if to == TensorProto.STRING and x.vector.labels:
-        return x
-    raise error(f"nndsl cannot round to `{TensorProto.DataType.Name(to).lower()}`")
+    return Vector(f"argmax({call.tensors.listing.name(scores)})", 1, scores=scores)
 
 
 def labels_of(values: Any) -> tuple[str, ...]:
@@ -311,6 +355,13 @@ def _normalizer(call: Call) -> Value:
     listing = call.tensors.listing
 
     def make(line: Vector) -> Vector:
+        if line.squashed and call.options.get("norm") == "L1":
+            function, scores = line.squashed
+            if function == "softmax":
+                return line
+            # These are the same shares, in a form that has no 0 / 0 where every sigmoid underflows.
+            shares = listing.activate("softmax(-softplus(-{0:3}))", ATOM, scores)
+            return replace(shares, squashed=("softmax", scores))
         listing.name(line)
         size = listing.apply(NORMS[call.options.get("norm", "MAX")], ATOM, line, size=1)
         return listing.activate("{0} / ({1} + ({1} == 0))", PRODUCT, line, size)
@@ -330,33 +381,27 @@ def _linear(call: Call) -> Value | list[Value]:
     if len(labels) != len(matrix):
         raise error("it does not have one row of weights for each class")
     label = call.tensors.along(lambda line: replace(winner(call, line), labels=labels), scores)
-    after = {"LOGISTIC": "sigmoid({0})", "SOFTMAX": "softmax({0})"}.get(options.get("post_transform", ""))
+    after = {"LOGISTIC": "sigmoid", "SOFTMAX": "softmax"}.get(options.get("post_transform", ""))
     if after:
-        scores = call.tensors.along(partial(listing.activate, after, ATOM), scores)
+        scores = call.tensors.along(partial(_squashed, call, after), scores)
     else:
         call.expect(post_transform="NONE")
     return [label._replace(at=label.at[..., 0]), scores]
 
 
-def _dropout(call: Call) -> Value:
-    if call.fixed(2, False):
-        raise error("it is in training mode", hint="export the model for inference, after `model.eval()`")
-    return call.tensor()
-
-
 OPERATORS: dict[str, Callable[[Call], Value | list[Value]]] = {
     **dict.fromkeys(ACTIVATIONS, _activation),
     **dict.fromkeys(ARITHMETIC, _arithmetic),
+    **dict.fromkeys(COMPARISONS, _comparison),
     **dict.fromkeys(SEVERAL, _several),
     **dict.fromkeys(REDUCTIONS, _reduction),
-    **dict.fromkeys(SHARES, _shares),
+    **dict.fromkeys(("Softmax", *SHARES), _shares),
     "Clip": _clip,
     "MatMul": _matmul,
     "Gemm": _gemm,
     "Conv": _conv,
     "BatchNormalization": _batch_normalization,
-    "Cast": _cast,
-    "Dropout": _dropout,
+    "Dropout": Call.tensor,
     "Concat": lambda call: call.tensors.concatenate(call.args, call.options.get("axis", 1)),
     # In nndsl a NaN is an error, so none gets this far.
     "IsNaN": lambda call: np.zeros(call.tensor().shape, bool),
@@ -364,7 +409,7 @@ OPERATORS: dict[str, Callable[[Call], Value | list[Value]]] = {
     "Scaler": _scaler,
     "Normalizer": _normalizer,
     "Binarizer": lambda call: call.arithmetic(
-        "Greater", call.tensor(), np.asarray(call.options.get("threshold", 0))
+        "Greater", call.tensor(), _level(np.asarray(call.options.get("threshold", 0), np.float32), np.maximum)
     ),
     "LinearClassifier": _linear,
     "LinearRegressor": _linear,
