@@ -6,18 +6,27 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from nndsl.diagnostics import Span, error
+from nndsl.diagnostics import Source, Span, error
+from nndsl.frontend import syntax as s
 from nndsl.frontend import text as characters
 from nndsl.frontend import writing
 from nndsl.frontend.lines import ENDS_VALUE
-from nndsl.frontend.parser import tokens
+from nndsl.frontend.parser import parse, tokens
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Number
 
 Edit = tuple[int, int, str]
+Size = tuple[int, ...]
 LINE_WIDTH = 100
+_LINE_END = re.compile(r"\r\n?|\n")
 _ITEM = re.compile(rf"#[^\n]*|((?:[-+]\s*)?(?:\?|{characters.NUMBER.pattern}(?:\s*/\s*[0-9.]+)?))")
+
+
+class Cell(NamedTuple):
+    text: str
+    changed: bool
 
 
 class Blanks:
@@ -41,6 +50,7 @@ class Blanks:
                 outer = span
         self.tokens = [token for token in tokens(self.text) if token.type not in ("COMMENT", "NEWLINE")]
         self.starts = [token.start_pos or 0 for token in self.tokens]
+        self._trees: dict[Span, s.Expr] = {}
 
     def fill(self, values: Sequence[Number]) -> str:
         edits = [edit for span, params in self.places.items() for edit in self._edits(span, params, values)]
@@ -61,29 +71,78 @@ class Blanks:
         params = sorted(params, key=indices.__getitem__)
         if all(values[at] == known[at].value for at in params):
             return
+        numbers = [Cell(writing.number(values[at]), values[at] != known[at].value) for at in params]
+        yield from self._numbers(span, None, tuple(last + 1 for last in indices[params[-1]]), numbers)
+
+    def _numbers(self, span: Span, expr: s.Expr | None, size: Size, cells: list[Cell]) -> Iterator[Edit]:
+        """Each number goes where its element stood, so that the layout and the comments around it stay."""
+        if not any(cell.changed for cell in cells):
+            return
         written = self.folded[span.start : span.end]
         items = [item for item in _ITEM.finditer(written) if item[1]]
-        plain = re.fullmatch(r"[\s\[\],]*", _ITEM.sub("", written)) and ("[" in written) == (
-            "[" in first.name
-        )
-        if plain and len(items) == len(params):
-            for item, at in zip(items, params):
-                if values[at] != known[at].value:
-                    yield span.start + item.start(), span.start + item.end(), writing.number(values[at])
-        else:
-            size = tuple(last + 1 for last in indices[params[-1]])
-            yield span.start, span.end, self._array(span, size, [writing.number(values[at]) for at in params])
+        between = _ITEM.sub("", written)
+        plain = re.fullmatch(r"[\s\[\],]*", between) and min(between.count("["), 2) == len(size)
+        if plain and len(items) == len(cells):
+            for item, cell in zip(items, cells):
+                if cell.changed:
+                    yield span.start + item.start(), span.start + item.end(), cell.text
+            return
+        expr = expr or self._parsed(span)
+        shift = span.start - expr.span.start
 
-    def _array(self, span: Span, size: tuple[int, ...], numbers: list[str]) -> str:
-        if len(size) < 2:
-            return f"[{', '.join(numbers)}]" if size else numbers[0]
-        rows = [f"[{', '.join(numbers[at : at + size[1]])}]" for at in range(0, len(numbers), size[1])]
-        line, column = span.source.position(span.start)
-        if column + sum(len(row) + 2 for row in rows) <= LINE_WIDTH:
-            return f"[{', '.join(rows)}]"
-        start = span.source.line(line)
-        ending = ("\r\n" if "\r\n" in self.text else "\n") + start[: len(start) - len(start.lstrip())]
-        return "[" + "".join(f"{ending}  {row}," for row in rows) + f"{ending}]"
+        def placed(part: s.Expr) -> Span:
+            return Span(span.source, part.span.start + shift, part.span.end + shift)
+
+        if not size or not (literal := _literal_in(expr, size)):
+            yield span.start, span.end, self._afresh(span, size, [cell.text for cell in cells])
+        elif literal is not expr:
+            # The factor of `0.1 * [...]` goes, so each element changes, and the comments beside it move in.
+            inner = placed(literal)
+            yield (
+                span.start,
+                inner.start + 1,
+                "[" + self._comments(Span(span.source, span.start, inner.start)),
+            )
+            yield from self._numbers(inner, literal, size, [Cell(cell.text, True) for cell in cells])
+            yield inner.end - 1, span.end, self._comments(Span(span.source, inner.end, span.end)) + "]"
+        else:
+            assert isinstance(expr, s.Items)
+            each = len(cells) // size[0]
+            for at, item in enumerate(expr.items):
+                yield from self._numbers(placed(item), item, size[1:], cells[at * each : (at + 1) * each])
+
+    def _parsed(self, span: Span) -> s.Expr:
+        """The right side of a `param`. Its spans count from a start of their own."""
+        if span not in self._trees:
+            (statement,) = parse(Source("", f"const _ = {span.text}"))[0].statements
+            assert isinstance(statement, s.Define)
+            self._trees[span] = statement.value
+        return self._trees[span]
+
+    def _new_line(self, span: Span) -> str:
+        """The end and the indent of the line on which a span starts."""
+        line = span.source.line(span.line)
+        end = _LINE_END.search(self.text, span.start) or _LINE_END.search(self.text)
+        return (end[0] if end else "\n") + line[: len(line) - len(line.lstrip())]
+
+    def _comments(self, span: Span) -> str:
+        """Those within a span, each with the end of its line."""
+        comments = self.graph.comments
+        first, last = (bisect_left(comments, at, key=lambda comment: comment.start) for at in span[1:])
+        return "".join(f"  {each.text.rstrip()}{self._new_line(each)}" for each in comments[first:last])
+
+    def _afresh(self, span: Span, size: Size, numbers: list[str]) -> str:
+        """In place of an expression whose elements cannot be told apart. Its comments come first."""
+        comments = self._comments(span)
+        if not size:
+            return comments.lstrip() + numbers[0]
+        rows = numbers
+        if size[1:]:
+            rows = [f"[{', '.join(numbers[at : at + size[1]])}]" for at in range(0, len(numbers), size[1])]
+            if span.source.position(span.start)[1] + sum(len(row) + 2 for row in rows) > LINE_WIDTH:
+                ending = self._new_line(span)
+                return f"[{comments.rstrip()}" + "".join(f"{ending}  {row}," for row in rows) + f"{ending}]"
+        return f"[{comments}{', '.join(rows)}]"
 
     def _hole(self, span: Span, value: Number) -> Iterator[Edit]:
         """`+ ? x` becomes `- 0.3 x`, and brackets go wherever a sign or a fraction would bind wrongly."""
@@ -105,3 +164,17 @@ class Blanks:
             yield start, start + 1, "-" if before == "+" else "+" * binary
         touching = re.match(r"\w", self.text[span.end : span.end + 1]) and not base
         yield span.start, span.end, written + " " * bool(touching)
+
+
+def _literal_in(expr: s.Expr, size: Size) -> s.Items | s.Row | None:
+    """The list that the expression is, or is a multiple of, if it has a place for each element or row."""
+    match expr:
+        case s.Items():
+            return expr if len(expr.items) == size[0] else None
+        case s.Row():
+            return expr if (len(expr.values),) == size else None
+        case s.Group(inner=inner) | s.Unary(operand=inner):
+            return _literal_in(inner, size)
+        case s.Chain() if {"@", "·"}.isdisjoint(expr.ops):
+            return next(filter(None, (_literal_in(operand, size) for operand in expr.operands)), None)
+    return None
