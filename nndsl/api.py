@@ -39,7 +39,10 @@ def load(path: str | os.PathLike[str]) -> Network:
         # The importer refuses a pickle, and says what to do instead.
         if files.ending(name) in exchange.IMPORTS + exchange.PICKLES:
             return parse(exchange.import_file(name), name)
-    return parse(files.read_text(name), name)
+    snapshot = files.Snapshot(name)
+    net = parse(files.read_text(name), name)
+    net._loaded_from = snapshot
+    return net
 
 
 def parse(text: str, name: str = "<text>") -> Network:
@@ -93,6 +96,7 @@ class Network:
         self.ir = compile_source(source, self._read)
         self.history: History | None = None
         """How the training went, for a network that `train` returned."""
+        self._loaded_from: files.Snapshot | None = None
 
     def _read(self, path: str) -> str:
         if path not in self._used:
@@ -190,18 +194,31 @@ class Network:
         return trained
 
     def minimize(self, **options: Unpack[synth.MinimizeOptions]) -> Network:
-        """An equal threshold network with as few neurons as can be found."""
+        """An equal threshold network with as few neurons as can be found. Its `warnings` name lost claims."""
         from nndsl import synth
 
-        return self._rewritten(synth.minimize(self.ir, **options))
+        text, dropped = synth.minimize(self.ir, self._read, None, **options)
+        small = self._rewritten(text)
+        small.ir.warnings[:0] = dropped
+        return small
 
     def _rewritten(self, text: str) -> Network:
-        return Network(Source(self.ir.source.name, text), dict(self._used))
+        net = Network(Source(self.ir.source.name, text), dict(self._used))
+        net._loaded_from = self._loaded_from
+        return net
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the source."""
-        with files.writing(path) as file:
-            file.write(self.source.encode())
+        """Writes the source, but not over an edit made to its file since `load`."""
+        from nndsl.formats.exchange import IMPORTS
+
+        if (ending := files.ending(path)) in IMPORTS + files.DATA_ENDINGS:
+            hint = "end the name with `.nn`; `export` writes `.onnx` and `.blif`"
+            raise error(f"a network's source cannot be written as `{ending}`", hint=hint)
+        own = self._loaded_from if self._loaded_from and self._loaded_from.is_of(path) else None
+        with files.writing(path, lambda: own is not None and own.edited()) as file:
+            file.write(files.byte_order_mark(path) + self.source.encode())
+        if self._loaded_from and self._loaded_from.is_of(path):
+            self._loaded_from.renew()
 
     def export(self, path: str | os.PathLike[str], dtype: DTypeLike = "float64") -> None:
         """Writes ONNX or BLIF, as the name ends."""

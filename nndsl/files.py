@@ -1,13 +1,17 @@
-"""Reading text, and writing a file whole or not at all."""
+"""Reading text, and writing a file whole or not at all, and never over an edit."""
 
 from __future__ import annotations
 
+import codecs
+import filecmp
+import hashlib
 import os
 import secrets
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +20,7 @@ from nndsl.diagnostics import error
 
 DATA_ENDINGS = (".csv", ".tsv", ".parquet")
 STDIN = "<stdin>"
+MOST_HASHED_BYTES = 10_000_000
 
 
 def ending(path: str | os.PathLike[str]) -> str:
@@ -35,10 +40,14 @@ def sources_in(folder: str, wanted: Callable[[str], bool] = lambda _: True) -> l
     return sorted(found)
 
 
-def read_stdin() -> str:
+def stdin_bytes() -> bytes:
     if sys.stdin is None:
         raise error("cannot read standard input: it is closed")
-    return decode(sys.stdin.buffer.read(limits.FILE_BYTES + 1), STDIN)
+    return sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+
+
+def read_stdin() -> str:
+    return decode(stdin_bytes(), STDIN)
 
 
 def decode(data: bytes, name: str) -> str:
@@ -58,26 +67,153 @@ def read_text(path: str | os.PathLike[str]) -> str:
         raise error(f"cannot read `{path}`: {getattr(fault, 'strerror', fault)}") from None
 
 
+def byte_order_mark(path: str | os.PathLike[str]) -> bytes:
+    """The one that a file starts with, if any, for the text that is to take its place."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                if file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:
+                    return codecs.BOM_UTF8
+    return b""
+
+
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a pipe or a device."""
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+class Snapshot:
+    """Notices an edit to a file. Take it before the file is read."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        self.renew()
+
+    def renew(self) -> None:
+        self._taken = self._state()
+
+    def is_of(self, path: str | os.PathLike[str]) -> bool:
+        return os.path.exists(path) and os.path.exists(self.path) and os.path.samefile(path, self.path)
+
+    def edited(self) -> bool:
+        """A file that is gone holds nothing that could be lost."""
+        return self._state() not in (self._taken, None)
+
+    def _state(self) -> object:
+        """By content where that is quick, since an edit may keep the size and fall within a clock's tick."""
+        if not os.path.isfile(self.path):
+            return None
+        status = self.path.stat()
+        if status.st_size <= MOST_HASHED_BYTES:
+            with suppress(OSError):
+                return hashlib.sha256(self.path.read_bytes()).digest()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 @contextmanager
-def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only when the block ends well."""
+def writing(path: str | os.PathLike[str], edited: Callable[[], bool] = lambda: False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only when the block ends well.
+
+    If `path` has been `edited` by then, or can no longer be written, the error names a file with the result.
+    """
     target = Path(os.path.realpath(path))
-    draft = target.parent / f".{target.name[:100]}.{secrets.token_hex(4)}.part"
+    draft = target.parent / f".{target.name[:50]}.{secrets.token_hex(4)}.part"
     try:
         if os.path.exists(path) and not os.path.isfile(path):
             # A pipe or a device must stay what it is.
             with open(path, "wb") as file:
                 yield file
             return
+        if _read_only(target):
+            raise error(
+                f"cannot write `{path}`: it is read-only", hint="make it writable, or write elsewhere"
+            )
         try:
             with open(draft, "xb") as file:
                 if target.exists():
                     shutil.copymode(target, draft)
                 yield file
-            draft.replace(target)
+            if obstacle := _put_in_place(draft, Path(os.path.realpath(path)), edited):
+                kept = _keep_beside(draft, os.fspath(path))
+                raise error(f"`{path}` {obstacle}", hint=f"the result is in `{kept}` instead")
         finally:
             draft.unlink(missing_ok=True)
     except BrokenPipeError:
         raise
     except OSError as fault:
         raise error(f"cannot write `{path}`: {fault.strerror}") from None
+
+
+def _read_only(path: Path) -> bool:
+    """The system lets root write anything, so the mode is asked too."""
+    return path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222)
+
+
+def _put_in_place(draft: Path, target: Path, edited: Callable[[], bool]) -> str:
+    """Returns what stood in the way, if anything did."""
+    try:
+        if _read_only(target):
+            return "has been made read-only, so it was left as it is"
+        # Renaming would part a file from its other names, or give it to another owner.
+        rename = not target.exists() or (_copy_attributes(target, draft) and target.stat().st_nlink <= 1)
+        if edited():
+            return (
+                "" if _same_bytes(draft, target) else "has changed on disk meanwhile, so it was left as it is"
+            )
+        if rename:
+            draft.replace(target)
+        else:
+            _overwrite(target, draft)
+    except OSError as fault:
+        return f"could not be written: {fault.strerror}"
+    return ""
+
+
+def _copy_attributes(old: Path, new: Path) -> bool:
+    """Returns whether the system allowed it."""
+    wanted, given = old.stat(), new.stat()
+    try:
+        if (wanted.st_uid, wanted.st_gid) != (given.st_uid, given.st_gid):
+            os.chown(new, wanted.st_uid, wanted.st_gid)
+        shutil.copystat(old, new)  # For the mode, and for extended attributes such as access lists.
+        os.utime(new)
+    except OSError:
+        return False
+    return True
+
+
+def _overwrite(target: Path, draft: Path) -> None:
+    def copy_from(start: int) -> None:
+        with open(draft, "rb") as new, open(target, "r+b") as old:
+            new.seek(start)
+            old.seek(start)
+            shutil.copyfileobj(new, old)
+            old.truncate()
+
+    # The file is lengthened first, so that a full disk is met while the old content is still whole.
+    size = target.stat().st_size
+    try:
+        copy_from(size)
+    except BaseException:
+        os.truncate(target, size)
+        raise
+    try:
+        copy_from(0)
+    except (KeyboardInterrupt, SystemExit):
+        copy_from(0)  # There is no way back from here.
+        raise
+
+
+def _same_bytes(one: Path, other: Path) -> bool:
+    filecmp.clear_cache()
+    return filecmp.cmp(one, other, shallow=False)
+
+
+def _keep_beside(draft: Path, path: str) -> str:
+    """Moves the draft to the first free name of `net.new.nn`, `net.new2.nn` and so on."""
+    stem, suffix = os.path.splitext(path)
+    names = (f"{stem}.new{number if number > 1 else ''}{suffix}" for number in count(1))
+    name = next(name for name in names if not os.path.lexists(name) or _same_bytes(draft, Path(name)))
+    if not os.path.lexists(name):
+        shutil.move(draft, name)
+    return name

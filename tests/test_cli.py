@@ -1,6 +1,7 @@
 """The commands, as a user meets them."""
 
 import csv
+import errno
 import io
 import json
 import os
@@ -14,12 +15,13 @@ import sys
 import time
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from nndsl.cli import make_app
+from nndsl.cli import main, make_app
 from nndsl.tabulate import evaluation
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -172,7 +174,7 @@ def test_refusals(command, status, message):
 
 
 @pytest.mark.parametrize(
-    "command", ["table and.nn -o x.csv", "compile and.nn -o and.nn", "compile and.nn -o log.nn"]
+    "command", ["table and.nn -o x.csv", "minimize and.nn -o and.nn", "synth a&b -o log.nn"]
 )
 def test_a_file_is_replaced_only_on_request(command):
     name = command.split()[-1]
@@ -180,6 +182,105 @@ def test_a_file_is_replaced_only_on_request(command):
     assert Path(name).read_text() == FILES[name]
     nndsl(f"{command} --force")
     assert Path(name).read_text() != FILES[name]
+
+
+WRITING_COMMANDS = "table run simulate check train compile draw plot synth minimize import export"
+
+
+@pytest.mark.parametrize("command", WRITING_COMMANDS.split())
+def test_a_bad_destination_is_refused_before_the_input_is_read(command):
+    own = {".csv": "table run simulate", ".json": "table run simulate check", ".py": "compile"}
+    own |= {".nn": "train synth minimize import", ".svg": "draw plot", ".blif": "export", ".xyz": ""}
+    for ending, writers in own.items():
+        said = nndsl(f"{command} absent.pla -o out{ending.upper()}", status=1)
+        if command not in writers.split():
+            assert f"as `{ending}`" in said and "absent" not in said
+            continue
+        assert "absent.pla" in said
+        Path("out.JSON").unlink(missing_ok=True)  # `check` reports the error there.
+        Path(f"mine{ending}").write_text("mine")
+        assert "already exists" in nndsl(f"{command} absent.pla -o mine{ending}", status=1)
+        Path(f"mine{ending}").chmod(0o444)
+        assert "read-only" in nndsl(f"{command} absent.pla -o mine{ending} --force", status=1)
+    assert not [*Path().glob("out*"), *Path().glob(".*")]
+
+
+@pytest.mark.parametrize(
+    ("command", "good", "bad"),
+    [
+        ("table and.nn", "t t.txt t.md", "t.tsv t.dat"),
+        ("table and.nn --format csv", "t t.csv t.txt", "t.json t.xlsx t.nn"),
+        ("check and.nn", "r.txt r.md r.json", "r.tex"),
+        ("check and.nn --format json", "r.json", "r.csv r.md r.py"),
+        ("draw and.nn --format dot", "d d.dot d.gv", "d.svg d.txt"),
+        ("plot and.nn --format svg", "p.svg", "p.png p.jpg"),
+    ],
+)
+def test_an_ending_agrees_with_the_format(command, good, bad):
+    for name in good.split():
+        nndsl(f"{command} -o {name}")
+        assert Path(name).exists()
+    for name in bad.split():
+        assert "cannot be written as" in nndsl(f"{command} -o {name}", status=1)
+        assert not Path(name).exists()
+
+
+def on_windows(monkeypatch, *arguments):
+    """Runs the entry point while it and typer believe that they are on Windows, and gives the status."""
+    windows = SimpleNamespace(**{**vars(os), "name": "nt"})
+    monkeypatch.setattr("nndsl.cli.os", windows)
+    monkeypatch.setattr("typer.core.os", windows)
+    monkeypatch.setattr("nndsl.cli.drop", lambda _: None)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr(sys, "argv", ["nndsl", *arguments])
+    with pytest.raises(SystemExit) as stop:
+        main()
+    return stop.value.code
+
+
+@pytest.mark.parametrize(("formula", "column"), [("~a & b", "0100"), ("a*b", "0001"), ("~a*b", "0100")])
+def test_windows_leaves_a_formula_as_typed(formula, column, monkeypatch):
+    Path("a_to_b").touch()
+    monkeypatch.setattr("os.path.expanduser", lambda path: re.sub("^~", "C:/Users/", path))
+    assert on_windows(monkeypatch, "synth", formula, "-o", "f.nn") == 0
+    assert "".join(row[-1] for row in nndsl("table f.nn").splitlines()[1:]) == column
+
+
+def test_windows_still_expands_the_names_of_files(monkeypatch, capsys):
+    Path("v[1]").mkdir()
+    for name in ("v[1]/a.nn", "v[1]/b.nn"):
+        Path(name).write_text("neuron y=x")
+    assert on_windows(monkeypatch, "fmt", "v[1]/*") == 0
+    assert Path("v[1]/a.nn").read_text() == Path("v[1]/b.nn").read_text() == "neuron y = x\n"
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, os.getcwd())
+    assert on_windows(monkeypatch, "run", "~/thi*.nn") == 0
+    assert capsys.readouterr().out.startswith("y = 0.333")
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [("table wide.nn", 0), ("compile and.nn", 0), ("check and.nn", 141), ("--help", 1), ("--version", 1)],
+)
+def test_a_closed_pipe_ends_quietly_on_windows(command, status, monkeypatch, capsys):
+    class Closed(io.BytesIO):
+        def write(self, data):
+            if data:
+                raise OSError(errno.EINVAL, "Invalid argument")
+            return 0
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Closed(), "utf-8"))
+    assert (on_windows(monkeypatch, *command.split()), capsys.readouterr().err) == (status, "")
+
+
+def test_another_invalid_argument_is_not_taken_for_a_closed_pipe(monkeypatch, capsys):
+    def refuse(*_):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr("nndsl.api.load", refuse)
+    assert on_windows(monkeypatch, "table", "and.nn") == 1
+    assert "Invalid argument" in capsys.readouterr().err
 
 
 def test_a_generated_module_is_replaced_freely():

@@ -150,6 +150,6 @@ def test_the_command(tmp_path):
     assert fmt(tmp_path, "-", stdin="const a=1").stdout == "const a = 1\n"
 
 
-def test_lone_carriage_returns_become_line_ends():
+def test_lone_carriage_returns_are_line_ends():
     source = "neuron y = a & b  # AND\ntable {\n  a b | y\n  1 1 | 1\n}\n"
-    assert format_source(source.replace("\n", "\r")) == source
+    assert format_source(source.replace("\n", "\r")) == source.replace("\n", "\r")

@@ -3,14 +3,17 @@
 import itertools
 import os
 import random
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import nndsl
 from benchmarks.synthesis import abc_verdict
+from nndsl.cli import make_app
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 needs_corpus = pytest.mark.skipif("NNDSL_CORPUS" not in os.environ, reason="needs the corpus")
@@ -89,9 +92,124 @@ def test_a_labelled_input():
     assert [new.evaluate(pet=pet, a=a)["y"] for pet in ("cat", "dog") for a in (0, 1)] == [0, 0, 0, 1]
 
 
-def test_a_claim_about_a_hidden_neuron_is_left_out():
-    text = "input a, b: bit\nneuron h1 = a & b\nneuron y = a ^ b\noutput y\nassert h1 <= a\nassert y <= a + b"
-    assert [claim.span.text for claim in nndsl.parse(text).minimize().ir.claims] == ["assert y <= a + b"]
+XOR = "input a, b: bit\nneuron h1 = a & b\nneuron y = (a | b) & ~h1\noutput y\n"
+PART = "input a, b: bit\nlayer c = [a & b, a | b, a ^ b, 1, ~a]\noutput c[1:3]\n"
+
+
+def verdicts(net):
+    return [(" ".join(verdict.span.text.split()), verdict.status) for verdict in net.check().verdicts]
+
+
+def dropped(net):
+    return [warning.labels[0].span.text for warning in net.warnings if "dropped" in warning.title]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"# a table for y, const a, gate b\n{XOR}assert y == (a != b)\nassert y == a",
+        f"{XOR}assert y <= (a +  # not h1\n b)",
+        f"const one = 1\nconst two = 2 one\nparam k = 3\n{XOR}assert y + a + b <= two when a < k",
+        f"const n = 2\ngate t(h1, by=n) = by h1\ngate u(p) = t(p) + 1\n{XOR}assert u(y) == t(y, by=2) + 1",
+        f"gate AND(p, q) = p | q\n{XOR}assert y <= AND(a, b)",
+        f"const e = 1\n{XOR}assert e**2 >= y",
+        f"{XOR}gate g(p, q) -> r {{\nneuron h1 = p & q\nneuron r = p + q - 2 h1\nassert r <= 1\n}}\n"
+        "assert y == g(a, b)",
+        f"{XOR}for h1 in range(3) {{\nconst k = h1 + 1\nfor j in [1, 2] {{ assert y <= j k }}\n}}",
+        "input x[3]: bit\nfor i in range(len(x)) {\nneuron t = ~x[i]\nneuron y[i] = t\n"
+        "assert y[i] != x[i]\n}\noutput y",
+        'input a, b: bit\nlayer y = [a > b, b >= a]\noutput y: {"a", "h"}\nassert y == "a" when a > b',
+        f"{PART}assert c[2] <= c[1]\nfor i in [1, 2] {{ assert c[i] <= a + b }}\nassert sum(c[1:3]) < 2",
+        "neuron y = a ^ b\nassert y == (a != b)",
+    ],
+)
+def test_claims_are_carried_with_what_they_need(text):
+    old = nndsl.parse(text)
+    new = minimised(old)
+    squeezed = [[("".join(claim.split()), status) for claim, status in verdicts(net)] for net in (old, new)]
+    assert squeezed[0] == squeezed[1] != [] and not dropped(new)
+
+
+@pytest.mark.parametrize(
+    ("text", "claim"),
+    [
+        (XOR + "{}", "assert h1 <= a"),
+        (XOR + "{}", "assert y == 0 when h1"),
+        (XOR + "layer v = [a, b]\nconst n = len(v)\n{}", "assert y < n"),
+        (XOR + "for i in range(2) {{\nneuron y = a & i\n{}\n}}", "assert y <= a"),
+        (XOR + "gate g(p) -> q {{\nneuron q = ~p\n{}\n}}\nneuron z = g(a)", "assert q != p"),
+        (XOR + "gate step(p) = p > 5\n{}", "assert step(y) == 0"),
+        (PART + "{}", "assert c[0] <= a"),
+        (PART + "{}", "assert c[3] == 1"),
+        (PART + "{}", "assert c[-3] == (a ^ b)"),
+        (PART + "{}", "assert len(c) == 5"),
+        (XOR + "{}", "table {\na b | h1\n1 1 | 1\n}"),
+    ],
+)
+def test_a_claim_that_cannot_be_carried_is_named(text, claim):
+    new = minimised(nndsl.parse(text.format(claim) + "\nassert a + b <= 2"))
+    assert verdicts(new) == [("assert a + b <= 2", "proved")] and dropped(new) == [claim]
+    assert "".join(f"#   {line}\n" for line in claim.split("\n")) in new.source
+
+
+def test_a_table_loses_only_its_hidden_columns():
+    new = minimised(nndsl.parse(f"{XOR}table {{\na b | h1, y\n----+----\n1 1 | 1, 0 # both\n0 1 | 0, 1\n}}"))
+    (table,) = new.ir.tables
+    assert [[cell.value for cell in row.expected] for row in table.rows] == [[0], [1]]
+    assert "# both" in table.span.text and "`h1`" in new.warnings[0].title and new.check().ok
+
+
+def test_the_command_names_what_it_drops_and_follows_a_used_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("src", "out"):
+        Path(name).mkdir()
+    Path("src/lib.nn").write_text("gate same(a, b) = a == b")
+    Path("src/x.nn").write_text(f'use "lib.nn"\n{XOR}assert y != same(a, b)\nassert h1 <= a')
+    for option in ([], ["-o", "out/x.nn"]):
+        done = CliRunner().invoke(make_app(), ["minimize", "src/x.nn", *option], catch_exceptions=False)
+        assert done.exit_code == 0 and "src/x.nn:7:1" in done.stderr and "assert h1 <= a" in done.stderr
+    assert verdicts(nndsl.load("out/x.nn")) == [("assert y != same(a, b)", "proved")]
+
+
+COMMENTED = """const n = 2
+input a,
+  b: bit
+input k: {"p",
+  "q"}
+neuron h = (a &
+  b)
+neuron y = h | k[0]
+output y
+gate g(p) -> q {
+neuron q = p + n
+}
+for i in range(n) {
+neuron t = a
+assert g(y) >=
+  i
+assert t == a
+}
+table {
+a b k | y h
+1 1 p | 1 1
+}
+"""
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_comment_is_kept_or_counted(seed):
+    generator, lines = random.Random(seed), []
+    for line in COMMENTED.split("\n"):
+        if generator.random() < 0.2:
+            lines.append(f"# c{len(lines) + 1}.")
+        lines.append(f"{line} # c{len(lines) + 1}." if generator.random() < 0.5 else line)
+    text = generator.choice(["\n", "\r\n"]).join(lines)
+    new = nndsl.parse(text).minimize()
+    lost = [number for number in re.findall(r"# c(\d+)", text) if f"# c{number}." not in new.source]
+    named = re.search(r"\(lines? ([\d, ]+)\)", new.source)
+    assert lost == (named[1].split(", ") if named else [])
+    assert all(re.match(r"neuron [hyt]|  b\)|#", lines[int(number) - 1]) for number in lost)
+    assert len(new.ir.claims) == 2 and new.check().ok
 
 
 @pytest.mark.parametrize("name", ["serial_adder", "latch"])

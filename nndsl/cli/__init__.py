@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import pkgutil
 import signal
 import sys
@@ -14,7 +15,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from nndsl.cli import commands
+from nndsl.cli import commands, windows
 from nndsl.cli.shell import drop, tell
 from nndsl.diagnostics import Error, error
 
@@ -46,7 +47,7 @@ def _version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(f"nndsl {version('nndsl')}")
+        print(f"nndsl {version('nndsl')}", flush=True)
         raise typer.Exit
 
 
@@ -105,7 +106,12 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # What has been imported stays to the end, so the collector need not scan it, then or before.
     gc.freeze()
+    arguments = list(windows.expanded(sys.argv[1:])) if os.name == "nt" else sys.argv[1:]
     try:
-        make_app(*sys.argv[1:2])(prog_name="nndsl")
+        with windows.broken_pipes():
+            make_app(*arguments[:1])(arguments, prog_name="nndsl")
+    except BrokenPipeError:  # While typer was writing its help.
+        drop(sys.stdout)
+        sys.exit(1)
     finally:
         gc.freeze()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import typer
 
@@ -12,13 +12,29 @@ from nndsl.cli import shell
 from nndsl.ir.graph import Graph, fields
 from nndsl.tabulate.rows import Typed, typed_values
 
-if TYPE_CHECKING:
-    from nndsl.draw import Picture
+
+def format_of(format: str | None, output: str | None, formats: Iterable[str]) -> str:
+    """The one of `formats` that `--format` or the ending names. The two must agree."""
+    from nndsl import draw
+
+    if output is None or output == "-":
+        if sys.stdout.isatty() and format not in ("svg", "dot"):
+            hint = "a terminal cannot show a picture; name a file, as net.svg"
+            raise typer.BadParameter(hint, param_hint="-o")
+        return str(format or "svg")
+    if not format:
+        return format_by_ending(output, formats)
+    if draw.format_of(output) != format:
+        shell.check_ending(output, f"`--format {format}`", f".{format}")
+    return str(format)
 
 
-def check_destination(output: str | None, format: str | None) -> None:
-    if output in (None, "-") and sys.stdout.isatty() and format not in ("svg", "dot"):
-        raise typer.BadParameter("a terminal cannot show a picture; name a file, as net.svg", param_hint="-o")
+def format_by_ending(path: str, formats: Iterable[str]) -> str:
+    from nndsl import draw
+
+    # A picture words its own refusal, and one with nothing in it does so at no cost.
+    draw.Picture("", lambda _: b"", list(formats)).render(format := draw.format_of(path))
+    return format
 
 
 def typed(graph: Graph, assignments: Sequence[str], every: bool) -> dict[str, Any]:
@@ -27,13 +43,3 @@ def typed(graph: Graph, assignments: Sequence[str], every: bool) -> dict[str, An
         Typed(graph, assignments, None, "tick" if graph.delays else "row")
     given, labels = typed_values(graph, assignments), {f.name: f.labels for f in fields(graph.inputs)}
     return {name: [labels[name][int(v)] if labels[name] else v for v in own] for name, own in given.items()}
-
-
-def write(picture: Picture, format: str | None, output: str | None, force: bool, *inputs: str | None) -> None:
-    from nndsl.draw import format_of
-
-    data = picture.render(
-        str(format) if format else "svg" if output in (None, "-") else format_of(output or "")
-    )
-    with shell.results(output, force, *inputs) as out:
-        out.write(data)

@@ -12,17 +12,17 @@ from typing import BinaryIO, TextIO
 
 from nndsl import api, files
 from nndsl.backends.python.module import SEAL, is_untouched
+from nndsl.cli.windows import StandardOutput
 from nndsl.diagnostics import error, listing
 
 ENDINGS = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
 WRITERS = {
-    **dict.fromkeys((".parquet", ".xlsx", ".xls", ".npy", ".npz", ".gz", ".zip", ".bench", ".pla"), ""),
     **dict.fromkeys(ENDINGS, "`nndsl table` or `nndsl run`"),
     **dict.fromkeys((".onnx", ".blif"), "`nndsl export`"),
     **dict.fromkeys((".svg", ".png", ".pdf", ".dot"), "`nndsl draw`"),
     ".py": "`nndsl compile`",
 }
-"""Endings that promise one kind of content, and the command that writes it, if any does."""
+"""The command to suggest for an ending that was given to another."""
 COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;36"}
 MOST_WARNINGS = 10
 MOST_HIGHLIGHTED = 200_000
@@ -68,9 +68,15 @@ def network(file: str) -> api.Network:
 
 
 def check_ending(output: str | None, content: str, *fitting: str) -> None:
-    """Refuses a name that would pass the results off as another kind of file."""
-    if (ending := files.ending(output or "")) in WRITERS and ending not in fitting:
-        other = f"; {WRITERS[ending]} writes `{ending}`" if WRITERS[ending] else ""
+    """Refuses a name that would pass the results off as another kind of file.
+
+    A name with no ending promises nothing, nor does a pipe's, and any table or report may be a `.txt`.
+    """
+    if not ENDINGS.keys().isdisjoint(fitting):
+        fitting = (*fitting, ".txt")
+    ending = files.ending(output or "")
+    if output and ending and ending not in fitting and not files.is_stream(output):
+        other = f"; {WRITERS[ending]} writes `{ending}`" if ending in WRITERS else ""
         raise error(
             f"{content} cannot be written as `{ending}`",
             hint=f"end the name with {listing(fitting, last='or')}{other}",
@@ -84,29 +90,37 @@ def check_source_ending(output: str | None) -> None:
 def format_of(format: str | None, output: str | None) -> str:
     if not format:
         check_ending(output, "a table", *ENDINGS)
-    return str(format or ENDINGS.get(files.ending(output or ""), "table"))
+        return ENDINGS.get(files.ending(output or ""), "table")
+    own = [ending for ending, name in ENDINGS.items() if name == format]
+    # Columns of plain text read well enough as Markdown.
+    check_ending(output, f"`--format {format}`", *(own or [".md"]))
+    return str(format)
 
 
 @contextmanager
 def results(output: str | None, force: bool, *inputs: str | None) -> Iterator[BinaryIO]:
-    if output in (None, "-"):
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+    """Enter it before the inputs are read: a refusal then costs no work, and any later edit is noticed."""
+    if output is None or output == "-":
+        out = StandardOutput()
+        yield out
+        out.flush()
         return
-    assert output is not None
+    snapshot = files.Snapshot(output)
     if os.path.isfile(output) and os.path.getsize(output) and not force:
         hint = "choose another name, or add --force to replace it"
-        if any(name and os.path.isfile(name) and os.path.samefile(name, output) for name in inputs):
+        if any(name and snapshot.is_of(name) for name in inputs):
             raise error(f"`{output}` is an input of this command", hint=hint)
         if not _generated(output):
             raise error(f"`{output}` already exists", hint=hint)
-    with files.writing(output) as file:
+    with files.writing(output, snapshot.edited) as file:
         yield file
 
 
 def source_bytes(text: str, output: str | None) -> bytes:
     """A program as it is written to `results`. A terminal gets it in colour."""
-    coloured = output in (None, "-") and _in_colour(sys.stdout) and len(text) <= MOST_HIGHLIGHTED
+    if output is not None and output != "-":
+        return files.byte_order_mark(output) + text.encode()
+    coloured = _in_colour(sys.stdout) and len(text) <= MOST_HIGHLIGHTED
     return (_highlighted(text) if coloured else text).encode()
 
 

@@ -9,7 +9,8 @@ from itertools import groupby
 from lark import Token
 
 from nndsl import collector
-from nndsl.diagnostics import LINE_END, Error, Source, width
+from nndsl.diagnostics import Error, Source, width
+from nndsl.frontend import line_ends
 from nndsl.frontend.lines import logical_lines
 from nndsl.frontend.parser import parse, tokens
 from nndsl.frontend.printer_statements import INDENT, Line, statement_lines
@@ -18,12 +19,12 @@ from nndsl.frontend.printer_tables import table_lines
 
 def format_source(text: str, check: bool = True, name: str = "<text>") -> str:
     """Raises the text's syntax errors. `check=False` is for text that is known to have none."""
-    text = LINE_END.sub("\n", text.removeprefix("\ufeff"))
+    original = text.removeprefix("\ufeff")
+    text = line_ends.plain(original)
     with collector.paused():
         if check and (problems := parse(Source(name, text))[1]):
             raise Error(*problems)
-        ending = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-        return "".join(line + ending for line in _with_comments(_lines(text)))
+        return line_ends.restored("".join(f"{line}\n" for line in _with_comments(_lines(text))), original)
 
 
 def _lines(text: str) -> list[Line]:

@@ -7,7 +7,8 @@ from importlib import resources
 from pathlib import Path
 
 from nndsl import files
-from nndsl.diagnostics import error
+from nndsl.diagnostics import Error, error
+from nndsl.frontend import line_ends
 
 
 def examples() -> dict[str, str]:
@@ -48,16 +49,15 @@ class OpenFile:
 
     def load(self) -> str:
         self._on_disk = files.read_text(self.path)
-        return self._on_disk.replace("\r\n", "\n").replace("\r", "\n")
+        return line_ends.plain(self._on_disk)
 
     def save(self, text: str, was: str) -> None:
         """`was` is the text that the page last loaded or saved."""
-        if os.path.exists(self.path) and self.load() != was:
-            raise error(
-                f"`{self.name}` has changed on disk, so it was not saved",
-                hint="download your version, or reload the page to get the other",
-            )
-        with files.writing(self.path) as file:
-            file.write(
-                text.replace("\n", "\r\n" if "\r\n" in self._on_disk else "\n").encode(errors="replace")
-            )
+        snapshot = files.Snapshot(self.path)
+        try:
+            stale = os.path.exists(self.path) and self.load() != was
+        except Error:  # It has been saved in another encoding, say.
+            stale = True
+        data = line_ends.restored(line_ends.plain(text), self._on_disk).encode(errors="replace")
+        with files.writing(self.path, lambda: stale or snapshot.edited()) as file:
+            file.write(files.byte_order_mark(self.path) + data)

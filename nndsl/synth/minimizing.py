@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 from typing import TypedDict, Unpack
 
 import numpy as np
 
-from nndsl import files, verify
+from nndsl import verify
 from nndsl.backends.compiled import check_runnable
-from nndsl.diagnostics import Error, Source, check_options, counted
-from nndsl.frontend import writing
+from nndsl.diagnostics import Diagnostic, check_options, counted
+from nndsl.frontend import line_ends, writing
 from nndsl.frontend.printer import format_source
-from nndsl.frontend.program import compile_source
-from nndsl.ir.graph import Graph, Port, fields
+from nndsl.frontend.program import Reader
+from nndsl.ir.graph import Graph, Port
 from nndsl.ir.neurons import declared
 from nndsl.synth import checks, text
 from nndsl.synth.budget import Budget
+from nndsl.synth.carrying import Carrier
 from nndsl.synth.goal import Goal, Rules
 from nndsl.synth.linear import Weights, all_rows, least_weights
 from nndsl.synth.logic import narrowed
@@ -34,6 +34,7 @@ WORK_A_NEURON = 150
 MOST_TABLE_INPUTS = 10
 MOST_TABLE_OUTPUTS = 12
 WIDEST_POLISHED = 6
+MOST_LINES_NAMED = 10
 
 
 class MinimizeOptions(TypedDict, total=False):
@@ -41,8 +42,13 @@ class MinimizeOptions(TypedDict, total=False):
     timeout: float
 
 
-def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
-    """The text of an equal network, with the same inputs and outputs and as few neurons as can be found."""
+def minimize(
+    graph: Graph, read: Reader, destination: str | None, /, **options: Unpack[MinimizeOptions]
+) -> tuple[str, list[Diagnostic]]:
+    """The text of an equal network, with the same inputs and outputs and as few neurons as can be found.
+
+    The warnings name each claim that is dropped. `destination` is the file that it is for, if that is known.
+    """
     check_options("minimize", options, MinimizeOptions.__annotations__)
     rules, seconds = checks.rules_of(options), checks.seconds(options, SECONDS)
     budget = Budget(seconds, 0)
@@ -65,9 +71,14 @@ def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
     before = max(len(declared(graph)), len(reading.net.order()))
     notes = [f"{os.path.basename(graph.source.name)}, minimised from {before:,} to {size}{delays}."]
     notes += ["This is proved least."] if least else ["The search ran out of time."] * budget.timed_out
-    lines = [*text.comments(*notes), *_program(net, graph, reading)]
-    written = format_source("\n".join(lines + _claims_kept(graph, lines)) + "\n", check=False)
-    result = _compiled(written)
+    carrier = Carrier(graph, read, os.path.dirname(destination or graph.source.name))
+    lines = carrier.around(list(_program(net, graph, reading, carrier)))
+    if lost := carrier.lost_comments():
+        places = ", ".join(map(str, lost[:MOST_LINES_NAMED])) + (", ..." if lost[MOST_LINES_NAMED:] else "")
+        where = f"{'lines' if lost[1:] else 'line'} {places}"
+        notes.append(f"Left out with the old neurons: {counted(len(lost), 'comment')} ({where}).")
+    written = format_source("\n".join([*text.comments(*notes), *lines, ""]), check=False)
+    result = carrier.compiled(written)
     verdict = verify.equivalent(graph, result, checks.PROOF_SECONDS)
     checks.confirm(verdict.status != "false")
     if verdict.status != "proved":
@@ -75,11 +86,7 @@ def minimize(graph: Graph, **options: Unpack[MinimizeOptions]) -> str:
         nodes, both = {neuron.name: neuron.node for neuron in result.neurons}, Net(net.inputs)
         again = Reading(result, [nodes[name] for name in _states(graph, reading)])
         checks.confirm(both.take_in(net) == both.take_in(again.net))
-    return written
-
-
-def _compiled(written: str) -> Graph:
-    return compile_source(Source("<minimised>", written), files.read_text)
+    return line_ends.restored(written, graph.source.text), carrier.warnings
 
 
 def _afresh(net: Net, rules: Rules, budget: Budget) -> tuple[Net, bool]:
@@ -103,10 +110,6 @@ def _polish(net: Net, budget: Budget) -> None:
             net.put(node, Unit.fitted(sources, found))
 
 
-def _references(ports: list[Port]) -> list[str]:
-    return [column for port in ports for column in port._replace(labels=()).columns]
-
-
 def _fresh_names(stem: str, graph: Graph) -> Iterator[str]:
     """A kept claim must not find a new neuron under an old name."""
     return text.fresh_names(
@@ -118,8 +121,8 @@ def _states(graph: Graph, reading: Reading) -> list[str]:
     return list(islice(_fresh_names("state", graph), len(reading.delays)))
 
 
-def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
-    inputs, outputs = _references(graph.inputs), _references(graph.outputs)
+def _program(net: Net, graph: Graph, reading: Reading, carrier: Carrier) -> Iterator[str]:
+    inputs, outputs = text.references(graph.inputs), text.references(graph.outputs)
     states = _states(graph, reading)
     names = dict(enumerate(inputs + states))
     names |= {node: name for node, name in zip(net.outputs, outputs) if node not in names}
@@ -143,9 +146,11 @@ def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
             return writing.labels(port.labels)
         return "bit" if graph.types[port.nodes[0]].bit else "bipolar"
 
-    for type_name, ports in groupby(graph.inputs, kind):
+    def input_line(ports: list[Port]) -> str:
         sized = (f"{p.name}[{len(p.nodes)}]" if p.vector and not p.labels else p.name for p in ports)
-        yield f"input {', '.join(sized)}: {type_name}"
+        return f"input {', '.join(sized)}: {kind(ports[0])}"
+
+    yield from carrier.port_lines(graph.inputs, kind, input_line)
     yield ""
     for at, (name, high) in enumerate(zip(states, reading.starts_high)):
         source, low = net.outputs[len(outputs) + at], -(len(inputs) + at in bipolar)
@@ -154,30 +159,9 @@ def _program(net: Net, graph: Graph, reading: Reading) -> Iterator[str]:
     yield from text.neuron_lines(net, names, bipolar)
     yield from (f"neuron {name} = 0" for name in gaps[len(hidden) :])
     yield ""
-    for labelled, ports in groupby(graph.outputs, lambda port: bool(port.labels)):
-        if labelled:
-            yield from (f"output {port.name}: {writing.labels(port.labels)}" for port in ports)
-        else:
-            yield f"output {', '.join(port.name for port in ports)}"
 
+    def output_line(ports: list[Port]) -> str:
+        labels = f": {writing.labels(ports[0].labels)}" if ports[0].labels else ""
+        return f"output {', '.join(port.name for port in ports)}{labels}"
 
-def _claims_kept(graph: Graph, lines: list[str]) -> list[str]:
-    """The file's `assert`s and tables that speak of nothing but its inputs and outputs."""
-    ports = {text.base_of(port.name) for port in (*graph.inputs, *graph.outputs)}
-    outputs = {field.name for field in fields(graph.outputs)}
-    tables = [t.span for t in graph.tables if outputs.issuperset(column.name for column in t.columns)]
-    partial = {text.base_of(name) for name in outputs if "[" in name} - {p.name for p in graph.outputs}
-    own = set(re.findall(r"\b(?:gate|const|param|for)\s+(\w+)", graph.source.text)) | partial
-    own |= {neuron.base for neuron in graph.neurons} - ports
-    claims = [
-        span.text
-        for span in dict.fromkeys(claim.span for claim in graph.claims if not claim.instance)
-        if span.source is graph.source and own.isdisjoint(text.words_in(span.text))
-    ]
-    kept = [*claims, *(f"\n{span.text.strip()}" for span in tables)]
-    try:
-        if kept:
-            _compiled("\n".join(lines + kept))
-    except Error:
-        return kept[len(claims) :]  # Some claim needs a gate from another file.
-    return kept
+    yield from carrier.port_lines(graph.outputs, lambda port: port.name if port.labels else "", output_line)

@@ -10,6 +10,7 @@ from itertools import count, groupby
 
 from nndsl.diagnostics import counted
 from nndsl.frontend import writing
+from nndsl.ir.graph import Port
 from nndsl.synth.goal import Goal
 from nndsl.synth.linear import Bits
 from nndsl.synth.net import Net, Unit
@@ -20,6 +21,11 @@ WIDEST_DESCRIBED = 4
 
 def base_of(column: str) -> str:
     return column.partition("[")[0]
+
+
+def references(ports: Iterable[Port]) -> list[str]:
+    """The name of each neuron of the ports, by its position and not by its label."""
+    return [column for port in ports for column in port._replace(labels=()).columns]
 
 
 def comments(*paragraphs: str) -> list[str]:

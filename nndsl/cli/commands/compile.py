@@ -14,6 +14,5 @@ def compile(
       nndsl compile examples/xnor.nn -o xnor.py
     """
     shell.check_ending(output, "a Python module", ".py")
-    source = shell.network(file).to_python(dtype.value)
     with shell.results(output, force, file) as out:
-        out.write(source.encode())
+        out.write(shell.network(file).to_python(dtype.value).encode())

@@ -42,13 +42,9 @@ def draw(
       nndsl draw examples/xnor.nn x1=1 x2=0 -o fired.png
       nndsl draw examples/adders.nn --focus carry -o carry.pdf
     """
-    pictures.check_destination(output, format)
-    net = shell.network(file)
-    given = pictures.typed(net.ir, values, every=True) if values else None
-    pictures.write(
-        net.draw(values=given, expand=expand, focus=focus and text.name(focus), seed=seed),
-        format,
-        output,
-        force,
-        file,
-    )
+    kind = pictures.format_of(format, output, Kind)
+    with shell.results(output, force, file) as out:
+        net = shell.network(file)
+        given = pictures.typed(net.ir, values, every=True) if values else None
+        picture = net.draw(values=given, expand=expand, focus=focus and text.name(focus), seed=seed)
+        out.write(picture.render(kind))

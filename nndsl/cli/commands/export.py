@@ -25,10 +25,10 @@ def export(
     Example:
       nndsl export examples/xnor.nn -o xnor.onnx
     """
-    from nndsl.formats.exchange import export_bytes
+    from nndsl.formats.exchange import EXPORTS, export_bytes
 
-    graph = shell.network(file).ir
-    check_runnable(graph)
-    data = export_bytes(graph, output, dtype.value)
+    shell.check_ending(output, "an exported network", *EXPORTS)
     with shell.results(output, force, file) as out:
-        out.write(data)
+        graph = shell.network(file).ir
+        check_runnable(graph)
+        out.write(export_bytes(graph, output, dtype.value))

@@ -1,5 +1,6 @@
 """`nndsl fmt`."""
 
+import codecs
 import difflib
 import os
 from typing import Annotated
@@ -8,7 +9,7 @@ import typer
 
 from nndsl import files
 from nndsl.cli import shell
-from nndsl.diagnostics import Error, error, printable
+from nndsl.diagnostics import Error, printable
 from nndsl.frontend.printer import format_source
 
 Files = Annotated[
@@ -45,15 +46,19 @@ def fmt(paths: Files, check: Check = False, diff: Diff = False) -> None:
 
 def _format(path: str, dry: bool, diff: bool) -> bool:
     """Returns whether the file still needs formatting."""
-    name, before = (files.STDIN, files.read_stdin()) if path == "-" else (path, files.read_text(path))
-    after = format_source(before, name=name)
+    snapshot = files.Snapshot(path)
+    if path == "-":
+        name, data = files.STDIN, files.stdin_bytes()
+        text, marked = files.decode(data, name), data.startswith(codecs.BOM_UTF8)
+    else:
+        name, text, marked = path, files.read_text(path), bool(files.byte_order_mark(path))
+    mark = "\ufeff" if marked else ""
+    before, after = mark + text, mark + format_source(text, name=name)
     if path == "-" and not dry:
         with shell.results(None, False) as out:
             out.write(shell.source_bytes(after, None))
     elif after != before and not dry:
-        if not os.access(path, os.W_OK):
-            raise error(f"cannot write `{path}`: it is read-only")
-        with files.writing(path) as file:
+        with files.writing(path, snapshot.edited) as file:
             file.write(after.encode())
         shell.tell(f"formatted {printable(name)}")
     elif after != before and diff:
@@ -69,4 +74,4 @@ def _format(path: str, dry: bool, diff: bool) -> bool:
 def _lines(text: str) -> list[str]:
     """As `patch` counts them: `splitlines` would also cut at a form feed."""
     *whole, rest = text.split("\n")
-    return [f"{line}\n" for line in whole] + [rest] * bool(rest)
+    return [f"{line}\n" for line in whole] + ([rest] if rest else [])

@@ -27,11 +27,11 @@ def import_(file: Foreign, output: o.Output = None, force: o.Force = False) -> N
     from nndsl.formats import exchange
 
     shell.check_source_ending(output)
-    text = exchange.import_file(file)
-    # A circuit has been checked gate by gate, and compiling a large one takes longer than importing it.
-    if files.ending(file) not in exchange.CIRCUITS:
-        api.parse(text, file)
     with shell.results(output, force, file) as out:
+        text = exchange.import_file(file)
+        # A circuit has been checked gate by gate, and compiling a large one takes longer than importing it.
+        if files.ending(file) not in exchange.CIRCUITS:
+            api.parse(text, file)
         out.write(shell.source_bytes(text, output))
     for note in exchange.notes(text):
         shell.tell(Diagnostic(note, severity="warning"))

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from nndsl import files
 from nndsl.cli import options as o
 from nndsl.cli import shell
 from nndsl.cli.commands.synth import FanIn, deliver, timeout_option
@@ -22,5 +23,14 @@ def minimize(
     """
     from nndsl import synth
 
-    graph = shell.network(file).ir
-    deliver(lambda: synth.minimize(graph, max_fan_in=max_fan_in, timeout=timeout), output, force, file)
+    def search() -> str:
+        graph = shell.network(file).ir
+        destination = None if not output or output == "-" or files.is_stream(output) else output
+        text, dropped = synth.minimize(
+            graph, files.read_text, destination, max_fan_in=max_fan_in, timeout=timeout
+        )
+        for warning in dropped:
+            shell.tell(f"{warning}\n")
+        return text
+
+    deliver(search, output, force, file)

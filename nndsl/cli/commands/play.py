@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nndsl.cli import shell
+from nndsl.cli import shell, windows
 from nndsl.diagnostics import error
 
 File = Annotated[
@@ -36,7 +36,8 @@ def play(file: File = None, port: Port = 0, no_browser: NoBrowser = False, timeo
     except ModuleNotFoundError as fault:
         raise error(f"`nndsl play` needs {fault.name}", hint='run `pip install ".[play]"`') from None
     playground = Playground(file, port, timeout)
-    print(playground.url, flush=True)
+    with windows.broken_pipes():
+        print(playground.url, flush=True)
     shell.tell("The playground is at that address. Ctrl-C ends it.")
     if not no_browser:
         # A browser that runs in the terminal would not return until the page had been served.

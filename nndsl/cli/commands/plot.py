@@ -61,20 +61,21 @@ def plot(
       nndsl plot examples/latch.nn set=1,0,0,0 reset=0,0,1,0 -o timing.pdf
     """
     check_usage(file, None, data)
-    pictures.check_destination(output, format)
+    kind = pictures.format_of(format, output, Kind)
     ends = dict(map(_range, ranges or ()))
-    net = shell.network(file)
-    picture = net.plot(
-        x=x and text.name(x),
-        y=y and text.name(y),
-        values=pictures.typed(net.ir, values or [], every=bool(values and net.ir.delays)),
-        ranges=ends,
-        show=[text.name(name.strip()) for names in show or () for name in names.split(",")],
-        data=data,
-        ticks=ticks,
-        seed=seed,
-    )
-    pictures.write(picture, format, output, force, file, data)
+    with shell.results(output, force, file, data) as out:
+        net = shell.network(file)
+        picture = net.plot(
+            x=x and text.name(x),
+            y=y and text.name(y),
+            values=pictures.typed(net.ir, values or [], every=bool(values and net.ir.delays)),
+            ranges=ends,
+            show=[text.name(name.strip()) for names in show or () for name in names.split(",")],
+            data=data,
+            ticks=ticks,
+            seed=seed,
+        )
+        out.write(picture.render(kind))
 
 
 def _range(written: str) -> tuple[str, list[float]]:

@@ -34,21 +34,22 @@ def run(
       nndsl run examples/xnor.nn --data examples/xnor.csv --format csv
     """
     check_usage(file, values, data)
-    compiled = shell.network(file).compile(backend.value, dtype.value, threads)
-    compiled.refuse_delays("`nndsl simulate`")
-    style, shown = shell.format_of(format, output), fields(compiled.ir.outputs)
-    with (
-        evaluating(compiled, values, data, seed, None, False) as evaluation,
-        shell.results(output, force, file, data) as out,
-        shell.progress(output) as evaluation.report,
-    ):
-        if trace:
-            write_trace(out, style, evaluation, expand)
-        elif style == "table" and evaluation.rows.count == 1:
-            _write_one_row(out, evaluation)
-        else:
-            batches = (results for _, results in evaluation.columns(shown))
-            write_table(out, style, headings(shown), batches)
+    style = shell.format_of(format, output)
+    with shell.results(output, force, file, data) as out:
+        compiled = shell.network(file).compile(backend.value, dtype.value, threads)
+        compiled.refuse_delays("`nndsl simulate`")
+        shown = fields(compiled.ir.outputs)
+        with (
+            evaluating(compiled, values, data, seed, None, False) as evaluation,
+            shell.progress(output) as evaluation.report,
+        ):
+            if trace:
+                write_trace(out, style, evaluation, expand)
+            elif style == "table" and evaluation.rows.count == 1:
+                _write_one_row(out, evaluation)
+            else:
+                batches = (results for _, results in evaluation.columns(shown))
+                write_table(out, style, headings(shown), batches)
 
 
 def _write_one_row(out: BinaryIO, evaluation: Evaluation) -> None:

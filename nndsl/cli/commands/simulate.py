@@ -39,20 +39,21 @@ def simulate(
       nndsl simulate examples/serial_adder.nn a=1 b=1 --ticks 3 --trace
     """
     check_usage(file, values, data)
-    compiled = shell.network(file).compile(backend.value, dtype.value)
-    graph, style = compiled.ir, shell.format_of(format, output)
-    if not graph.inputs and not data and not ticks:
-        raise typer.BadParameter(
-            "this network has no inputs, so say how long to run it", param_hint="--ticks"
-        )
-    shown = [*hidden_ports(graph, expand) * (everything or expand), *fields(graph.outputs)]
-    with (
-        evaluating(compiled, values, data, seed, ticks, True) as evaluation,
-        shell.results(output, force, file, data) as out,
-        shell.progress(output) as evaluation.report,
-    ):
-        if trace:
-            return write_trace(out, style, evaluation, expand)
-        batches = (given + results for given, results in evaluation.columns(shown))
-        names = beside(evaluation.inputs, headings(shown, rule=bool(graph.inputs)), style)
-        write_table(out, style, names, batches)
+    style = shell.format_of(format, output)
+    with shell.results(output, force, file, data) as out:
+        compiled = shell.network(file).compile(backend.value, dtype.value)
+        graph = compiled.ir
+        if not graph.inputs and not data and not ticks:
+            raise typer.BadParameter(
+                "this network has no inputs, so say how long to run it", param_hint="--ticks"
+            )
+        shown = [*hidden_ports(graph, expand) * (everything or expand), *fields(graph.outputs)]
+        with (
+            evaluating(compiled, values, data, seed, ticks, True) as evaluation,
+            shell.progress(output) as evaluation.report,
+        ):
+            if trace:
+                return write_trace(out, style, evaluation, expand)
+            batches = (given + results for given, results in evaluation.columns(shown))
+            names = beside(evaluation.inputs, headings(shown, rule=bool(graph.inputs)), style)
+            write_table(out, style, names, batches)

@@ -89,4 +89,4 @@ def deliver(search: Callable[[], str], output: str | None, force: bool, given: s
         text = search()
         out.write(shell.source_bytes(text, output))
     if output not in (None, "-"):
-        shell.tell("\n".join(line[2:] for line in takewhile(lambda line: line[:1] == "#", text.split("\n"))))
+        shell.tell("\n".join(line[2:] for line in takewhile(lambda line: line[:1] == "#", text.splitlines())))

@@ -46,22 +46,24 @@ def table(
       nndsl table examples/xnor.nn --all
       nndsl table examples/xnor.nn --explain
     """
-    compiled = shell.network(file).compile(backend.value, dtype.value, threads)
-    graph, style = compiled.ir, shell.format_of(format, output)
-    if explain:
-        with shell.results(output, force, file) as out:
+    style = shell.format_of(format, output)
+    with shell.results(output, force, file) as out:
+        compiled = shell.network(file).compile(backend.value, dtype.value, threads)
+        graph = compiled.ir
+        if explain:
             _explain(out, style, graph, expand)
+        else:
+            compiled.refuse_delays("`nndsl simulate`")
+            inner = hidden_ports(graph, expand) if everything or sums or expand else []
+            evaluation, names, batches = columns(compiled, Counting(graph), inner, style, sums, seed)
+            with shell.progress(output) as evaluation.report:
+                write_table(out, style, names, batches)
+    if explain and any(neuron.threshold is not None for neuron in graph.neurons):
         real = [port.name for port in graph.inputs if graph.types[port.nodes[0]] == REAL and not port.vector]
-        if real and any(neuron.threshold is not None for neuron in graph.neurons):
+        if real:
             shell.tell(
                 f"hint: to have inputs taken as bits, declare them: `input {', '.join(real[:4])}: bit`"
             )
-        return
-    compiled.refuse_delays("`nndsl simulate`")
-    inner = hidden_ports(graph, expand) * (everything or sums or expand)
-    evaluation, names, batches = columns(compiled, Counting(graph), inner, style, sums, seed)
-    with shell.results(output, force, file) as out, shell.progress(output) as evaluation.report:
-        write_table(out, style, names, batches)
 
 
 def _explain(out: BinaryIO, style: str, graph: Graph, expand: bool) -> None:

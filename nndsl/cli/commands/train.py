@@ -12,7 +12,7 @@ from typer import Argument, BadParameter, Option
 
 from nndsl import files
 from nndsl.cli import options as o
-from nndsl.cli import shell
+from nndsl.cli import pictures, shell
 
 
 class Rule(StrEnum):
@@ -113,21 +113,21 @@ def train(
     shell.check_source_ending(output)
     ignored = [name.strip() for names in ignore or () for name in names.split(",") if name.strip()]
     design = training.Design(_sizes(hidden or "16"), activation, task, ignored)
-    # Weights that start at 0 bring warnings, such as "is always 1", that training is about to answer.
-    with redirect_stderr(io.StringIO()):
-        net = shell.network(file) if file else None
-
+    destination = file if in_place else output
     with ExitStack() as stack:
-        # Opened first, so that a name that is refused costs no training.
-        out = stack.enter_context(
-            shell.results(file if in_place else output, force or in_place, file, data, test)
-        )
         if plot:
             from nndsl import draw
 
-            draw.learning_curve([1.0]).render(draw.format_of(plot))
+            kind = pictures.format_by_ending(plot, draw.picture.FORMATS)
             picture = stack.enter_context(shell.results(plot, force, file, data, test))
-        with shell.progress(None if trace else output or os.devnull) as bar:
+        # The network is written before the curve is drawn, so that no fault there costs the training.
+        with (
+            shell.results(destination, force or in_place, file, data, test) as out,
+            shell.progress(None if trace else output or os.devnull) as bar,
+        ):
+            # Weights that start at 0 bring warnings, such as "is always 1", that training is about to answer.
+            with redirect_stderr(io.StringIO()):
+                net = shell.network(file) if file else None
             options = training.Options(
                 rule=rule and rule.value,
                 optimizer=optimizer and optimizer.value,
@@ -145,11 +145,9 @@ def train(
                 text, history = training.train(net.ir.source, files.read_text, data, None, net.ir, **options)
             else:
                 text, history = training.train_on_file(str(data), design, **options)
-        out.write(shell.source_bytes(text, file if in_place else output))
+            out.write(shell.source_bytes(text, destination))
         if plot:
-            picture.write(
-                draw.learning_curve(history.losses, history.held_back or None).render(draw.format_of(plot))
-            )
+            picture.write(draw.learning_curve(history.losses, history.held_back or None).render(kind))
     for warning in history.warnings[: shell.MOST_WARNINGS] if net else ():
         shell.tell(f"{warning}\n")
     shell.tell(history)
