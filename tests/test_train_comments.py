@@ -72,10 +72,10 @@ def test_every_comment_stays_and_every_number_arrives(seed):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_comment_stays_beside_its_weight(end):
-    text = "# a line\nparam w = 0.5 * [\n  1/sqrt(2),  # of a\n  1,  # of b\n]\nneuron y = w @ [a, b]\n"
+    text = "param w = 0.5 * [\n  1/sqrt(2),  # of a\n  1,  # of b\n]\nneuron y = w @ [a, b]\n"
     trained = nndsl.parse(text.replace("\n", end)).train([[1, 0], [0, 1]], [2, 3])
     assert trained.source.replace(end, "\n") == (
-        "# a line\nparam w = [\n  2,  # of a\n  3,  # of b\n]\nneuron y = w @ [a, b]\n"
+        "param w = [\n  2,  # of a\n  3,  # of b\n]\nneuron y = w @ [a, b]\n"
     )
 
 

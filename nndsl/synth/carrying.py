@@ -102,7 +102,7 @@ class Carrier:
         self._tables[entry] = " ".join([*pieces, table.span.source.text[done : table.span.end]])
 
     def _carry_claim(self, claim: Entry) -> None:
-        needs, waiting, gone = {claim}, [claim], {}
+        needs, waiting, gone = {claim}, [claim], set[str]()
         while waiting:
             entry = waiting.pop()
             found = [entry.parent, *(entry.body if entry.gate else ())]
@@ -112,7 +112,7 @@ class Carrier:
                 elif definition is not self.outline.names.get(name) or not (
                     name in self._whole or (indexed and name in self._partial)
                 ):
-                    gone[name] = None
+                    gone.add(name)
             fresh = {other for other in found if other} - needs
             needs |= fresh
             waiting += fresh

@@ -166,15 +166,14 @@ def _expressions(statement: s.Statement) -> tuple[object, ...]:
 
 
 def _names(tree: object) -> Iterator[tuple[str, str]]:
-    match tree:
-        case s.Name():
-            yield tree.name, "plain"
-        case s.Index(base=s.Name() as base):
-            yield base.name, "indexed"
-            yield from _names(tree.subscript)
-        case s.Call():
-            yield tree.function.name, "called"
-            yield from _names((tree.args, *(option.value for option in tree.options)))
-        case tuple() if not isinstance(tree, Span | s.Row | s.Literal):
-            for part in tree:
-                yield from _names(part)
+    roles: dict[s.Expr, str] = {}
+    for part in s.walk(tree):
+        match part:
+            case s.Index(base=s.Name() as name):
+                roles[name] = "indexed"
+            case s.Call():
+                roles[part.function] = "called"
+            case s.Option():
+                roles[part.name] = "option"
+            case s.Name() if roles.get(part) != "option":
+                yield part.name, roles.get(part, "plain")

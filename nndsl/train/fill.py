@@ -108,8 +108,8 @@ class Blanks:
         else:
             assert isinstance(expr, s.Items)
             each = len(cells) // size[0]
-            for at, item in enumerate(expr.items):
-                yield from self._numbers(placed(item), item, size[1:], cells[at * each : (at + 1) * each])
+            for at, part in enumerate(expr.items):
+                yield from self._numbers(placed(part), part, size[1:], cells[at * each : (at + 1) * each])
 
     def _parsed(self, span: Span) -> s.Expr:
         """The right side of a `param`. Its spans count from a start of their own."""
