@@ -1,7 +1,10 @@
 """`nndsl check` and `nndsl table --explain`, as they are typed."""
 
 import json
+import random
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -84,6 +87,45 @@ def test_json():
 def test_the_line_that_is_shown_repeats_the_failure(text, shown):
     line = nndsl("check 'my net.nn'", **{"my net": text}).stdout.partition("repeat: nndsl ")[2]
     assert shown in nndsl(line).stdout
+
+
+LABELS = [
+    *(
+        "a",
+        "b",
+        "a,b",
+        "a,b,a",
+        " a",
+        "a ",
+        "",
+        ",",
+        '"',
+        '"a"',
+        '"a","b"',
+        "[a]",
+        "[",
+        "-a",
+        "--help",
+        "a=b",
+    ),
+    *("it's", "\\", 'a\\",', "$HOME", "`a`", "*", "~", "a\tb", "a\xa0b", "\x1b[0m", "%s", "é", "1", "!"),
+]
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="there is no POSIX shell")
+@pytest.mark.parametrize("seed", range(60))
+def test_a_shell_reads_the_line_with_any_labels(seed):
+    """Only one sequence of labels breaks the claim, so the run shows 77 only if the line gives just that."""
+    rng = random.Random(seed)
+    chosen = [seed % len(LABELS), *rng.choices(range(len(LABELS)), k=seed % 4)]
+    quoted = ", ".join('"' + label.replace("\\", "\\\\").replace('"', '\\"') + '"' for label in LABELS)
+    met = "1"
+    for tick, at in enumerate(chosen):
+        met = f"delay({met}) & k[{at}]" if tick else f"k[{at}]"
+    text = f"input k: {{{quoted}}}\nneuron y = 77 ({met})\nassert y == 0"
+    line = nndsl("check -- -a=b\\ c.nn", **{"-a=b c": text}).stdout.partition("repeat: nndsl ")[2]
+    words = subprocess.run(["sh", "-c", f"printf '%s\\0' {line}"], capture_output=True, check=True).stdout
+    assert "77" in nndsl(shlex.join(words.decode().split("\0")[:-1])).stdout
 
 
 def test_explain():

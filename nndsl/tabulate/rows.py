@@ -7,6 +7,7 @@ Columns of objects hold exact numbers.
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -22,6 +23,9 @@ from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, Number, floats
 
 BATCH_CELLS = 1 << 20
+QUOTED = re.compile(r'"(?:\\.|[^"\\])*"')
+"""A label as a program writes it."""
+CELL = re.compile(rf",(\s*{QUOTED.pattern}\s*(?=,|$)|[^,]*)")
 
 
 class Rows(Protocol):
@@ -102,7 +106,7 @@ def typed_values(graph: Graph, assignments: Sequence[str]) -> dict[str, list[Num
             hint = f"did you mean `{near}`?" if near else hint
             raise error(f"`{name}` is not an input", hint=hint)
         targets = known[name]
-        cells = [written] if written in targets[0].labels else written.strip("[]").split(",")
+        cells = _cells(written, targets[0].labels)
         if len(cells) % len(targets):
             title = f"`{name}` takes {counted(len(targets), 'value')}, but has {len(cells)} here"
             raise error(title, hint="put commas between them, and no spaces")
@@ -113,14 +117,39 @@ def typed_values(graph: Graph, assignments: Sequence[str]) -> dict[str, list[Num
     return given
 
 
+def _cells(written: str, labels: Sequence[str]) -> list[str]:
+    """What stands between the commas. A label that holds one is typed alone, or in double quotes."""
+    if not labels:
+        return written.strip("[]").split(",")
+    if written in labels:
+        return [written]
+    return [_label(cell, labels) for cell in CELL.findall("," + written.strip("[]"))]
+
+
+def _label(cell: str, labels: Sequence[str]) -> str:
+    quoted = text.label(cell.strip()) if QUOTED.fullmatch(cell.strip()) else None
+    if quoted is not None and (quoted in labels or cell not in labels):
+        return quoted
+    return cell if cell in labels else cell.strip().strip('"')
+
+
+def typed_labels(chosen: Sequence[str], labels: Sequence[str]) -> str:
+    """What to type after `NAME=` to give an input these labels, one for each row or tick."""
+    written = ",".join(chosen)
+    if _cells(written, labels) != list(chosen):
+        written = ",".join('"' + re.sub(r'["\\]', r"\\\g<0>", label) + '"' for label in chosen)
+        while written in labels:
+            written = f"[{written}]"
+    return written
+
+
 def _typed(graph: Graph, field: Port, cell: str) -> Number:
     if not cell.strip() and cell not in field.labels:
         raise error(f"a value of `{field.name}` is empty", hint="put no space after `=` or a comma")
     if field.labels:
-        label = cell if cell in field.labels else cell.strip().strip('"')
-        if label not in field.labels:
-            raise unknown_label(label, field.name, field.labels)
-        return field.labels.index(label)
+        if cell not in field.labels:
+            raise unknown_label(cell, field.name, field.labels)
+        return field.labels.index(cell)
     value, kind = text.typed_number(cell), graph.types[field.nodes[0]]
     if value is None or not kind.holds(value):
         raise outside_type(field.name, f"`{cell}`" if value is None else cell, kind)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 import time
 from collections import deque
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Context, Decimal, Inexact
 from fractions import Fraction
+from itertools import groupby
 from typing import NamedTuple
 
 from nndsl.backends.errors import RowError
@@ -18,6 +20,7 @@ from nndsl.files import STDIN
 from nndsl.ir.graph import Claim, Graph, Node, Port
 from nndsl.ir.numbers import Number, show, tidy
 from nndsl.ir.ops import DRAWS
+from nndsl.tabulate.rows import typed_labels
 from nndsl.verify.question import Question
 from nndsl.verify.verdicts import Counterexample
 
@@ -131,10 +134,21 @@ def command(graph: Graph, rows: Sequence[Values], seed: int | None = None, trace
     words = ["nndsl", "simulate" if graph.delays else "run", f"./{name}" if name[:1] == "-" != name else name]
     for port in graph.inputs:
         ticks = [",".join(_cells(port, row)) for row in rows]
-        words.append(f"{port.name}={','.join(ticks[:1] if len(set(ticks)) == 1 else ticks)}")
+        ticks = ticks[:1] if len(set(ticks)) == 1 else ticks
+        words.append(f"{port.name}={typed_labels(ticks, port.labels) if port.labels else ','.join(ticks)}")
     words += ["--ticks", str(len(rows))] * bool(graph.delays)
     words += ["--seed", str(seed)] * (seed is not None)
-    return shlex.join(words + ["--trace"] * trace)
+    return " ".join(map(_shell_word, words + ["--trace"] * trace))
+
+
+def _shell_word(word: str) -> str:
+    """A character that a terminal would not show as it is, such as a tab, is left for the shell to make."""
+    parts = []
+    for shown, characters in groupby(word, str.isprintable):
+        text = "".join(characters)
+        codes = "".join(f"\\{byte:03o}" for byte in text.encode(errors="surrogateescape"))
+        parts.append(shlex.quote(text) if shown else f"\"$(printf '{codes}')\"")
+    return "".join(parts)
 
 
 def _reasons(graph: Graph, index: int, values: Values) -> Iterable[int]:
@@ -142,7 +156,8 @@ def _reasons(graph: Graph, index: int, values: Values) -> Iterable[int]:
     node = graph.nodes[index]
     if node.op not in ("step", "positive") or (total := graph.nodes[node.args[0]]).op != "sum":
         return () if node.op == "delay" else node.args
-    if node.args[0] in graph.named or any(graph.types[arg].grid is None for arg in total.args):
+    kinds = [graph.types[arg] for arg in total.args]
+    if node.args[0] in graph.named or any(kind.grid is None or kind.magnitude == math.inf for kind in kinds):
         return node.args
     sign, spare, needed = 1 if values[index] else -1, values[node.args[0]], []
     spare *= sign
