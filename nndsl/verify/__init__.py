@@ -50,9 +50,12 @@ def check(graph: Graph, timeout: float = 120) -> Report:
     return Report(tuple(each_verdict(graph, timeout)))
 
 
-def equivalent(a: Graph, b: Graph, timeout: float = 120) -> Verdict:
-    """Decides whether two networks give the same outputs for every input."""
+def equivalent(a: Graph, b: Graph, timeout: float = 120, *, whole: bool = False) -> Verdict:
+    """Decides whether two networks give the same outputs for every input that both take.
+
+    With `whole`, `b` is a reference, and `a` must also take every input that it takes.
+    """
     check_timeout(timeout)
     check_runnable(a)
     check_runnable(b)
-    return decide_equal(a, b, timeout)
+    return decide_equal(a, b, timeout, whole)

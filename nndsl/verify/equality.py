@@ -2,59 +2,70 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from nndsl.backends.interpreter import Values
-from nndsl.diagnostics import Error, counted, error, listing
+from nndsl.diagnostics import brief, error, listing
 from nndsl.ir.graph import Claim, Graph, Node, Port
-from nndsl.ir.types import BIT, REAL, Type
+from nndsl.ir.numbers import Number
+from nndsl.ir.types import BIT, REAL, Type, constant
+from nndsl.verify.boxes import settle
 from nndsl.verify.claims import decide, within
+from nndsl.verify.formula import Formula
+from nndsl.verify.pairing import LABELS, Unlike, pair, same_names
 from nndsl.verify.question import Question
 from nndsl.verify.replay import MOST_ELEMENTS, Failure, command, inputs_text, value_text
-from nndsl.verify.verdicts import Counterexample, Verdict
+from nndsl.verify.search import Stuck
+from nndsl.verify.verdicts import Counterexample, Narrowed, Verdict
 
 
-def _unlike(a: Graph, b: Graph, why: str, hint: str) -> Error:
-    return error(f"`{a.source.name}` and `{b.source.name}` cannot be compared: {why}", hint=hint)
-
-
-def _match(a: Graph, b: Graph, ours: list[str], theirs: list[str], noun: str) -> tuple[list[int], str]:
-    """For each of our columns, the position of theirs; and how they were matched."""
-    if len(ours) != len(theirs):
-        hint = f"the first has {listing(ours) or 'none'}; the second has {listing(theirs) or 'none'}"
-        raise _unlike(a, b, f"one has {counted(len(ours), noun)} and the other {len(theirs):,}", hint)
-    places = {name: at for at, name in enumerate(theirs)}
-    if set(ours) == places.keys() and len(places) == len(ours):
-        return [places[name] for name in ours], "name"
-    return list(range(len(ours))), "position"
+def _at_most(low: Number, high: Number) -> bool:
+    """Whether that is certain on paper, where the end of a range may be a rounded constant."""
+    if math.inf in (abs(low), abs(high)) or not (isinstance(low, float) or isinstance(high, float)):
+        return low <= high
+    f = Formula()
+    try:
+        return bool(settle(f, f.at_least(f.const(high), f.const(low)), {}))
+    except Stuck:
+        return False
 
 
 def _inside(narrow: Type, wide: Type) -> bool:
-    return narrow == wide or (wide.grid is None and wide.low <= narrow.low and narrow.high <= wide.high)
+    if wide.grid is not None:
+        return narrow == wide
+    return _at_most(wide.low, narrow.low) and _at_most(narrow.high, wide.high)
+
+
+def _labels_text(port: Port) -> str:
+    return "{" + ", ".join(f'"{label}"' for label in port.labels) + "}"
 
 
 class _Pair:
     def __init__(self, a: Graph, b: Graph) -> None:
         self.a, self.b = a, b
-        places, by_inputs = _match(a, b, a.input_names, b.input_names, "input")
-        self.moved = {b.input_nodes[place]: node for node, place in zip(a.input_nodes, places)}
-        """Where each node of `b` is in the joint graph."""
         self.nodes, self.types = list(a.nodes), list(a.types)
-        inputs, narrowed = self._inputs()
+        self.moved: dict[int, int] = {}
+        """Where each node of `b` is in the joint graph."""
+        self.narrowed: list[Narrowed] = []
+        inputs, by_inputs = self._inputs()
         for index, node in enumerate(b.nodes):
             if node.op == "param":
                 node = Node("const", value=b.params[int(node.value)].value or 0)
             if index not in self.moved:
                 moved = node._replace(args=tuple(self.moved[arg] for arg in node.args))
                 self.moved[index] = self._add(moved, b.types[index])
-        self.compared: list[tuple[Port, int, Port, int, int]] = []
-        """Each output of `a` with its node, the same for `b`, and the bit that says they agree."""
-        by_outputs = self._outputs()
-        self.matching = f"inputs matched by {by_inputs}, outputs by {by_outputs}"
-        self.matching += f"; only values of {listing(narrowed)} that both take" * bool(narrowed)
-        classes = any(one.labels for one, *_ in self.compared)
-        self.matching += "; classes are compared, not their scores" * classes
+        outputs, by_outputs = pair(a.outputs, b.outputs, "output")
+        self.compared = [self._compare(one, other) for one, other in outputs]
+        notes = [f"inputs matched by {by_inputs}, outputs by {by_outputs}"]
+        if self.narrowed:
+            notes.append(f"only values of {listing(each.input for each in self.narrowed)} that both take")
+        if any(one.labels for one, _ in outputs):
+            notes.append("classes are compared, not their scores")
+        elif any(port.labels for port in (*a.outputs, *b.outputs)):
+            notes.append("scores are compared, since only one has labels")
+        self.matching = "; ".join(notes)
         delays = a.delays | {self.moved[delay]: self.moved[source] for delay, source in b.delays.items()}
         neurons = a.neurons + [neuron._replace(node=self.moved[neuron.node]) for neuron in b.neurons]
         self.graph = Graph(a.source, self.nodes, self.types, inputs, a.outputs, neurons, delays, a.params)
@@ -64,46 +75,82 @@ class _Pair:
         self.types.append(kind)
         return len(self.nodes) - 1
 
-    def _inputs(self) -> tuple[list[Port], list[str]]:
+    def _inputs(self) -> tuple[list[Port], str]:
         """Where one network takes more values than the other, they are compared on the fewer."""
-        a, b, narrowed = self.a, self.b, []
-        for theirs, ours in self.moved.items():
-            one, other = a.types[ours], b.types[theirs]
-            if not (_inside(one, other) or _inside(other, one)):
-                why = f"`{a.names[ours]}` is {one} in one, and `{b.names[theirs]}` is {other} in the other"
-                raise _unlike(a, b, why, "give them the same type")
-            self.types[ours] = one if _inside(one, other) else other
-            narrowed += [a.names[ours]] * (one != other)
-        moved = [port._replace(nodes=tuple(self.moved[node] for node in port.nodes)) for port in b.inputs]
-        classes = {frozenset(port.nodes): port for port in (*moved, *a.inputs) if port.labels}
-        taken = {node for nodes in classes for node in nodes}
-        if len(taken) < sum(map(len, classes)):
-            raise _unlike(a, b, "their inputs have different labels", "give them the same labels")
-        plain = [field for port in a.inputs if not port.labels for field in port.fields]
-        narrowed += [field.name for field in plain if field.nodes[0] in taken]
-        inputs = [*classes.values(), *(field for field in plain if field.nodes[0] not in taken)]
-        return sorted(inputs, key=lambda port: port.nodes), list(dict.fromkeys(narrowed))
-
-    def _outputs(self) -> str:
-        """Classes are compared by their labels if both networks have them, and else by their scores."""
-        classes = all(any(port.labels for port in graph.outputs) for graph in (self.a, self.b))
-        ours, theirs = (
-            [field for port in graph.outputs for field in (port.fields if classes else _scores(port))]
-            for graph in (self.a, self.b)
+        pairs, how = pair(self.a.inputs, self.b.inputs, "input")
+        classes = [self._class(one, other) for one, other in pairs if one.labels]
+        singles = [(one, other) for one, other in pairs if not one.labels]
+        self.moved |= {other.nodes[0]: one.nodes[0] for one, other in singles}
+        # A class may also meet plain inputs, which then take only its one-hot bits.
+        plain = {one.nodes[0] for one, _ in singles}
+        moved = (
+            port._replace(nodes=tuple(self.moved.get(node, -1) for node in port.nodes))
+            for port in self.b.inputs
         )
-        places, how = _match(self.a, self.b, [p.name for p in ours], [p.name for p in theirs], "output")
-        for one, other in zip(ours, (theirs[place] for place in places)):
-            left, right = (port.nodes[0] if port.choice is None else port.choice for port in (one, other))
-            right = renamed = self.moved[right]
-            if one.labels != other.labels and set(one.labels) == set(other.labels):
-                picks = tuple(
-                    self._is_zero(Node("sum", (right,), (1,), -at)) for at in range(len(one.labels))
-                )
-                renamed = self._add(Node("sum", picks, [*map(one.labels.index, other.labels)]), REAL)
-            self.compared.append(
-                (one, left, other, right, self._is_zero(Node("sum", (left, renamed), (1, -1))))
-            )
-        return how
+        owners: dict[int, tuple[int, Port]] = {}
+        for side, ports in enumerate((self.a.inputs, moved)):
+            for port in ports:
+                if port.labels and port.nodes[0] in plain:
+                    if not owners.keys().isdisjoint(port.nodes):
+                        raise Unlike("their inputs have different labels", "give them the same labels")
+                    owners |= dict.fromkeys(port.nodes, (side, port))
+                    classes.append(port)
+        for one, other in singles:
+            self._single(one, other, owners.get(one.nodes[0]))
+        inputs = [*classes, *(one for one, _ in singles if one.nodes[0] not in owners)]
+        return sorted(inputs, key=lambda port: port.nodes), how
+
+    def _single(self, one: Port, other: Port, owner: tuple[int, Port] | None) -> None:
+        """`owner` is the class that one of them is a bit of, after 0 if that is in `a` and 1 if in `b`."""
+        ours, theirs = self.a.types[one.nodes[0]], self.b.types[other.nodes[0]]
+        fewer = [not _inside(theirs, ours), not _inside(ours, theirs)]
+        if all(fewer):
+            why = f"`{one.name}` is {ours} in one, and `{other.name}` is {theirs} in the other"
+            raise Unlike(why, "give them the same type")
+        self.types[one.nodes[0]] = theirs if fewer[1] else ours
+        texts = [str(ours), str(theirs)]
+        if owner:
+            side, port = owner
+            if fewer[1 - side]:
+                why = f"a label of `{port.name}` meets an input that is {texts[1 - side]}"
+                raise Unlike(why, "give them the same type")
+            fewer[side], texts[side] = True, f"a bit of {_labels_text(port)}"
+        if any(fewer):
+            self.narrowed.append(Narrowed(one.name, texts[0], texts[1], texts[fewer[1]], fewer[0]))
+
+    def _class(self, one: Port, other: Port) -> Port:
+        """The input with the labels that both have."""
+        places = same_names(one.labels, other.labels, LABELS)
+        texts = _labels_text(one), _labels_text(other)
+        if len(places) < min(len(one.labels), len(other.labels)):
+            odd = next(label for at, label in enumerate(one.labels) if at not in places)
+            why = f'`{one.name}` can be "{brief(odd)}" in one, and `{other.name}` cannot in the other'
+            raise Unlike(why, "give them the same labels")
+        self.moved |= {other.nodes[place]: one.nodes[at] for at, place in places.items()}
+        for at, node in enumerate(one.nodes):
+            if at not in places:
+                self.nodes[node], self.types[node] = Node("const"), constant(0)
+        for node in other.nodes:
+            if node not in self.moved:
+                self.moved[node] = self._add(Node("const"), constant(0))
+        if len(one.labels) != len(other.labels):
+            fewer = len(one.labels) < len(other.labels)
+            self.narrowed.append(Narrowed(one.name, *texts, texts[not fewer], fewer))
+        kept = sorted(places)
+        return one._replace(
+            nodes=tuple(one.nodes[at] for at in kept), labels=tuple(one.labels[at] for at in kept)
+        )
+
+    def _compare(self, one: Port, other: Port) -> tuple[Port, int, Port, int, int]:
+        """An output of `a` with its node, the same for `b`, and the bit that says they agree."""
+        left, right = (port.nodes[0] if port.choice is None else port.choice for port in (one, other))
+        right = renamed = self.moved[right]
+        if one.labels != other.labels:
+            # The position of each of their labels among ours; no position is -1.
+            places, own = same_names(other.labels, one.labels, LABELS), range(len(other.labels))
+            picks = tuple(self._is_zero(Node("sum", (right,), (1,), -at)) for at in own)
+            renamed = self._add(Node("sum", picks, [places.get(at, -1) for at in own]), REAL)
+        return one, left, other, right, self._is_zero(Node("sum", (left, renamed), (1, -1)))
 
     def _is_zero(self, total: Node) -> int:
         return self._add(Node("zero", (self._add(total, REAL),)), BIT)
@@ -117,19 +164,25 @@ class _Pair:
                 for graph, port, value in ((a, one, values[left]), (b, other, values[right])):
                     text = port.labels[int(value)] if port.labels else value_text(value, digits)
                     sides.append((f"{port.name} of {graph.source.name}", text))
-        theirs = [{node: row[self.moved[node]] for node in b.input_nodes} for row in rows]
-        commands = command(a, rows, seed), command(b, theirs, seed)
+        ours = [{node: row.get(node, 0) for node in a.input_nodes} for row in rows]
+        theirs = [{node: row.get(self.moved[node], 0) for node in b.input_nodes} for row in rows]
+        commands = command(a, ours, seed), command(b, theirs, seed)
         notes = (failure.undefined,) if failure.undefined else ()
-        return Counterexample(inputs_text(a, rows), tuple(sides[:MOST_ELEMENTS]), {}, commands, notes)
+        return Counterexample(inputs_text(a, ours), tuple(sides[:MOST_ELEMENTS]), {}, commands, notes)
 
 
-def _scores(port: Port) -> list[Port]:
-    return [Port(name, (node,), False, port.span) for name, node in zip(port.columns, port.nodes)]
-
-
-def decide_equal(a: Graph, b: Graph, timeout: float) -> Verdict:
-    pair = _Pair(a, b)
-    claim = Claim(tuple(same for *_, same in pair.compared), (), (), a.outputs[0].span)
-    blank = Verdict("undecided", "", f"{a.source.name} equals {b.source.name}")
-    found = within(timeout, decide(Question(pair.graph, [claim]), blank, pair.wording), blank)
-    return replace(found, how="; ".join(filter(None, [found.how, pair.matching])))
+def decide_equal(a: Graph, b: Graph, timeout: float, whole: bool) -> Verdict:
+    try:
+        both = _Pair(a, b)
+    except Unlike as unlike:
+        why, hint = unlike.args
+        raise error(f"`{a.source.name}` and `{b.source.name}` cannot be compared: {why}", hint=hint) from None
+    claim = Claim(tuple(same for *_, same in both.compared), (), (), a.outputs[0].span)
+    blank = Verdict("undecided", "", f"{a.source.name} equals {b.source.name}", narrowed=tuple(both.narrowed))
+    found = within(timeout, decide(Question(both.graph, [claim]), blank, both.wording), blank)
+    lacking = next((each for each in both.narrowed if each.first_takes_fewer), None)
+    if whole and lacking and found.status != "false":
+        how = "they agree on the inputs that both take, but " if found else ""
+        how += f"it takes fewer values of `{lacking.input}`: {lacking.first}, and not {lacking.second}"
+        return replace(found, status="false", how=how)
+    return replace(found, how="; ".join(filter(None, [found.how, both.matching])))

@@ -39,6 +39,18 @@ class Counterexample:
         return [*lines, *self.notes, *(f"repeat: {command}" for command in self.commands)]
 
 
+@dataclass(frozen=True)
+class Narrowed:
+    """An input for which one of two networks takes fewer values than the other."""
+
+    input: str
+    first: str
+    second: str
+    compared: str
+    """The type in each network, and the narrower of the two."""
+    first_takes_fewer: bool
+
+
 @dataclass(frozen=True, repr=False)
 class Verdict:
     status: Status
@@ -48,6 +60,8 @@ class Verdict:
     span: Span | None = None
     """The `assert` or `table`; for a table that is false, its first wrong row."""
     counterexample: Counterexample | None = None
+    narrowed: tuple[Narrowed, ...] = ()
+    """For two networks, the inputs that were compared only on the values that both take."""
 
     def __bool__(self) -> bool:
         return self.status == "proved"
@@ -71,6 +85,7 @@ class Verdict:
             "file": self.span.source.name if self.span else None,
             "line": self.span.line if self.span else None,
             "counterexample": asdict(self.counterexample) if self.counterexample else None,
+            "narrowed": [*map(asdict, self.narrowed)],
         }
 
 

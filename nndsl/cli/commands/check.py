@@ -79,11 +79,12 @@ def check(
         shell.check_ending(output, "a report", ".json", ".md")
     as_json, named = shell.format_of(format, output) == "json", _named(files)
     other = None if equals is None else shell.network(equals).ir
+    is_reference = len(named) > 1 or any(named.values())
 
     def verdicts(graph: Graph) -> Iterator[Verdict]:
-        return (
-            iter([verify.equivalent(graph, other, timeout)]) if other else verify.each_verdict(graph, timeout)
-        )
+        if other:
+            return iter([verify.equivalent(graph, other, timeout, whole=is_reference)])
+        return verify.each_verdict(graph, timeout)
 
     with shell.results(output, force, *named, equals) as out:
 
