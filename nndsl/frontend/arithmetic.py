@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
 
 from nndsl.diagnostics import counted, error
 from nndsl.frontend.draft import Draft, fold
 from nndsl.frontend.values import SCALARS, Matrix, Scalar, Sum, Value, describe, is_constant, rows, shape
+from nndsl.ir.folding import enclosure, is_exactly
 from nndsl.ir.numbers import tidy
 
 HALF = Fraction(1, 2)
@@ -33,12 +35,21 @@ def logic(draft: Draft, op: str, *bits: Scalar) -> Scalar:
     return result
 
 
-def remainder(a: Scalar, b: Scalar) -> Scalar:
+def remainder(draft: Draft, a: Scalar, b: Scalar) -> Scalar:
     if isinstance(a, Sum) or isinstance(b, Sum):
         raise error("`%` takes only constants", hint="for the parity of bits, write `XOR(v)`")
     if b == 0:
         raise error("this divides by zero", hint="the right side of `%` comes to 0")
-    return tidy(Fraction(a) % Fraction(b))
+    if not (isinstance(a, float) or isinstance(b, float)):
+        return tidy(Fraction(a) % Fraction(b))
+    quotient = fold("div", a, b)
+    found = enclosure(quotient)
+    if not found or not found.high - found.low < 1:
+        hint = "a constant that is not a fraction keeps about 14 digits; take the remainder of a smaller one"
+        raise error("this remainder is lost in rounding", hint=hint)
+    most = math.floor(found.high)
+    times = draft.minus(most, compare(draft, "<", quotient, most)) if found.low < most else most
+    return draft.minus(a, draft.times(times, b))
 
 
 def power(draft: Draft, base: Scalar, exponent: Scalar) -> Scalar:
@@ -48,7 +59,7 @@ def power(draft: Draft, base: Scalar, exponent: Scalar) -> Scalar:
             raise error("`**` needs a constant exponent, or a positive constant base", hint=hint)
     elif not isinstance(base, Sum):
         return fold("pow", base, exponent)
-    elif exponent == HALF:
+    elif is_exactly(exponent, HALF):
         return draft.op("sqrt", base)
     elif isinstance(exponent, int) and abs(exponent) <= LONGEST_PRODUCT:
         result: Scalar = 1

@@ -25,6 +25,7 @@ from nndsl.frontend.values import (
     shape,
 )
 from nndsl.ir.graph import Node
+from nndsl.ir.numbers import Rounded
 
 ACTIVATIONS = ("relu", "abs", "tanh", "softplus", "elu", "exp", "log", "sqrt", "sin", "cos", "square")
 
@@ -119,7 +120,7 @@ def _number(draft: Draft, bits: Value) -> Value:
 
 
 def _distance(draft: Draft, x: Value, centre: Value, p: Value) -> Value:
-    if p not in (1, 2, math.inf):
+    if p not in (1, 2, math.inf) or isinstance(p, Rounded):
         raise error(
             "`distance` takes `p=1`, `p=2` or `p=inf`", hint="for another, write out `sum(abs(x - c)**p)`"
         )

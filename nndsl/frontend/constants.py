@@ -64,6 +64,9 @@ def _parameters(draft: Draft, statement: s.Define, value: Value, unknown: bool, 
         element = f"{name}{next(places) if size else ''}"
         if isinstance(start, Sum):
             node = draft.node(start)
+            if draft.nodes[node].op != "param":
+                hint = "it rests on a comparison of numbers that are too close to tell apart; write a number"
+                raise error(f"`{element}` has no clear starting value", statement.value.span, hint=hint)
             at = int(draft.nodes[node].value)
             draft.params[at] = draft.params[at]._replace(name=element)
             draft.holes.discard(node)

@@ -30,9 +30,9 @@ from nndsl.frontend.values import (
     scalars,
     shape,
 )
+from nndsl.ir.folding import JUMPS, folded, is_exactly
 from nndsl.ir.graph import Claim, Neuron, Node, Param, Port
 from nndsl.ir.numbers import Number, show
-from nndsl.ir.ops import apply
 from nndsl.ir.types import Type
 
 T = TypeVar("T")
@@ -147,9 +147,8 @@ class Draft:
         if not isinstance(scalar, Sum):
             return self.add(Node("const", value=scalar))
         if scalar.node is None:
-            plain = len(scalar.args) == 1 and scalar.bias == 0 and scalar.weights[0] == 1
             node = Node("sum", scalar.args, scalar.weights, scalar.bias, scalar.bias_first)
-            scalar.node = scalar.args[0] if plain else self.add(node)
+            scalar.node = scalar.args[0] if _is_plain(scalar) else self.add(node)
         return scalar.node
 
     def settled(self, scalar: Scalar) -> Scalar:
@@ -159,7 +158,10 @@ class Draft:
     def op(self, name: str, *args: Scalar) -> Scalar:
         constants = [arg for arg in args if not isinstance(arg, Sum)]
         if len(constants) == len(args):
-            return fold(name, *constants)
+            value = fold(name, *constants)
+            # A comparison that rounding may have decided stays in the graph, for `check` to judge on paper.
+            if not (name in JUMPS and isinstance(value, float)):
+                return value
         return reference(self.add(Node(name, tuple(map(self.node, args)))))
 
     def total(self, terms: Sequence[Scalar]) -> Scalar:
@@ -167,14 +169,15 @@ class Draft:
         bias: Number = 0
         for term in terms:
             part = (0 if term.row and len(sums) > 1 else term.bias) if isinstance(term, Sum) else term
-            if part:
-                bias = fold("add", bias, part) if bias else part
+            if part or isinstance(part, float):
+                bias = fold("add", bias, part) if bias or isinstance(bias, float) else part
         if not sums:
             return bias
         first = terms[0].bias_first if isinstance(terms[0], Sum) else True
         if len(sums) == 1:
             only = sums[0]
-            return only if bias == only.bias else Sum(only.args, only.weights, bias, only.row, first)
+            same = bias is only.bias or (not isinstance(bias, float) and is_exactly(only.bias, bias))
+            return only if same else Sum(only.args, only.weights, bias, only.row, first)
         args: list[int] = []
         weights: list[Number] = []
         for term in sums:
@@ -194,8 +197,8 @@ class Draft:
             return b
         if unit == -1 and not b.row:
             return Sum(b.args, tuple(-weight for weight in b.weights), -b.bias, bias_first=b.bias_first)
-        if len(b.args) == 1 and not b.bias:
-            return Sum(b.args, (a if b.weights[0] == 1 else fold("mul", a, b.weights[0]),))
+        if len(b.args) == 1 and is_exactly(b.bias, 0):
+            return Sum(b.args, (a if is_exactly(b.weights[0], 1) else fold("mul", a, b.weights[0]),))
         # Not multiplied out, so that traces and generated code show the numbers as they were written.
         return Sum((self.node(b),), (a,))
 
@@ -203,8 +206,7 @@ class Draft:
         """`? x y` is one weight on `x y`, so that training can scale that product as it does a column."""
         if self.params and isinstance(a, Sum) and isinstance(b, Sum):
             for first, second in ((a, b), (b, a)):
-                alone = len(first.args) == 1 and first.weights[0] == 1 and not first.bias
-                if alone and (node := self.nodes[first.args[0]]).op == "mul":
+                if _is_plain(first) and (node := self.nodes[first.args[0]]).op == "mul":
                     for weight, value in (node.args, node.args[::-1]):
                         if self.nodes[weight].op == "param":
                             return self.op("mul", reference(weight), self.op("mul", reference(value), second))
@@ -217,7 +219,8 @@ class Draft:
         if isinstance(b, Sum):
             return self.op("div", a, b)
         if b == 0:
-            raise error("this divides by zero", hint="the divisor is a constant that comes to 0")
+            found = "rounds to 0" if isinstance(b, float) else "comes to 0"
+            raise error("this divides by zero", hint=f"the divisor is a constant that {found}")
         return self.times(a, fold("div", 1, b)) if isinstance(a, Sum) else fold("div", a, b)
 
     def each(self, function: Callable[..., Scalar], *values: Value) -> Value:
@@ -264,6 +267,8 @@ class Draft:
                 self.demands.append(Demand(self.node(scalar), span, user, within))
             elif scalar not in (0, 1):
                 raise not_a_bit(Demand(0, span, user), show(scalar))
+            elif isinstance(scalar, float):
+                raise not_a_bit(Demand(0, span, user), f"{show(scalar)} only after rounding")
 
         self.map(demand, scalars(value))
 
@@ -274,9 +279,14 @@ class Draft:
         return isinstance(scalar, Sum) and not self.holes.isdisjoint(scalar.args)
 
 
+def _is_plain(total: Sum) -> bool:
+    """Whether it is just one node."""
+    return len(total.args) == 1 and is_exactly(total.bias, 0) and is_exactly(total.weights[0], 1)
+
+
 def fold(op: str, *args: Number) -> Number:
     """An operation on constants, which must come to a number."""
-    value = apply(op, *args)
+    value = folded(op, *args)
     if isinstance(value, float) and not math.isfinite(value):
         signs = {"pow": " ** ", "div": " / ", "mul": " * ", "add": " + "}
         numbers = [show(arg) for arg in args]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -29,6 +28,7 @@ from nndsl.frontend.values import (
     scalars,
     shape,
 )
+from nndsl.ir import folding
 from nndsl.ir.graph import Node, Param
 from nndsl.ir.numbers import Number, show
 
@@ -100,7 +100,7 @@ class Evaluator:
         binding = scope.find(name.name)
         if binding is None:
             if name.name in PI:
-                return math.pi
+                return folding.PI
             raise self.unknown(name, scope)
         if binding.value is None and binding.task:
             if binding.task.state == "guessing":
@@ -256,7 +256,7 @@ class Evaluator:
             elif op == "/":
                 result = draft.each(draft.divide, result, factor)
             elif op == "%":
-                result = draft.each(arithmetic.remainder, result, factor)
+                result = draft.each(partial(arithmetic.remainder, draft), result, factor)
             elif op == "*" or isinstance(result, SCALARS) or isinstance(factor, SCALARS):
                 result = draft.each(draft.times, result, factor)
             else:

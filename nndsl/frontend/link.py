@@ -10,10 +10,10 @@ import networkx as nx
 from nndsl.diagnostics import Label, Source, error
 from nndsl.frontend.draft import Draft, not_a_bit
 from nndsl.frontend.scopes import report
+from nndsl.ir.folding import folded
 from nndsl.ir.graph import Graph, Neuron, Node, Port, cone
 from nndsl.ir.infer import infer
 from nndsl.ir.numbers import Number
-from nndsl.ir.ops import apply
 from nndsl.ir.types import BIT, REAL
 
 WIDE = 8
@@ -170,7 +170,7 @@ def _merged(node: Node) -> Node:
     """A sum with one term for each argument, which gives `a - a` its true range. Later passes count on it."""
     weights: dict[int, Number] = {}
     for arg, weight in zip(node.args, node.weights):
-        weights[arg] = apply("add", weights.get(arg, 0), weight)
+        weights[arg] = folded("add", weights.get(arg, 0), weight)
     return node._replace(args=tuple(weights), weights=tuple(weights.values()))
 
 

@@ -23,6 +23,30 @@ Array: TypeAlias = NDArray[Any]
 EXACT_BITS = 12 * limits.DIGITS
 
 
+class Rounded(float):
+    """The float that a constant such as `sqrt(2)` is run as, with the operation that gives it on paper."""
+
+    __slots__ = ("args", "ends", "op")
+    op: str
+    """A key of `ops.OPS`, or `add` or `pi`."""
+    args: tuple[Number, ...]
+    ends: tuple[Number, Number] | None
+    """Set by `folding.enclosure`, when it is first needed."""
+
+    @classmethod
+    def of(cls, value: float, op: str, *args: Number) -> Rounded:
+        rounded = cls(value)
+        rounded.op, rounded.args = op, args
+        return rounded
+
+    def __neg__(self) -> Rounded:
+        return Rounded.of(-float(self), "mul", -1, self)
+
+    def __reduce__(self) -> tuple[type[float], tuple[float]]:
+        """Only a compiled network pickles its graph, to run it; a long chain would be too deep to pickle."""
+        return float, (float(self),)
+
+
 def tidy(value: Number) -> Number:
     """A whole fraction as an int, which is many times quicker to compute with."""
     return value.numerator if type(value) is Fraction and value.denominator == 1 else value

@@ -53,11 +53,7 @@ def decide_assert(graph: Graph, claims: Sequence[Claim], timeout: float) -> Verd
 def decide(question: Question, blank: Verdict, wording: Wording) -> Search[Verdict]:
     rows, how = yield from find_run(question, lambda tick: tick.broken)
     if rows is not None:
-        for short in rounded(question.graph, rows):
-            if _breaks(question, short):
-                rows = short
-                break
-        return refuted(question, rows, blank, wording)
+        return refuted(question, _simplest(question, rows), blank, wording)
     if all(claim.when for claim in question.claims):
         try:
             met = (yield from find_run(question, lambda tick: tick.allowed)).rows is not None
@@ -66,6 +62,15 @@ def decide(question: Question, blank: Verdict, wording: Wording) -> Search[Verdi
         if not met:
             return replace(blank, status="false", how="nothing meets its `when`, so it claims nothing")
     return replace(blank, status="proved", how=f"{_scope(question)}, {how}")
+
+
+def _simplest(question: Question, rows: list[Values]) -> list[Values]:
+    """The shortest numbers that break the claim as the rows do, and are sure to be in range."""
+    for short in (*rounded(question.graph, rows), rows):
+        inside = question.inside(short)
+        if inside and (inside == rows or _breaks(question, inside)):
+            return inside
+    raise Stuck("it fails on paper at the very end of a range, where no input can be typed")
 
 
 def _breaks(question: Question, rows: Sequence[Values]) -> bool:

@@ -1,37 +1,42 @@
 """A graph without time, chance or undefined values, in which equal expressions are one node.
 
 Every question becomes one bit of such a graph: can it be 1? Variables are bits or reals, constants fold only
-where the result is exact, and a type is kept only where it is exact, which is on a grid.
+where the result is exact, and a type is kept only where it is exact, which is on a grid. It holds no float:
+a constant that the front end rounded is written out again as the operations that give it.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import reduce
 
 from nndsl.diagnostics import Source
+from nndsl.ir.folding import enclosure, folded, steps
 from nndsl.ir.graph import Graph, Node, cone
-from nndsl.ir.numbers import Number, tidy
-from nndsl.ir.ops import OPS, apply
+from nndsl.ir.numbers import Literals, Number, Rounded, tidy, too_long
+from nndsl.ir.ops import OPS
 from nndsl.ir.sums import Terms, open_sums
 from nndsl.ir.types import BIT, REAL, Type, constant, weighted_sum
 from nndsl.verify.search import Point, Stuck, check_time
 
 # Opening a sum lets terms cancel; opening long ones would make a chain of sums quadratic.
 LONGEST_OPENED, MOST_OPENED, MOST_PRODUCTS = 64, 2_000, 20_000
-EXACT_POINTS: dict[tuple[str, Number], Number] = {
-    ("sigmoid", 0): Fraction(1, 2),
-    ("tanh", 0): 0,
-    ("exp", 0): 1,
-    ("log", 1): 0,
-    ("sin", 0): 0,
-    ("cos", 0): 1,
-}
+MOST_FACTORS = 8
+"""A whole power up to this is a product, about which the solver knows far more."""
+
+
+def is_rounded(node: Node) -> bool:
+    """Whether a constant or a sum holds a number that is not exact."""
+    weights = () if isinstance(node.weights, Literals) else node.weights
+    return any(isinstance(number, float) for number in (node.value, *weights))
 
 
 class Formula:
-    """Of `OPS` it has no `positive`, `abs`, `min` or `argmax`; `max` takes two, and `div` divides 1."""
+    """Of `OPS` it has no `positive`, `abs`, `min` or `argmax`; `max` takes two, and `div` divides 1.
+
+    It also has `pi`, as a function of 1.
+    """
 
     def __init__(self) -> None:
         self.graph = Graph(Source("<claim>", ""), [], [], [], [], [], {})
@@ -41,6 +46,10 @@ class Formula:
         """For a `max`, all that it is the greatest of."""
         self._winners: dict[int, list[int]] = {}
         """For an argmax, the bit that says it is 0, the bit that says it is 1, and so on."""
+        self._written: dict[int, tuple[Rounded, int]] = {}
+        """By its `id`, each rounded constant and its node. Equal floats need not be equal on paper."""
+        self.enclosures: dict[int, Type] = {}
+        """For the node of a rounded constant, an interval that holds it."""
         self.false, self.true = self.const(0), self.const(1)
 
     def _add(self, node: Node, kind: Type) -> int:
@@ -61,10 +70,22 @@ class Formula:
         return self.nodes[index].value if self.nodes[index].op == "const" else None
 
     def const(self, value: Number) -> int:
-        if isinstance(value, float) and not math.isfinite(value):
-            raise Stuck("it holds an infinite constant")
-        value = tidy(Fraction(value)) if isinstance(value, float) else tidy(value)
+        if isinstance(value, float):
+            return self._on_paper(value)
+        value = tidy(value)
         return self._add(Node("const", value=value), constant(value))
+
+    def _on_paper(self, value: float) -> int:
+        if not (isinstance(value, Rounded) and enclosure(value)):
+            raise Stuck("rounding hides whether one of its constants is defined")
+        for step in steps(value, lambda part: id(part) in self._written):
+            args = [
+                self._written[id(arg)][1] if isinstance(arg, float) else self.const(arg) for arg in step.args
+            ]
+            index = self.sum((arg, 1) for arg in args) if step.op == "add" else self.op(step.op, *args)
+            self._written[id(step)] = step, index
+            self.enclosures[index] = enclosure(step) or REAL
+        return self._written[id(value)][1]
 
     def variable(self, kind: Type) -> int:
         """Any value of the type. One on a grid is made of bits."""
@@ -81,12 +102,16 @@ class Formula:
     def sum(self, pairs: Iterable[tuple[int, Number]], bias: Number = 0) -> int:
         top: Terms = {}
         for index, weight in pairs:
-            weight = Fraction(weight) if isinstance(weight, float) else weight
+            if isinstance(weight, float):
+                index, weight = self._product(self.const(weight), index), 1
             top[index] = top[index] + weight if index in top else weight
+        if isinstance(bias, float):
+            index, bias = self.const(bias), 0
+            top[index] = top.get(index, 0) + 1
         terms, offset = open_sums(
             self.graph, top, lambda index: len(self.nodes[index].args) <= LONGEST_OPENED, MOST_OPENED
         )
-        bias = tidy(offset + (Fraction(bias) if isinstance(bias, float) else bias))
+        bias = tidy(offset + bias)
         args = tuple(sorted(terms))
         weights = tuple(terms[arg] for arg in args)
         if not args or (weights == (1,) and not bias):
@@ -123,9 +148,8 @@ class Formula:
     def _plain(self, op: str, *args: int) -> int:
         values = [value for arg in args if (value := self.value(arg)) is not None]
         if len(values) == len(args):
-            value = EXACT_POINTS.get((op, values[0]), apply(op, *values))
-            if not isinstance(value, float):
-                return self.const(value)
+            value = folded(op, *values)
+            return self._add(Node(op, args), REAL) if isinstance(value, float) else self.const(value)
         kinds = [self.types[arg] for arg in args]
         kind = BIT if op in ("step", "zero") else REAL
         if all(each.grid is not None for each in kinds):
@@ -135,6 +159,8 @@ class Formula:
 
     def op(self, op: str, *args: int) -> int:
         """Any operation of `OPS`. Where it is undefined, its value means nothing."""
+        if op == "pi":
+            return self._add(Node(op, (self.true,)), REAL)
         x = args[0]
         match op:
             case "step":
@@ -155,6 +181,10 @@ class Formula:
                 return self._product(x, args[-1])
             case "div":
                 return self._product(x, self._plain("div", self.true, args[1]))
+            case "pow" if self.value(args[1]) == Fraction(1, 2):
+                return self._plain("sqrt", x)
+            case "pow" if isinstance(power := self.value(args[1]), int) and 0 < power <= MOST_FACTORS:
+                return reduce(self._product, [x] * power)
         return self._plain(op, *args)
 
     def _step(self, x: int) -> int:
@@ -206,6 +236,8 @@ class Formula:
 
     def _product(self, a: int, b: int) -> int:
         """Sums of bits are multiplied out, so that a circuit can hold the result."""
+        if self.value(a) is not None and self.value(b) is not None:
+            return self._plain("mul", *sorted((a, b)))
         for fixed, other in ((a, b), (b, a)):
             if (factor := self.value(fixed)) is not None:
                 return self.sum([(other, factor)])
@@ -215,7 +247,20 @@ class Formula:
                 return self.sum(
                     (self.every([i, j]), u * v) for i, u in left.items() for j, v in right.items() if u and v
                 )
+        if a in self.enclosures or b in self.enclosures:
+            (u, a), (v, b) = self._factored(a), self._factored(b)
+            return self.sum([(self._multiplied(a, b), u * v)])
+        return self._multiplied(a, b)
+
+    def _multiplied(self, a: int, b: int) -> int:
         return self._plain("square", a) if a == b else self._plain("mul", *sorted((a, b)))
+
+    def _factored(self, index: int) -> tuple[Number, int]:
+        """A multiple of one node as the factor and the node, so that `2 pi x` and `pi x` share a product."""
+        node = self.nodes[index]
+        if node.op == "sum" and len(node.args) == 1 and not node.value and not too_long(node.weights[0]):
+            return node.weights[0], node.args[0]
+        return 1, index
 
     def defined(self, op: str, args: Sequence[int]) -> int:
         """The bit that says the operation gives a finite number."""
@@ -223,8 +268,11 @@ class Formula:
             return self.op("positive" if op == "log" else "step", args[0])
         if op == "div":
             return self.no(self.op("zero", args[1]))
-        if op != "pow" or (power := self.value(args[1])) is None:
+        if op != "pow":
             return self.true
+        if (power := self.value(args[1])) is None:
+            base, above = args[0], self.op("positive", args[1])
+            return self.some([self.op("positive", base), self.every([self.op("step", base), above])])
         if isinstance(power, int):
             return self.true if power >= 0 else self.no(self.op("zero", args[0]))
         return self.op("step" if power > 0 else "positive", args[0])
@@ -234,10 +282,10 @@ class Formula:
         found = dict(given)
         for index in order:
             if index not in found:
-                found[index] = self._copied(graph, graph.nodes[index], found)
+                found[index] = self.copied(graph, graph.nodes[index], found)
         return found
 
-    def _copied(self, graph: Graph, node: Node, found: Mapping[int, int]) -> int:
+    def copied(self, graph: Graph, node: Node, found: Mapping[int, int]) -> int:
         args = [found[arg] for arg in node.args]
         if node.op in ("const", "param"):
             return self.const(node.value if node.op == "const" else graph.params[int(node.value)].value or 0)
@@ -245,7 +293,9 @@ class Formula:
             return self.sum(zip(args, node.weights), node.value)
         if node.op == "zero" and self._winners:
             # "Class 0 does not win" is often plain long before it is known which class does.
-            terms, bias = open_sums(graph, {node.args[0]: 1}, budget=LONGEST_OPENED)
+            terms, bias = open_sums(
+                graph, {node.args[0]: 1}, lambda index: not is_rounded(graph.nodes[index]), LONGEST_OPENED
+            )
             if len(terms) == 1:
                 ((top, weight),) = terms.items()
                 if graph.nodes[top].op == "argmax":

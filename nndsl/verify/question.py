@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from nndsl.backends.interpreter import Interpreter, Values
+from nndsl.ir.folding import enclosure
 from nndsl.ir.graph import Claim, Graph, cone
-from nndsl.ir.numbers import integers
+from nndsl.ir.numbers import Number, decimal, integers
 from nndsl.ir.ops import COMPARISONS, DRAWS
 from nndsl.ir.types import REAL, Type, join
-from nndsl.verify.formula import Formula
-from nndsl.verify.search import Point
+from nndsl.verify.formula import Formula, is_rounded
+from nndsl.verify.search import Point, Stuck
 
 Nodes = dict[int, int]
 """From nodes of the network to nodes of a formula."""
@@ -34,12 +36,15 @@ class Tick(NamedTuple):
 class Question:
     """An `assert` in a gate or a loop makes several claims, which stand or fall together."""
 
-    def __init__(self, graph: Graph, claims: Sequence[Claim]) -> None:
+    def __init__(self, graph: Graph, claims: Sequence[Claim], also: Sequence[int] = ()) -> None:
+        """`also` are further nodes whose delays are to be carried from tick to tick."""
         self.graph, self.claims = graph, claims
         self.roots = [node for claim in claims for node in (*claim.holds, *claim.when)]
-        order = Interpreter(graph, self.roots)
+        order = Interpreter(graph, [*self.roots, *also])
         self.first, self.later, self.delays = order.first, order.later, order.delays
         self.draws = [index for index in self.first if graph.nodes[index].op in DRAWS]
+        self.loose = {node: kind for node in graph.input_nodes if _is_loose(kind := graph.types[node])}
+        """The inputs whose range ends at a rounded constant, as `real in [0, pi]` does."""
 
     def leaves(self, formula: Formula) -> Nodes:
         """Fresh variables for every input that the types allow, and every draw."""
@@ -51,7 +56,7 @@ class Question:
                     node: formula.equal(chosen, formula.const(at)) for at, node in enumerate(port.nodes)
                 }
             else:
-                found |= {node: formula.variable(self.graph.types[node]) for node in port.nodes}
+                found |= {node: formula.variable(_outer(self.graph.types[node])) for node in port.nodes}
         return found | self.drawn(formula)
 
     def drawn(self, formula: Formula) -> Nodes:
@@ -64,7 +69,11 @@ class Question:
         graph, f, first = self.graph, formula, state is None
         leaves = self.leaves(f) if leaves is None else leaves
         order = self.first if first else self.later
-        found = f.copy(self._scaled, order, leaves | (state or {}))
+        held = {node: _clipped(f, leaves[node], kind) for node, kind in self.loose.items()}
+        found = f.copy(self._scaled, order, leaves | held | (state or {}))
+        # What is a bit in a run need not be one on paper: `sigmoid(99) a` is not.
+        bits = {node: f.equal(found[node], f.true) for node in self.roots if not f.types[found[node]].bit}
+        bits = found | bits
         guards = {
             index: f.defined(node.op, [found[arg] for arg in node.args])
             for index in order
@@ -80,11 +89,22 @@ class Question:
         broken = [f.no(defined([*self.delays, *(graph.delays[delay] for delay in self.delays)]))]
         allowed = []
         for claim in self.claims:
-            allowed.append(f.every(f.some([found[test], f.no(defined([test]))]) for test in claim.when))
-            holds = f.every([defined([*claim.holds, *claim.when]), *(found[node] for node in claim.holds)])
+            allowed.append(f.every(f.some([bits[test], f.no(defined([test]))]) for test in claim.when))
+            holds = f.every([defined([*claim.holds, *claim.when]), *(bits[node] for node in claim.holds)])
             broken.append(f.every([allowed[-1], f.no(holds)]))
         after = {delay: found[graph.delays[delay]] for delay in self.delays}
         return Tick(leaves, f.some(broken), f.some(allowed), after)
+
+    def inside(self, rows: Sequence[Values]) -> list[Values] | None:
+        """The rows, with any input that is at a rounded end of its range moved just inside it."""
+        moved = [dict(row) for row in rows]
+        for node, kind in self.loose.items():
+            low, high = _ends(kind.low)[1], _ends(kind.high)[0]
+            if low > high:
+                return None
+            for row in moved:
+                row[node] = min(max(row[node], low), high)
+        return moved
 
     @cached_property
     def _scaled(self) -> Graph:
@@ -99,6 +119,7 @@ class Question:
                 (node := nodes[index]).op == "sum"
                 and index not in plain
                 and graph.types[index].grid is not None
+                and not is_rounded(node)
             ):
                 (*weights, bias), scale = integers([*node.weights, node.value])
                 if scale < 2**53:
@@ -113,7 +134,9 @@ class Question:
     def _state_types(self) -> dict[int, Type]:
         """A delay keeps its grid if the first tick and each later one are seen to stay on it."""
         kinds = {delay: self.graph.types[delay] for delay in self.delays}
-        kinds = {delay: REAL if kind.grid is None else kind for delay, kind in kinds.items()}
+        kinds |= {
+            delay: REAL for delay, kind in kinds.items() if kind.grid is None or kind.magnitude == math.inf
+        }
         while True:
             trial = Formula()
             afters = [self.tick(trial, state).state for state in (None, _variables(trial, kinds))]
@@ -125,6 +148,32 @@ class Question:
             if not strays:
                 return kinds
             kinds |= dict.fromkeys(strays, REAL)
+
+
+def _is_loose(kind: Type) -> bool:
+    return any(isinstance(end, float) and math.isfinite(end) for end in (kind.low, kind.high))
+
+
+def _ends(end: Number) -> tuple[Number, Number]:
+    """Two numbers, exact or infinite, that the end of a range lies between."""
+    if not isinstance(end, float) or math.isinf(end):
+        return end, end
+    if not (found := enclosure(end)):
+        raise Stuck("rounding hides whether the end of a range is defined")
+    low, high = (side if math.isinf(side) else decimal(repr(side)) for side in (found.low, found.high))
+    return low, high
+
+
+def _outer(kind: Type) -> Type:
+    return Type(_ends(kind.low)[0], _ends(kind.high)[1], kind.grid)
+
+
+def _clipped(f: Formula, value: int, kind: Type) -> int:
+    """A value from the `_outer` range, held to the range as it is on paper."""
+    for op, end in (("max", kind.low), ("min", kind.high)):
+        if isinstance(end, float) and math.isfinite(end):
+            value = f.op(op, value, f.const(end))
+    return value
 
 
 def _variables(formula: Formula, kinds: dict[int, Type]) -> Nodes:

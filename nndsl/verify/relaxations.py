@@ -54,6 +54,7 @@ CURVES = {
     "div": Curve(np.reciprocal, _pole),
     "sin": Curve(np.sin, lambda *_: (1, 1), -1, 1),
     "cos": Curve(np.cos, lambda *_: (1, 1), -1, 1),
+    "pi": Curve(lambda x: np.full_like(x, np.pi), lambda *_: (0, 0)),
 }
 
 

@@ -14,6 +14,7 @@ from itertools import combinations
 from typing import Any
 
 from nndsl.ir.numbers import Number, tidy
+from nndsl.ir.types import Type
 from nndsl.verify.formula import Formula
 from nndsl.verify.interrupting import in_thread
 from nndsl.verify.search import Answer, Point, Search, Stuck
@@ -38,8 +39,13 @@ FACTS = {
     "elu": "(ite (>= {x} 0.0) (= {y} {x}) (and (< (- 1.0) {y} 0.0) (> {y} {x})))",
     "sin": "(and (<= (- 1.0) {y} 1.0) (=> (>= {x} 0.0) (<= {y} {x})) (=> (<= {x} 0.0) (>= {y} {x})))",
     "cos": "(and (<= (- 1.0) {y} 1.0) (=> (= {x} 0.0) (= {y} 1.0)))",
+    "pi": "(< 3.14159265358979323846 {y} 3.14159265358979323847)",
     "pow": "(and (=> (> {base} 0.0) (> {y} 0.0)) (=> (and (= {base} 0.0) (> {x} 0.0)) (= {y} 0.0)))",
 }
+SIGN = (
+    "(ite (or (= {0} 0.0) (= {1} 0.0)) (= {y} 0.0) (ite (= (> {0} 0.0) (> {1} 0.0)) (> {y} 0.0) (< {y} 0.0)))"
+)
+"""All that is said of a product of constants that is too long to keep exact."""
 RISING = ("sigmoid", "tanh", "exp", "softplus", "elu", "log")
 MIRRORED = {"sigmoid": "(= (+ {0} {1}) 1.0)", "tanh": "(= (+ {0} {1}) 0.0)", "sin": "(= (+ {0} {1}) 0.0)"}
 MOST_PAIRED = 24
@@ -58,17 +64,36 @@ def _digits(whole: int) -> str:
         raise Stuck("its numbers are too long for the solver") from None
 
 
+def _between(name: str, kind: Type) -> Iterator[str]:
+    for sign, end in ((">=", kind.low), ("<=", kind.high)):
+        if abs(end) != math.inf:
+            yield f"(assert ({sign} {name} {_number(end)}))"
+
+
 def _lines(formula: Formula, root: int) -> Iterator[str]:
     """The question in SMT-LIB. Only node numbers and constants get into it, never a user's text."""
     calls: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    long: set[int] = set()
     for index in formula.cone(root):
         node, kind, y = formula.nodes[index], formula.types[index], f"n{index}"
         args, body = [f"n{arg}" for arg in node.args], ""
+        if node.op in ("mul", "square", "sum") and all(
+            arg in long or formula.value(arg) is not None for arg in node.args
+        ):
+            long.add(index)
         if node.op == "const":
             body = _number(node.value)
         elif node.op == "sum":
             terms = (f"(* {_number(weight)} {arg})" for weight, arg in zip(node.weights, args))
             body = f"(+ {_number(node.value)} {' '.join(terms)})"
+        elif index in long and node.op != "sum":
+            # The solver would multiply it out, however long that took.
+            yield f"(declare-const c{index} Real) (assert {SIGN.format(args[0], args[-1], y=f'c{index}')})"
+            body = f"c{index}"
+        elif node.op == "mul" and any(formula.types[arg].bit for arg in node.args):
+            # As a choice it stays linear.
+            bit, other = args if formula.types[node.args[0]].bit else args[::-1]
+            body = f"(ite (= {bit} 1.0) {other} 0.0)"
         elif node.op in EXACT:
             body = EXACT[node.op].format(*args)
         elif node.op == "input" and kind.bit:
@@ -76,14 +101,15 @@ def _lines(formula: Formula, root: int) -> Iterator[str]:
             body = f"(ite v{index} 1.0 0.0)"
         elif node.op == "input":
             yield f"(declare-const v{index} Real)"
-            for sign, end in ((">=", kind.low), ("<=", kind.high)):
-                yield f"(assert ({sign} v{index} {_number(end)}))" if abs(end) != math.inf else ""
+            yield from _between(f"v{index}", kind)
             body = f"v{index}"
         if body:
             yield f"(define-fun {y} () Real {body})"
         else:
             yield f"(declare-const {y} Real) (assert {FACTS[node.op].format(x=args[-1], y=y, base=args[0])})"
             calls[node.op] += [(args[-1], y)] * (node.op != "pow")
+        if index in formula.enclosures:
+            yield from _between(y, formula.enclosures[index])
     for op, made in calls.items():
         for (x, y), (u, v) in combinations(made[-MOST_PAIRED:], 2):
             yield f"(assert (=> (= {x} {u}) (= {y} {v})))"

@@ -13,6 +13,7 @@ from nndsl.verify import gates
 from nndsl.verify.boxes import TIE, Boxes, settle
 from nndsl.verify.diagram import decide_by_diagram
 from nndsl.verify.formula import Formula
+from nndsl.verify.intervals import loosened
 from nndsl.verify.search import Answer, Search, Stuck, race
 from nndsl.verify.smt import solve_exactly
 
@@ -54,6 +55,10 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
         return (yield from race((5, _exactly(formula, root)), (0, boxes.search())))
     if (point := boxes.sample()) is not None:
         return Answer(point, "by sampling")
+    if finite and formula.enclosures:
+        return (
+            yield from race((0, _loosely(formula, root)), (2, _exactly(formula, root)), (2, boxes.search()))
+        )
     # The solver is at its best on a few neurons, and would only be in the way on hundreds.
     wait = min(5, max(0, boxes.bounds.size - 100) / 100)
     return (yield from race((wait, _exactly(formula, root)), (0, boxes.search())))
@@ -80,6 +85,18 @@ def _plain_near_the_root(formula: Formula, root: int) -> bool:
         except Stuck:
             pass
     return False
+
+
+def _loosely(formula: Formula, root: int) -> Search[Answer]:
+    if not (made := loosened(formula, root)):
+        raise Stuck("it is not a circuit")
+    loose, found = made
+    point, how = yield from solve(loose, found[root])
+    if point is not None:
+        point = {index: point.get(found[index], 0) for index in formula.variables(root)}
+        if not settle(formula, root, point):
+            raise Stuck(TIE)
+    return Answer(point, how)
 
 
 def _exactly(formula: Formula, root: int) -> Search[Answer]:

@@ -7,6 +7,7 @@ import random
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import count, product
 from typing import NamedTuple
 
@@ -128,7 +129,7 @@ class _Facts:
         self.question = question
         kinds = question.graph.types
         self.ends = {
-            (delay, sign, end)
+            (delay, sign, Fraction(end))
             for delay in question.delays
             for sign, end in ((1, kinds[delay].low), (-1, kinds[delay].high))
             if abs(end) != math.inf
