@@ -7,7 +7,6 @@ Columns of objects hold exact numbers.
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,15 +16,13 @@ import numpy as np
 from nndsl.backends.engine import outside_type
 from nndsl.diagnostics import counted, error, listing, nearest, unknown_label
 from nndsl.formats.data import Column, DataFile
+from nndsl.formats.label_lists import read_labels
 from nndsl.frontend import text
 from nndsl.ir.counting import Counting
 from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, Number, floats
 
 BATCH_CELLS = 1 << 20
-QUOTED = re.compile(r'"(?:\\.|[^"\\])*"')
-"""A label as a program writes it."""
-CELL = re.compile(rf",(\s*{QUOTED.pattern}\s*(?=,|$)|[^,]*)")
 
 
 class Rows(Protocol):
@@ -106,7 +103,8 @@ def typed_values(graph: Graph, assignments: Sequence[str]) -> dict[str, list[Num
             hint = f"did you mean `{near}`?" if near else hint
             raise error(f"`{name}` is not an input", hint=hint)
         targets = known[name]
-        cells = _cells(written, targets[0].labels)
+        labels = targets[0].labels
+        cells = read_labels(written, labels) if labels else written.strip("[]").split(",")
         if len(cells) % len(targets):
             title = f"`{name}` takes {counted(len(targets), 'value')}, but has {len(cells)} here"
             raise error(title, hint="put commas between them, and no spaces")
@@ -115,32 +113,6 @@ def typed_values(graph: Graph, assignments: Sequence[str]) -> dict[str, list[Num
                 raise error(f"`{field.name}` is given twice", hint="remove one")
             given[field.name] = [_typed(graph, field, cell) for cell in cells[at :: len(targets)]]
     return given
-
-
-def _cells(written: str, labels: Sequence[str]) -> list[str]:
-    """What stands between the commas. A label that holds one is typed alone, or in double quotes."""
-    if not labels:
-        return written.strip("[]").split(",")
-    if written in labels:
-        return [written]
-    return [_label(cell, labels) for cell in CELL.findall("," + written.strip("[]"))]
-
-
-def _label(cell: str, labels: Sequence[str]) -> str:
-    quoted = text.label(cell.strip()) if QUOTED.fullmatch(cell.strip()) else None
-    if quoted is not None and (quoted in labels or cell not in labels):
-        return quoted
-    return cell if cell in labels else cell.strip().strip('"')
-
-
-def typed_labels(chosen: Sequence[str], labels: Sequence[str]) -> str:
-    """What to type after `NAME=` to give an input these labels, one for each row or tick."""
-    written = ",".join(chosen)
-    if _cells(written, labels) != list(chosen):
-        written = ",".join('"' + re.sub(r'["\\]', r"\\\g<0>", label) + '"' for label in chosen)
-        while written in labels:
-            written = f"[{written}]"
-    return written
 
 
 def _typed(graph: Graph, field: Port, cell: str) -> Number:

@@ -17,10 +17,10 @@ from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.diagnostics import brief
 from nndsl.files import STDIN
+from nndsl.formats.label_lists import write_labels
 from nndsl.ir.graph import Claim, Graph, Node, Port
 from nndsl.ir.numbers import Number, show, tidy
 from nndsl.ir.ops import DRAWS
-from nndsl.tabulate.rows import typed_labels
 from nndsl.verify.question import Question
 from nndsl.verify.verdicts import Counterexample
 
@@ -135,7 +135,7 @@ def command(graph: Graph, rows: Sequence[Values], seed: int | None = None, trace
     for port in graph.inputs:
         ticks = [",".join(_cells(port, row)) for row in rows]
         ticks = ticks[:1] if len(set(ticks)) == 1 else ticks
-        words.append(f"{port.name}={typed_labels(ticks, port.labels) if port.labels else ','.join(ticks)}")
+        words.append(f"{port.name}={write_labels(ticks, port.labels) if port.labels else ','.join(ticks)}")
     words += ["--ticks", str(len(rows))] * bool(graph.delays)
     words += ["--seed", str(seed)] * (seed is not None)
     return " ".join(map(_shell_word, words + ["--trace"] * trace))
