@@ -119,8 +119,8 @@ def writing(path: str | os.PathLike[str], edited: Callable[[], bool] = lambda: F
     target = Path(os.path.realpath(path))
     draft = target.parent / f".{target.name[:50]}.{secrets.token_hex(4)}.part"
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            # A pipe or a device must stay what it is.
+        if is_stream(path) or target.is_dir():
+            # A pipe or a device must stay what it is, and the system refuses a folder.
             with open(path, "wb") as file:
                 yield file
             return

@@ -152,6 +152,7 @@ def test_a_bad_row_is_named(command, message, backend):
         ("run count.nn", 1, "nndsl simulate"),
         ("run absent.nn", 1, "cannot read"),
         ("table and.nn -o absent/t.csv", 1, "cannot write"),
+        ("table and.nn -o ''", 1, "cannot write"),
         ("table and.nn -o t.parquet", 1, "cannot be written as `.parquet`"),
         ("simulate count.nn", 2, "--ticks"),
         ("run and.nn a=1 --data ab.csv", 2, "not both"),

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
+from nndsl import collector
 from nndsl.diagnostics import Diagnostic, Error, Label, Source, Span, listing
 from nndsl.frontend import line_ends, writing
 from nndsl.frontend import syntax as s
@@ -25,7 +26,8 @@ class Carrier:
 
     def __init__(self, graph: Graph, read: Reader, folder: str) -> None:
         self.graph, self.read, self.folder = graph, read, folder
-        self.outline = Outline(graph.source, read)
+        with collector.paused():
+            self.outline = Outline(graph.source, read)
         self.warnings: list[Diagnostic] = []
         """One for each claim or table that is not carried whole."""
         self._dropped: list[str] = []
@@ -181,7 +183,8 @@ class Carrier:
 
         def lines(entries: Iterable[Entry]) -> Iterator[str]:
             for entry in filter(needed.__contains__, entries):
-                if entry in self._tables or _follows_a_gap(entry.passage):
+                stands_apart = entry in self._tables or (entry.closing and not entry.parent)
+                if stands_apart or _follows_a_gap(entry.passage):
                     yield ""
                 code = self._use(entry.statement) if isinstance(entry.statement, s.Use) else None
                 yield from entry.passage.lines(self._tables.get(entry, code))
