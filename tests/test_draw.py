@@ -229,8 +229,9 @@ def test_command(arguments, status, said, tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_a_diagram_needs_neither_matplotlib_nor_a_system_graphviz():
-    code = "import sys, nndsl; nndsl.parse('neuron y = x').draw().svg; print('matplotlib' in sys.modules)"
+def test_a_diagram_needs_neither_matplotlib_nor_graphviz():
+    code = "import sys, nndsl; nndsl.parse('neuron y = x').draw().svg; "
+    code += "print('matplotlib' in sys.modules or 'pygraphviz' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env={"PATH": ""})
     assert (done.stdout, done.stderr) == ("False\n", "")
 

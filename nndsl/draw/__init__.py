@@ -1,4 +1,4 @@
-"""Pictures of networks. Matplotlib and Graphviz are loaded only by the picture that needs them."""
+"""Pictures of networks. Matplotlib is loaded only by a picture that needs it."""
 
 from nndsl.draw.diagrams import DiagramOptions, diagram
 from nndsl.draw.figures import learning_curve

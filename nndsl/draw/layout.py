@@ -1,8 +1,7 @@
-"""Places for the shapes: columns by depth, in the order that Graphviz finds to cross least."""
+"""Places for the shapes: columns by depth, each in an order in which few lines cross."""
 
 from __future__ import annotations
 
-import threading
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -10,6 +9,7 @@ from itertools import pairwise
 import networkx as nx
 import numpy as np
 
+from nndsl.draw.crossings import untangled
 from nndsl.draw.scene import Arrow, Scene, Shape
 from nndsl.draw.style import text_width
 from nndsl.ir.numbers import Array
@@ -17,7 +17,6 @@ from nndsl.ir.numbers import Array
 TITLE_SIZE, DETAIL_SIZE, LABEL_SIZE, LINE_HEIGHT = 15, 11.5, 13, 14
 ROW_GAP, LANE, COLUMN_GAP = 34, 22, 104
 SWEEPS, FAN_ROWS = 24, 6
-_graphviz_lock = threading.Lock()
 
 
 @dataclass(eq=False)
@@ -81,28 +80,16 @@ class Layout:
             spot.radius = {"neuron": spot.height / 2, "input": 9, "gate": 2, "block": 9}[shape.kind]
 
     def _ordered(self) -> list[list[Spot]]:
-        import pygraphviz  # type: ignore[import-untyped]
-
         spots = list(
             dict.fromkeys([*self.spots.values(), *(s for path in self.paths.values() for s in path)])
         )
         number = {spot: at for at, spot in enumerate(spots)}
-        columns: list[list[Spot]] = [[] for _ in range(1 + max(spot.column for spot in spots))]
+        written: list[list[int]] = [[] for _ in range(1 + max(spot.column for spot in spots))]
         for spot in spots:
-            columns[spot.column].append(spot)
-        # Only numbers go to Graphviz, so it needs no font and meets none of the user's text.
-        lines = [f"{{rank=same; {' '.join(str(number[spot]) for spot in column)}}}" for column in columns]
-        lines += [f"{number[a]}->{number[b]}" for path in self.paths.values() for a, b in pairwise(path)]
-        for run in self._runs():
-            lines += [f"{number[a]}->{number[b]}" for a, b in pairwise(run)]
-        text = 'digraph {splines=none; nslimit=1; node [shape=point, label=""];' + ";".join(lines) + "}"
-        with _graphviz_lock:
-            placed = pygraphviz.AGraph(string=text)
-            plain = placed.draw(format="plain", prog="dot").decode()
-            placed.close()
-        rows = (line.split() for line in plain.splitlines() if line.startswith("node "))
-        across = {int(row[1]): float(row[2]) for row in rows}
-        columns = [sorted(column, key=lambda spot: across[number[spot]]) for column in columns]
+            written[spot.column].append(number[spot])
+        lines = [(number[a], number[b]) for path in self.paths.values() for a, b in pairwise(path)]
+        runs = [[number[spot] for spot in run] for run in self._runs()]
+        columns = [[spots[at] for at in column] for column in untangled(written, lines, runs)]
         # Shapes that are wired alike can swap places at no cost, so they stand as they were written.
         for column in columns:
             twins = defaultdict(list)
