@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 from nndsl.diagnostics import brief, error, listing, nearest
 
+SPELT_OUT = "column_"
+
 
 def match_columns(wanted: Sequence[str], found: Sequence[str], where: str) -> list[int]:
     """The position in `found` of each wanted name. `where` is what messages call the table."""
@@ -19,6 +21,8 @@ def match_columns(wanted: Sequence[str], found: Sequence[str], where: str) -> li
     for name in wanted:
         loose = positions[fold(name)]
         exact = [at for at in loose if tidy(found[at]) == tidy(name)]
+        if not exact and name.startswith(SPELT_OUT):
+            exact = [at for at, column in enumerate(found) if spelt_out(column) == name]
         matches.append(exact if exact or alike[fold(name)] > 1 else loose)
         if len(matches[-1]) > 1:
             twins = " and ".join(f"{at + 1} (`{brief(found[at])}`)" for at in matches[-1][:2])
@@ -37,6 +41,18 @@ def fold(name: str) -> str:
     """A name without its case, spaces and punctuation."""
     letters = unicodedata.normalize("NFKC", name).casefold()
     return "".join(c for c in letters if unicodedata.category(c)[0] in "LNM") or name.strip()
+
+
+def spelt_out(column: str) -> str:
+    """A legal name that keeps a column's punctuation: `a+` is `column_a_plus_sign`."""
+
+    def spelt(character: str) -> str:
+        if character.isascii() and (character.isalnum() or character == "_"):
+            return character
+        words = unicodedata.name(character, f"u{ord(character):x}")
+        return f" {words.lower().replace('-', ' ')} "
+
+    return SPELT_OUT + "_".join("".join(map(spelt, tidy(column))).split())
 
 
 def tidy(text: str) -> str:

@@ -2,6 +2,7 @@ import io
 import os
 import random
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
@@ -27,11 +28,11 @@ def either_path(request, monkeypatch):
         monkeypatch.setattr(data, "SMALL_BYTES", 0)
 
 
-def read(text, wanted=AB, path="rows.csv"):
+def read(text, wanted=AB, path="rows.csv", header=None):
     if text is not None:
         with open(path, "wb") as file:
             file.write(text if isinstance(text, bytes) else text.encode())
-    with open_data(path, [column.name for column in wanted]) as file:
+    with open_data(path, [column.name for column in wanted], header) as file:
         batches = list(file.batches(wanted))
     assert all(batch.dtype == np.float64 and batch.flags.c_contiguous for batch in batches)
     return [row for batch in batches for row in batch.tolist()]
@@ -57,6 +58,10 @@ def read(text, wanted=AB, path="rows.csv"):
         '"Best" data\na,b\n1.5,0\n-2,1\n',
         "a,b,\n1.5,0,\n-2,1,\n",
         "1.5,0,\n-2,1,\n",
+        "a \tb\n1.5 \t 0\n-2\t1\n",
+        'a  c\tb\n1.5  7\t0\n-2   8\t"1"\n',
+        "1,5 0,0\n-2,0 1,0\n",
+        "a;b\n1.500;0.000\n-2.000;1.000\n",
         "\ufeff1.5,0\n-2,1\n",
         "a,b\n1.5,false\n−2,TRUE\n",
         ',b,note,a,\n0,0,"x,\ny",15e-1,\n1,1,,-2,seen\n',
@@ -82,6 +87,11 @@ def test_files_as_people_save_them(either_path, text):
         ('a,b,c\n1,2,"x\n3,4,"y\n', "line 2: a quote is not closed"),
         ('a,b\n"1,234",2\n', "thousands separator"),
         ("a;b\n1.234;2,5\n", "thousands separator"),
+        ("a;b\r\n1.200;3\r\n2.500;4\r\n", "line 2, column 1 (`a`): `1.200` could have a decimal mark or"),
+        ("a\tb\n950\t3\n2.501\t4\n", "line 3, column 1 (`a`): `2.501` could"),
+        ("a;b\n3;950\n4;-1,200\n", "`-1,200` could"),
+        ("1.200|3\n7|4\n", "`1.200` could"),
+        ("a\tb\n1 200\t3\n2 500\t4\n", "`1 200` is not a number"),
         ("1,2,3\n", "no header and 3 columns, where 2 are needed"),
         ("Title\n1,2\n3,4\n", "if it is a title"),
         ("a,bb\n1,2\n", "if `bb` is meant, rename it `b`"),
@@ -194,3 +204,67 @@ def test_random_dialects(either_path, seed):
 def test_a_double_sign_is_no_number(either_path):
     with pytest.raises(Error, match="line 302"):
         read("a,b\n" + "1,2\n" * 300 + "+-1,2\n")
+
+
+def rows_and_columns(text, header=None):
+    with open("rows.csv", "w") as file:
+        file.write(text)
+    with open_data("rows.csv", header=header) as file:
+        return len(list(file.texts())), file.columns
+
+
+WORDS = "red,small,stay\nblue,large,leave\nred,large,leave\nblue,small,stay\n" * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "first"),
+    [
+        (WORDS, 12, "x1"),
+        ("green,small,stay\n" + WORDS, 13, "x1"),
+        ("?,small,stay\n" + WORDS, 13, "x1"),
+        ("'1','a'\n'2','b'\n'3','a'\n", 3, "x1"),
+        ("ann,stay\nbob,leave\ncy,stay\n", 3, "x1"),
+        ("colour,size,fate\n" + WORDS, 12, "colour"),
+        ("colour,size,stay\n" + WORDS, 12, "colour"),
+        ("small,stay\nlarge,leave\n" * 3, 6, "x1"),
+        ("age,smoker\n31,smoker\n45,no\n", 2, "age"),
+        ("A,F\nT,F\nF,T\n", 2, "A"),
+        ("0,1,2\n" + "3,1,2\n" * 12, 13, "x1"),
+    ],
+)
+def test_a_first_row_is_told_by_the_rows_below_it(text, count, first):
+    found, columns = rows_and_columns(text)
+    assert (found, columns[0]) == (count, first)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "colour,stay\n" + "red,stay\nblue,leave\n" * 6,
+        "colour,fate\n" + "red,stay\n" * 6 + "colour,fate\n" + "blue,leave\n" * 5,
+        "0,1,2\n" + "0.5,1.5,2.5\n" * 12,
+        "0,1,kind\n" + "3,4,cat\n5,6,dog\n" * 6,
+        "land,2023,2024\n" + "north,3,4\nsouth,5,6\n" * 6,
+    ],
+)
+def test_a_first_row_in_doubt(text):
+    with pytest.raises(Error, match=r"line 1 could be the names .*\n.*--no-header"):
+        rows_and_columns(text)
+    assert rows_and_columns(text, True) == (12, text.split()[0].split(","))
+    assert rows_and_columns(text, False)[0] == 13
+
+
+def test_the_header_can_be_stated(either_path):
+    assert read("0,1\n3,4\n", header=True) == read("Title\na,b\n3,4\n", header=True) == [[3, 4]]
+    assert read("a,b\n", [Column("p", ("a",)), Column("q", ("c", "b"))], header=False) == [[0, 1]]
+
+
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("other", ["1", "0.5", "true", "1e300"])
+def test_a_number_is_the_nearest_float(either_path, mark, other):
+    pick = random.Random(0)
+    cells = [other, "9007199254740993", "9007199254740993.0000000000000000000001", "2.4703282292062328e-324"]
+    cells += [str(pick.getrandbits(bits)) for bits in range(50, 140)]
+    cells += [f"0.{pick.getrandbits(90)}e{pick.randint(-320, 300)}" for _ in range(300)]
+    found = read("a;b\n" + "".join(f"{cell.replace('.', mark)};0\n" for cell in cells))
+    assert [a for a, _ in found[1:]] == [float(Fraction(cell)) for cell in cells[1:]]

@@ -249,3 +249,83 @@ def test_a_column_that_is_constant_up_to_rounding(cells):
     assert "`c` is always the same" in train("--data - --target c", 1, "x,c,y\n" + rows).stderr
     net = nndsl.parse(train("--data -", stdin=rows).stdout)
     assert net.evaluate(x1=2, x2=1000) == net.evaluate(x1=2, x2=0) == {"y": pytest.approx(7, abs=0.1)}
+
+
+def run(source, text, options=""):
+    Path("net.nn").write_text(source)
+    command = ["run", "net.nn", "--data", "-", "--format", "csv", *options.split()]
+    result = CliRunner().invoke(make_app("run"), command, text, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout.split()[1:]
+
+
+@pytest.mark.parametrize("quote", ["", "'", '"'])
+def test_a_file_of_words_with_no_header_is_learnt_whole_and_runs(quote):
+    rows = [("red", "small", "stay"), ("blue", "large", "leave"), ("red", "large", "leave")] * 2
+    text = "".join(",".join(quote + cell + quote for cell in row) + "\n" for row in rows)
+    result = train("--data -", stdin=text)
+    assert "6 of 6 training rows" in result.stderr
+    assert [cell.strip("'") for cell in run(result.stdout, text)] == [row[2] for row in rows]
+
+
+def test_the_header_can_be_stated():
+    text = "colour,stay\n" + "red,stay\nblue,leave\n" * 6
+    assert "--no-header" in train("--data -", 1, text).stderr
+    assert "13 training rows" in train("--data - --no-header", stdin=text).stderr
+    assert run(train("--data - --header", stdin=text).stdout, text) == ["stay", "leave"] * 6
+    assert run("neuron y = a + b", "0,1\n2,3\n", "--header") == ["5"]
+
+
+def test_columns_split_by_spaces_and_then_a_tab():
+    text = "".join(f'{2 * n + 0.5}   {n * n % 7}  {n}.\t"car {n}"\n' for n in range(12))
+    result = train("--data - --target 1 --hidden 0", stdin=text)
+    assert nndsl.parse(result.stdout).evaluate(x2=1, x3=20) == {"x1": pytest.approx(40.5, abs=0.01)}
+    assert "holds several numbers" in train("--data - --target 1", 1, text.replace('"car 3"', "a b c")).stderr
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_id_is_known_without_its_name(seed):
+    random = np.random.default_rng(seed)
+    x, long = random.integers(1, 10, 60), random.choice(900_000, 60, replace=False) + 100_000
+
+    def report(*columns, header=""):
+        rows = "".join(",".join(map(str, row)) + "\n" for row in zip(*columns))
+        return train("--data - --epochs 1", stdin=header + rows).stderr
+
+    for ids in (long, np.sort(long), random.permutation(60), np.arange(1001, 1061)):
+        assert "`x1` (an id)" in report(ids, x, (x > 5) * 1)
+    assert "`x2` (an id)" in report(x, long, (x > 5) * 1)
+    assert "`x1` (an id)" in report(np.arange(1001, 1061), x, np.arange(60) // 30)
+    assert "`Sample code` (an id)" in report(long, x, (x > 5) * 1, header="Sample code,x,y\n")
+    for answers in (10 * x + long / 1e6, (long > 500_000) * 1, abs(long - 550_000) + x):
+        assert "left out" not in report(long, x, answers)
+
+
+def test_each_input_finds_its_column_again_whatever_the_name():
+    names = [
+        "when",
+        "tanh",
+        "x 1",
+        "x_1",
+        "a+",
+        "a-",
+        "A",
+        "a",
+        "2nd",
+        "%",
+        "गति",
+        "m²",
+        "if",
+        "_if",
+        "e",
+        "input",
+    ]
+    X = np.random.default_rng(0).normal(size=(30, len(names))).round(2)
+    frame = pd.DataFrame(X, columns=names).assign(table=X @ np.arange(len(names)))
+    for options in ("--hidden 2 --epochs 1", "--hidden 0 --ignore a-,x_1", "--hidden 0"):
+        net = nndsl.parse(train(f"--data - {options}", stdin=frame.to_csv(index=False)).stdout)
+        shuffled = frame[frame.columns[::-1]]
+        given = list(map(float, run(net.source, shuffled.to_csv(index=False))))
+        assert given == pytest.approx(net.forward(shuffled)[:, 0])
+    assert given == pytest.approx(frame.table.tolist(), abs=0.1)
+    assert "RMSE" in train("net.nn --data - --epochs 1", stdin=frame.to_csv(index=False)).stderr

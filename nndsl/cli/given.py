@@ -27,10 +27,11 @@ def evaluating(
     seed: int | None,
     count: int | None,
     ticks: bool,
+    header: bool | None,
 ) -> Iterator[Evaluation]:
     graph = compiled.ir
     if data is None:
         yield Evaluation(compiled, Typed(graph, values or [], count, "tick" if ticks else "row"), seed, ticks)
         return
-    with open_data(data, [field.name for field in fields(graph.inputs)]) as opened:
+    with open_data(data, [field.name for field in fields(graph.inputs)], header) as opened:
         yield Evaluation(compiled, FromFile(graph, opened, count), seed, ticks)

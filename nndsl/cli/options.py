@@ -37,6 +37,12 @@ Values = Annotated[
     list[str] | None, Argument(metavar="NAME=VALUE", help="Inputs, as x1=1, x=0.5,1,2 or kind=cat.")
 ]
 Data = Annotated[str | None, Option(metavar="FILE", help="Take the inputs from a CSV or Parquet file, or -.")]
+Header = Annotated[
+    bool | None,
+    Option(
+        "--header/--no-header", help="Whether a data file's first row names its columns.", show_default=False
+    ),
+]
 Output = Annotated[
     str | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
 ]

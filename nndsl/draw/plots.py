@@ -32,6 +32,8 @@ class PlotOptions(TypedDict, total=False):
     """The neurons or layers to plot, in place of the outputs."""
     data: Any
     """Points to mark, or ticks to run: a CSV or Parquet file, a data frame, or a mapping of columns."""
+    header: bool | None
+    """Whether a data file's first row names its columns."""
     ticks: int | None
     seed: int | None
 
@@ -45,12 +47,13 @@ def plot(
     ranges: Mapping[str, Sequence[float]] | None = None,
     show: str | Sequence[str] | None = None,
     data: Any = None,
+    header: bool | None = None,
     ticks: int | None = None,
     seed: int | None = None,
 ) -> Picture:
     graph = compiled.ir
     shown = _named(graph, [show] if isinstance(show, str) else show) if show else fields(graph.outputs)
-    rows = points.from_table(graph) if data is None else points.from_data(graph, data, shown)
+    rows = points.from_table(graph) if data is None else points.from_data(graph, data, shown, header)
     if graph.delays:
         if x or y or ranges:
             raise error("this network has a `delay`, so its plot runs over time", hint="leave out the axes")

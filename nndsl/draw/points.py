@@ -43,11 +43,11 @@ def from_table(graph: Graph) -> Points:
     return Points(x, expected, "table")
 
 
-def from_data(graph: Graph, data: Any, shown: Sequence[Port]) -> Points:
+def from_data(graph: Graph, data: Any, shown: Sequence[Port], header: bool | None = None) -> Points:
     """Of many rows, an even sample, or for a sequence the first ticks."""
     inputs = fields(graph.inputs)
     if isinstance(data, str | os.PathLike):
-        with open_data(os.fspath(data), [field.name for field in inputs]) as opened:
+        with open_data(os.fspath(data), [field.name for field in inputs], header) as opened:
             if opened.has_header:
                 answers = _present(shown, inputs, opened.columns)
             else:

@@ -24,7 +24,8 @@ import numpy as np
 
 from nndsl.columns import match_columns, tidy
 from nndsl.diagnostics import Error, brief, counted, error, listing, nearest
-from nndsl.formats.data_text import Row, ends_in_totals, find_layout, missing, number, numeral, rows
+from nndsl.formats.data_layout import ends_in_totals, find_layout
+from nndsl.formats.data_text import Row, missing, number, numeral, rows
 
 BATCH_ROWS = 65_536
 BATCH_CELLS = 2_000_000
@@ -45,8 +46,11 @@ class Column(NamedTuple):
 
 
 @contextmanager
-def open_data(path: str, names: Sequence[str] = ()) -> Iterator[DataFile]:
-    """A CSV or Parquet file, or `-` for standard input. `names` are the columns that the caller expects."""
+def open_data(path: str, names: Sequence[str] = (), header: bool | None = None) -> Iterator[DataFile]:
+    """A CSV or Parquet file, or `-` for standard input.
+
+    `names` are the columns that the caller expects. `header` says whether a text file names its columns.
+    """
     name = "standard input" if path == "-" else path
     with ExitStack() as stack:
         try:
@@ -57,7 +61,7 @@ def open_data(path: str, names: Sequence[str] = ()) -> Iterator[DataFile]:
             if start.startswith(b"PAR1") and b"\0" in start:
                 data = _Parquet(local, name, names, stack)
             else:
-                data = _Text(local, name, names, stack, start)
+                data = _Text(local, name, names, stack, start, header)
         except (OSError, ValueError) as fault:
             raise error(f"cannot read `{name}`: {getattr(fault, 'strerror', None) or fault}") from None
         yield data
@@ -67,6 +71,7 @@ class DataFile(ABC):
     """An open data file. It can be read any number of times, until its `with` block ends."""
 
     columns: list[str]
+    is_text = False
     has_header = True
     has_totals = False
     """Whether the last row looks like a spreadsheet's sums."""
@@ -101,7 +106,7 @@ class DataFile(ABC):
         try:
             return match_columns(names, self.columns, self.name)
         except Error:
-            if self.has_header:
+            if self.has_header and self.columns != [str(at) for at in range(len(names))]:  # As from pandas.
                 raise
         if len(names) != len(self.columns):
             raise error(
@@ -123,11 +128,15 @@ class DataFile(ABC):
 
 
 class _Text(DataFile):
-    def __init__(self, path: str, name: str, names: Sequence[str], stack: ExitStack, start: bytes) -> None:
+    is_text = True
+
+    def __init__(
+        self, path: str, name: str, names: Sequence[str], stack: ExitStack, start: bytes, header: bool | None
+    ) -> None:
         super().__init__(name, names, stack)
         self._path = path
         self._bytes = os.path.getsize(path)
-        self._layout = layout = find_layout(path, name, names)
+        self._layout = layout = find_layout(path, name, names, header)
         self._expected_rows = self._bytes * len(start.splitlines()) / len(start)
         self.has_header, self.has_totals = layout.header is not None, ends_in_totals(path)
         if layout.header:
@@ -137,7 +146,7 @@ class _Text(DataFile):
 
     def _read(self, wanted: Sequence[Column], positions: list[int], size: int) -> Generator[np.ndarray]:
         layout = self._layout
-        converts = [_converter(column, layout.decimal_comma) for column in wanted]
+        converts = [_converter(column, layout.decimal_mark) for column in wanted]
         done = 0
         # To DuckDB a run of spaces is empty cells, which in a column that is not read would go unseen.
         safe = layout.separator != " " or len(set(positions)) == layout.width
@@ -164,8 +173,8 @@ class _Text(DataFile):
         import pyarrow as pa
 
         layout = self._layout
-        mark = "," if layout.decimal_comma and layout.separator != "," else "."
-        plain = re.compile(f"[-+0-9eE {mark}]*" if layout.decimal_comma == (mark == ",") else "")
+        mark = "," if layout.decimal_mark == "," and layout.separator != "," else "."
+        plain = re.compile(f"[-+0-9eE {mark}]*" if layout.decimal_mark == "." else "")
         labelled = {at for at, column in zip(positions, wanted) if column.labels}
         numeric = {
             at
@@ -230,6 +239,11 @@ class _Text(DataFile):
             try:
                 values.append(convert(row.cells[at]))
             except ValueError as fault:
+                if not self.has_header and row.line == self._layout.sample[0].line:
+                    fault.args = (
+                        fault.args[0],
+                        f"{fault.args[1]}; if this row names the columns, add `--header`",
+                    )
                 raise _bad_cell(self._at(row, at, column.name), row.cells[at], fault) from None
         return values
 
@@ -277,7 +291,7 @@ class _Parquet(DataFile):
             numeric = not column.labels and any(test(array.type) for test in tests)
             return array.cast(pa.float64() if numeric else pa.string(), safe=not numeric)
 
-        converts = [_converter(column, False) for column in wanted]
+        converts = [_converter(column, ".") for column in wanted]
         names = [self.columns[at] for at in positions]
         done = 0
         with self._refusing():
@@ -323,17 +337,17 @@ def _plain_file(path: str, stack: ExitStack) -> str:
     return copy.as_posix()
 
 
-def _converter(column: Column, decimal_comma: bool) -> _Convert:
+def _converter(column: Column, mark: str) -> _Convert:
     labels = column.labels
     if column.gaps:
-        strict = _converter(column._replace(gaps=False), decimal_comma)
+        strict = _converter(column._replace(gaps=False), mark)
         return lambda cell: math.nan if missing(cell) and tidy(cell) not in labels else strict(cell)
     if not labels:
-        return partial(number, decimal_comma=decimal_comma)
+        return partial(number, mark=mark)
 
     def key(text: str) -> str | float:
         # Spreadsheets save `true` as `TRUE`, and data frames `1` as `1.0`.
-        return number(text, decimal_comma) if numeral(text) and "," not in text else tidy(text).casefold()
+        return number(text, mark) if numeral(text) and "," not in text else tidy(text).casefold()
 
     exact = {tidy(label): at for at, label in enumerate(labels)}
 

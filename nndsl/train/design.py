@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Unpack
 
 import numpy as np
 
 from nndsl import files
-from nndsl.columns import fold, match_columns
+from nndsl.columns import fold, match_columns, spelt_out, tidy
 from nndsl.diagnostics import Source, brief, counted, error, listing
 from nndsl.formats.data import Column, DataFile, open_data
 from nndsl.formats.data_text import numeral
@@ -24,11 +25,13 @@ from nndsl.train import examples
 from nndsl.train.constant import without_rounding_error
 from nndsl.train.history import History
 from nndsl.train.options import Options, settings
+from nndsl.train.relevance import adds_to_fit
 from nndsl.train.scaling import centre, spread
 from nndsl.train.session import learn
-from nndsl.train.survey import FEWEST_TO_JUDGE, MOST_CLASSES, Survey, survey_of
+from nndsl.train.survey import FEWEST_TO_JUDGE, MOST_CLASSES, SERIAL_NAME, Survey, survey_of
 
 MOST_NUMBERED_CLASSES = 20
+MOST_ROWS_TO_TEST = 5000
 
 
 class Design(NamedTuple):
@@ -43,17 +46,20 @@ class Design(NamedTuple):
 def train_on_file(path: str, design: Design, **options: Unpack[Options]) -> tuple[str, History]:
     """The source of a network for the file's columns, trained."""
     chosen = settings(options)
-    with open_data(path, [name for name in (chosen.target,) if name and not name.isdecimal()]) as data:
+    expected = [chosen.target] if chosen.target and not chosen.target.isdecimal() else []
+    with open_data(path, expected, chosen.header) as data:
         columns, notes = _choose(data, design, chosen.target)
         cells, kept, skipped = examples.complete_rows(data, columns)
         unnamed = not data.has_header and columns[-1].name == data.columns[-1]
-    text = _source(os.path.basename(data.name), columns, cells, design, "y" if unnamed else columns[-1].name)
+    ports = _port_names([column.name for column in columns], data.columns, design)
+    ports[-1] = "y" if unnamed else ports[-1]
+    text = _source(os.path.basename(data.name), columns, cells, design, ports)
     graph = compile_source(Source("<trained>", text), files.read_text, trainable=True)
     rows = examples.from_cells(graph, cells, lambda row: f"{data.name}, data row {kept[row] + 1}")
     rows.notes, test = skipped, None
     if chosen.test is not None:
         names = [column.name for column in columns]
-        with open_data(os.fspath(chosen.test), names) as other:
+        with open_data(os.fspath(chosen.test), names, chosen.header) as other:
             if not other.has_header and len(other.columns) == len(data.columns):
                 other.columns = data.columns
             test = examples.from_file(graph, other, names)
@@ -78,11 +84,26 @@ def _choose(data: DataFile, design: Design, target: str | None) -> tuple[list[Co
         for at, survey in enumerate(surveys)
         if survey is not answer
     }
+    if answer.unsplit():
+        raise error(
+            f"a cell of `{answer.name}` holds several numbers: `{brief(answer.word)}`",
+            hint="put the same separator between all the columns, and quotes round text with a space in it",
+        )
     for at, fault in faults.items():
         # A count that stands alone is the variable itself; a blank pixel is still part of the picture.
         alone = fault == "the row's number" and all(faults.values())
         if alone or (fault == "always the same" and surveys[at].numeric and not data.has_header):
             faults[at] = ""
+    usable = [at for at, fault in faults.items() if not fault]
+    for at in usable:
+        others = (
+            [surveys[other] for other in usable if other != at]
+            if _may_be_id(data, surveys, at, answer)
+            else []
+        )
+        if others and not _informs(data, surveys[at], others, answer, design.task):
+            faults[at] = "an id"
+            break
     left_out = ", ".join(f"`{surveys[at].name}` ({fault})" for at, fault in faults.items() if fault)
     features = [surveys[at] for at, fault in faults.items() if not fault]
     if not features:
@@ -92,10 +113,36 @@ def _choose(data: DataFile, design: Design, target: str | None) -> tuple[list[Co
     task = f"classification into {len(labels)} classes" if labels else "regression"
     guessed = " (`--task` overrides this)" * (answer.numeric and not design.task)
     notes = [f"{task} of `{answer.name}` from {counted(len(features), 'column')}{guessed}"]
-    columns = [Column(survey.name, () if survey.numeric else survey.labels()) for survey in features]
-    columns.append(Column(answer.name, labels))
+    columns = [*map(_column, features), Column(answer.name, labels)]
+    if data.has_header and not any(survey.numeric for survey in surveys) and data.is_text:
+        notes.append(f"the first row names the columns: {listing(map(brief, data.columns), most=4)}")
     notes += [f"left out: {left_out}"] * bool(left_out)
     return columns, notes + [note for column in columns for note in _doubts(column)]
+
+
+def _column(survey: Survey) -> Column:
+    return Column(survey.name, () if survey.numeric else survey.labels())
+
+
+def _may_be_id(data: DataFile, surveys: list[Survey], at: int, answer: Survey) -> bool:
+    """Where a file has names, the name must hint at it. Where it has none, an id usually comes first."""
+    if data.has_header:
+        return bool(SERIAL_NAME.search(surveys[at].name)) and surveys[at].serial(leading=True)
+    return surveys[at].serial(leading=at == 0 or (at == 1 and surveys[0] is answer))
+
+
+def _informs(data: DataFile, suspect: Survey, others: list[Survey], answer: Survey, task: str | None) -> bool:
+    """Whether a column that looks like an id helps to predict the answer, as a price or an income would."""
+    if suspect.consecutive():  # In a file sorted by its answers, such an id would seem to predict them.
+        return False
+    columns = [*map(_column, (suspect, *others)), Column(answer.name, _classes(answer, task))]
+    cells, _, _ = examples.complete_rows(data, columns)
+    cells = cells[:: 1 + len(cells) // MOST_ROWS_TO_TEST]
+    own, *rest, wanted = (
+        values[:, None] == np.arange(len(column.labels)) if column.labels else values[:, None]
+        for column, values in zip(columns, cells.T)
+    )
+    return adds_to_fit(own[:, 0], np.hstack(rest), wanted)
 
 
 def _doubts(column: Column) -> Iterator[str]:
@@ -147,11 +194,24 @@ def _few_digits(values: Array, sizes: Array) -> str:
     return f"[{', '.join(writing.number(round(value, at)) for value, at in zip(values.tolist(), places))}]"
 
 
-def _source(origin: str, columns: list[Column], cells: Array, design: Design, output: str) -> str:
+def _port_names(used: list[str], every: list[str], design: Design) -> list[str]:
+    """A legal name for each column that is used, by which `run` finds that very column among them all."""
+    reserved = writing.Names([*STATEMENT_WORDS, design.activation or "relu", "tanh", "softmax"]).taken
+    alike, names = Counter(map(fold, every)), []
+    for column in used:
+        name = writing.Names().new(f"x {column}")[2:]  # The `x` keeps a first digit or a keyword as it is.
+        name = f"_{name}" if name[:1].isdigit() else name
+        name = f"{name}_" if name in reserved else name
+        legal = writing.Names().new(name) == name
+        found = name == tidy(column) or (fold(name) == fold(column) and alike[fold(column)] == 1)
+        names.append(name if legal and found else spelt_out(column))
+    return names
+
+
+def _source(origin: str, columns: list[Column], cells: Array, design: Design, ports: list[str]) -> str:
     *features, target = columns
     names = writing.Names(STATEMENT_WORDS)
-    inputs = [names.new(column.name) for column in features]
-    output = names.new(output)
+    *inputs, output = map(names.new, ports)
     lines = [writing.comment(f"Learnt from {counted(len(cells), 'row')} of {origin}."), ""]
     run: list[str] = []
     for at, (name, column) in enumerate(zip(inputs, features)):

@@ -110,7 +110,7 @@ def from_tables(graph: Graph) -> Examples:
     return found
 
 
-def given(graph: Graph, X: Any, Y: Any, target: str | None) -> Examples:
+def given(graph: Graph, X: Any, Y: Any, target: str | None, header: bool | None = None) -> Examples:
     """Whatever a caller brings as data."""
     if X is None:
         raise error("`Y` is given without `X`", hint="give both, or neither to learn the file's own table")
@@ -122,7 +122,7 @@ def given(graph: Graph, X: Any, Y: Any, target: str | None) -> Examples:
             raise error("a data file holds its own answers", hint="leave out `Y`, or give `target=NAME`")
         names = [port.name for port in fields(graph.inputs)]
         names += [target or port.name for port in fields(graph.outputs)]
-        with open_data(os.fspath(X), names) as data:
+        with open_data(os.fspath(X), names, header) as data:
             return from_file(graph, data, names)
     if len(graph.input_nodes) == 1 and arrays.refusing(np.ndim, X) == 1:
         X = np.asarray(X)[:, None]

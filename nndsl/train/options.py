@@ -44,6 +44,8 @@ class Options(TypedDict, total=False):
     seed: int | None
     target: str | None
     """The column that holds the answers, if it is not named as the output is."""
+    header: bool | None
+    """Whether a data file's first row names its columns. By default, the file shows that."""
     test: Any
     """A data file, a data frame or a pair `(X, Y)`, to score the result on."""
     trace: Callable[[str], object] | bool | None
@@ -62,6 +64,7 @@ class Settings:
     batch: int | None = None
     seed: int = 0
     target: str | None = None
+    header: bool | None = None
     test: Any = None
     trace: Callable[[str], object] | None = None
     report: Callable[[Progress], object] | None = None
@@ -82,6 +85,8 @@ def settings(options: Options) -> Settings:
             given[name] = int(value)
         if name == "rate" and not (isinstance(value, Real) and 0 < float(value) < math.inf):
             raise _refused(name, value, "give a number above 0, such as 0.1")
+        if name == "header" and not isinstance(value, bool):
+            raise _refused(name, value, "give True or False")
         if name in ("trace", "report") and not (value is None or callable(value)):
             raise _refused(name, value, "give a function that takes one argument")
     if given.get("trace") and given.get("optimizer") == "adam":

@@ -36,12 +36,16 @@ def train(
     chosen = settings(options)
     graph = compiled if compiled and _all_unknown(source) else compile_source(source, read, trainable=True)
     check_runnable(replace(graph, params=[]))
-    examples = rows.from_tables(graph) if X is None and Y is None else rows.given(graph, X, Y, chosen.target)
+    examples = (
+        rows.from_tables(graph)
+        if X is None and Y is None
+        else rows.given(graph, X, Y, chosen.target, chosen.header)
+    )
     test = None
     if chosen.test is not None:
         pair = isinstance(chosen.test, tuple | list) and len(chosen.test) == 2
         x, y = chosen.test if pair else (chosen.test, None)
-        test = rows.given(graph, x, y, chosen.target)
+        test = rows.given(graph, x, y, chosen.target, chosen.header)
     return learn(graph, read, examples, test, chosen)
 
 

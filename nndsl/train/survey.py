@@ -15,7 +15,7 @@ from nndsl import collector
 from nndsl.columns import tidy
 from nndsl.diagnostics import brief
 from nndsl.formats.data import DataFile
-from nndsl.formats.data_text import all_plain, dressed, missing, numeral
+from nndsl.formats.data_text import all_plain, dressed, missing, numeral, several_numbers
 from nndsl.train.constant import constant_value
 
 BATCH_CELLS = 100_000
@@ -23,6 +23,7 @@ MOST_LABELS, MOST_CLASSES = 50, 1000
 FEWEST_TO_JUDGE = 10
 """With fewer rows, values that all differ are no sign of a name or an id."""
 ID = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row ?names?|no\.?|#|unnamed: 0|)|.*[a-z](Id|ID)")
+SERIAL_NAME = re.compile(r"(?i:(^|[\W_])(code|number|num|no|nr|key|serial)\W*$)|[a-z](Code|Number|No|Key)$")
 MEASURE = re.compile(r"\s*[-+]?[0-9][0-9.,]* ?([^\s0-9.,]+)\s*")
 
 
@@ -85,6 +86,35 @@ class Survey:
             spellings.setdefault(float(number.replace(",", ".")) if number else word, text)
         return tuple(spellings[key] for key in sorted(spellings, key=lambda key: (isinstance(key, str), key)))
 
+    def unsplit(self) -> bool:
+        """Whether its cells are rows of numbers, which another separator would have split."""
+        crowded = sum(map(several_numbers, self.cells)) if self.word else 0
+        return crowded > len(self.cells) / 2 and len(self.cells) > min(MOST_LABELS, self.filled / 2)
+
+    def _whole_numbers(self) -> list[int]:
+        """Its first distinct values, if they are nearly all that it has seen and each is a run of digits."""
+        digits = all(re.fullmatch(r"\s*[0-9]{1,30}\s*", cell) for cell in self.cells)
+        distinct = len(self.cells) > MOST_CLASSES or len(self.cells) >= 0.85 * self.filled
+        return list(map(int, self.cells)) if digits and distinct and self.filled >= FEWEST_TO_JUDGE else []
+
+    def serial(self, leading: bool) -> bool:
+        """Whether it looks like an id. In the `leading` column, less is needed for that."""
+        numbers = self._whole_numbers()
+        if not numbers:
+            return False
+        lengths = [len(cell.strip()) for cell in self.cells]
+        if not leading:
+            return min(lengths) == max(lengths) >= 6
+        dense = self.filled >= 2 * FEWEST_TO_JUDGE and max(numbers) - min(numbers) < 2 * self.filled
+        years = min(numbers) >= 1500 and max(numbers) <= 2100
+        long = sorted(lengths)[len(lengths) // 2] >= (4 if min(lengths) == max(lengths) else 5)
+        return (long or dense) and not years
+
+    def consecutive(self) -> bool:
+        """Whether it counts up from a number too large to be an age or a size, as 1001, 1002, ... does."""
+        numbers = self._whole_numbers()
+        return numbers[0] > 99 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+
     def constant(self) -> bool:
         """Whether it holds one label, or one number up to rounding."""
         if not 0 < self.filled == self.cells.total() or not all(map(numeral, self.cells)):
@@ -98,6 +128,8 @@ class Survey:
         distinct = len(self.labels())
         if self.filled < max(1, rows / 2):
             return "mostly missing"
+        if self.unsplit():
+            return f"several numbers in a cell, such as `{brief(self.word)}`"
         if ID.fullmatch(self.name) and distinct > min(self.filled / 2, MOST_CLASSES - 1):
             return "an id"
         if not self.numeric and (distinct > MOST_LABELS or distinct > self.filled / 2 >= FEWEST_TO_JUDGE / 2):

@@ -43,6 +43,7 @@ def plot(
     ranges: Ranges = None,
     show: Show = None,
     data: Data = None,
+    header: o.Header = None,
     ticks: Ticks = None,
     format: Format = None,
     output: o.Output = None,
@@ -72,6 +73,7 @@ def plot(
             ranges=ends,
             show=[text.name(name.strip()) for names in show or () for name in names.split(",")],
             data=data,
+            header=header,
             ticks=ticks,
             seed=seed,
         )

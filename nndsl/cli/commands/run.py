@@ -16,6 +16,7 @@ def run(
     file: o.File,
     values: o.Values = None,
     data: o.Data = None,
+    header: o.Header = None,
     trace: o.Trace = False,
     expand: o.Expand = False,
     format: o.Format = None,
@@ -40,7 +41,7 @@ def run(
         compiled.refuse_delays("`nndsl simulate`")
         shown = fields(compiled.ir.outputs)
         with (
-            evaluating(compiled, values, data, seed, None, False) as evaluation,
+            evaluating(compiled, values, data, seed, None, False, header) as evaluation,
             shell.progress(output) as evaluation.report,
         ):
             if trace:

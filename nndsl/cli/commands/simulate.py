@@ -20,6 +20,7 @@ def simulate(
     file: o.File,
     values: o.Values = None,
     data: o.Data = None,
+    header: o.Header = None,
     ticks: Ticks = None,
     everything: o.Everything = False,
     trace: o.Trace = False,
@@ -49,7 +50,7 @@ def simulate(
             )
         shown = [*hidden_ports(graph, expand) * (everything or expand), *fields(graph.outputs)]
         with (
-            evaluating(compiled, values, data, seed, ticks, True) as evaluation,
+            evaluating(compiled, values, data, seed, ticks, True, header) as evaluation,
             shell.progress(output) as evaluation.report,
         ):
             if trace:

@@ -52,6 +52,7 @@ def train(
         str | None, Option(metavar="FILE", help="Learn from a CSV or Parquet file, not from the table.")
     ] = None,
     test: Annotated[str | None, Option(metavar="FILE", help="Also score the result on these rows.")] = None,
+    header: o.Header = None,
     target: Annotated[
         str | None,
         Option(metavar="COLUMN", help="The answers. By default the output's name, or the last column."),
@@ -137,6 +138,7 @@ def train(
                 batch=batch,
                 seed=seed,
                 target=target,
+                header=header,
                 test=test,
                 trace=shell.tell if trace else None,
                 report=lambda now: bar(now.epoch / now.epochs),
