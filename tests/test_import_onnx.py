@@ -219,7 +219,7 @@ def test_several_labels_at_once_from_skl2onnx():
 
 
 @pytest.mark.parametrize("transform", ["LOGISTIC", "SOFTMAX"])
-def test_a_linear_classifier_is_one_output(transform):
+def test_a_linear_classifier_keeps_its_label_where_probabilities_saturate(transform):
     path = model(
         "l, s = ai.onnx.ml.LinearClassifier<classlabels_ints = [7, 300, 9], intercepts = [0.0, 0.0, 0.0], "
         f'coefficients = {np.eye(3, 4).ravel().tolist()}, post_transform = "{transform}">(x) '
@@ -228,10 +228,10 @@ def test_a_linear_classifier_is_one_output(transform):
     made = onnx.load(path)
     made.graph.output.append(onnx.helper.make_empty_tensor_value_info("q"))
     onnx.save(made, path)
-    X = np.float32([[1, 2, 0, 0], [0, 0, 0, 0], [-3, -2, -1, 0], [20, 25, 0, 0]])
+    X = np.float32([[1, 2, 0, 0], [0, 0, 0, 0], [-3, -2, -1, 0], [800, 900, 0, 0]])
     net, (labels, shares) = nndsl.load(path), session(path).run(None, {"x": X})
     assert list(net.evaluate(x=X)["y"]) == [str(label) for label in labels]
-    np.testing.assert_allclose(net.forward(X), shares, atol=1e-6)
+    np.testing.assert_allclose(net.forward(X)[:, -3:], shares, atol=1e-6)
 
 
 @pytest.mark.parametrize("path", sorted(NETWORKS.glob("*/*.onnx")), ids=lambda path: path.name)

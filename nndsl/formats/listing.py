@@ -33,8 +33,8 @@ class Vector:
     scores: Vector | None = None
     """For the position or the label of a winner, what it was chosen from."""
     labels: tuple[str, ...] = ()
-    squashed: tuple[str, Vector] | None = None
-    """For probabilities, the function that made them and the scores whose order they keep."""
+    logits: Vector | None = None
+    """For probabilities that add up to 1, the scores whose order they keep."""
     elements: Sequence[tuple[Vector, int]] = ()
     """If it only gathers from other vectors, where each element comes from. That saves naming a copy."""
 

@@ -113,7 +113,7 @@ def _probabilities(scores: Vector, outputs: list[Vector]) -> Vector:
     """An output that ranks the classes as the scores do, or else the scores themselves."""
     if scores in outputs:
         return scores
-    return next((vector for vector in outputs if vector.squashed and vector.squashed[1] is scores), scores)
+    return next((vector for vector in outputs if vector.logits is scores), scores)
 
 
 class _Reader:

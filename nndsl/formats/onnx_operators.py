@@ -285,10 +285,8 @@ def softmax_axes(call: Call) -> list[int]:
     return [axes[call.options.get("axis", -1)]]
 
 
-def _squashed(call: Call, function: str, scores: Vector) -> Vector:
-    result = call.tensors.listing.activate(f"{function}({{0}})", ATOM, scores)
-    result.squashed = function, scores
-    return result
+def _probabilities(call: Call, function: str, scores: Vector) -> Vector:
+    return replace(call.tensors.listing.activate(f"{function}({{0}})", ATOM, scores), logits=scores)
 
 
 def _shares(call: Call) -> Value:
@@ -297,7 +295,7 @@ def _shares(call: Call) -> Value:
 
     def make(line: Vector) -> Vector:
         if call.op == "Softmax":
-            return _squashed(call, "softmax", line)
+            return _probabilities(call, "softmax", line)
         return listing.activate(SHARES[call.op], SUM, line, epsilon)
 
     result = _over(call, softmax_axes(call), make, reduces=False)
@@ -355,13 +353,8 @@ def _normalizer(call: Call) -> Value:
     listing = call.tensors.listing
 
     def make(line: Vector) -> Vector:
-        if line.squashed and call.options.get("norm") == "L1":
-            function, scores = line.squashed
-            if function == "softmax":
-                return line
-            # These are the same shares, in a form that has no 0 / 0 where every sigmoid underflows.
-            shares = listing.activate("softmax(-softplus(-{0:3}))", ATOM, scores)
-            return replace(shares, squashed=("softmax", scores))
+        if line.logits and call.options.get("norm") == "L1":
+            return line
         listing.name(line)
         size = listing.apply(NORMS[call.options.get("norm", "MAX")], ATOM, line, size=1)
         return listing.activate("{0} / ({1} + ({1} == 0))", PRODUCT, line, size)
@@ -381,9 +374,15 @@ def _linear(call: Call) -> Value | list[Value]:
     if len(labels) != len(matrix):
         raise error("it does not have one row of weights for each class")
     label = call.tensors.along(lambda line: replace(winner(call, line), labels=labels), scores)
-    after = {"LOGISTIC": "sigmoid", "SOFTMAX": "softmax"}.get(options.get("post_transform", ""))
-    if after:
-        scores = call.tensors.along(partial(_squashed, call, after), scores)
+    after = options.get("post_transform")
+    rows = np.column_stack([matrix, np.broadcast_to(options.get("intercepts", 0), len(matrix))])
+    if after == "SOFTMAX":
+        scores = call.tensors.along(partial(_probabilities, call, "softmax"), scores)
+    elif after == "LOGISTIC" and len(rows) == 2 and np.array_equal(rows[0], -rows[1]):
+        scores = call.tensors.along(partial(_probabilities, call, "sigmoid"), scores)
+    elif after == "LOGISTIC":
+        # Several of these may round to 1 at once, so they cannot stand in for the label's scores.
+        scores = call.tensors.along(partial(listing.activate, "sigmoid({0})", ATOM), scores)
     else:
         call.expect(post_transform="NONE")
     return [label._replace(at=label.at[..., 0]), scores]
