@@ -110,6 +110,11 @@ def test_of_two_unused_models_only_the_first_in_the_file_can_be_the_top():
         load("a.blif", AND_MODEL + NAND_MODEL + SPARE_MODEL)
 
 
+def test_the_unused_constants_of_yosys_give_no_warning():
+    net = load("a.blif", ".inputs a\n.outputs y\n.names $false\n.names $true\n1\n.names a $true y\n11 1\n")
+    assert (columns(net), net.ir.warnings) == (["01"], [])
+
+
 def test_a_level_latch_follows_its_input_while_it_is_open():
     net = load(
         "a.blif",

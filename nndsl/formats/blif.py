@@ -48,9 +48,18 @@ def read_blif(source: Source) -> Netlist:
             _make_transparent(top.netlist, clock)
     else:
         _check_clocks(top)
+    _drop_spare_constants(top.netlist)
     if top.unknown:
         top.netlist.notes.append(f"the file gives no first value for {listing(top.unknown, 4)}: 0 is taken")
     return top.netlist
+
+
+def _drop_spare_constants(netlist: Netlist) -> None:
+    """Yosys gives every model its three constants, used or not."""
+    if constants := {signal for signal in netlist.gates if signal.endswith(("$false", "$true", "$undef"))}:
+        used = {source for gate in netlist.gates.values() for source in gate.inputs}
+        for signal in constants - used - dict(netlist.outputs).keys():
+            del netlist.gates[signal]
 
 
 def _models(source: Source) -> dict[str, Model]:
