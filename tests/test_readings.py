@@ -150,6 +150,11 @@ def test_names_with_one_reading_are_inputs(text, inputs):
     assert nndsl.parse(lines(text)).inputs == tuple(inputs.split())
 
 
+@pytest.mark.parametrize("text", ["neuron y = 1_000 + x", "neuron y = x + 1_000", "neuron y = step(1 + 2_5)"])
+def test_digits_with_an_underscore_are_no_product(text):
+    assert [found.title for found in findings(text)] == ["this could be a number or a product"]
+
+
 def test_a_transposed_vector_still_gives_a_dot_product():
     assert run(HOPFIELD + "layer y = (transpose(s) @ x) * s ; output y", 1, 1, 1, 1) == (2 * S).tolist()
 

@@ -24,7 +24,8 @@ def check_product(chain: s.Chain) -> None:
             raise foreign_word(right)
         while isinstance(left, s.Unary):
             left = left.operand
-        if isinstance(left, s.Literal) and re.fullmatch(r"[0-9.]+_[0-9_]+", left.span.to(right.span).text):
+        touching = isinstance(left, s.Literal) and left.span.end == right.span.start
+        if touching and re.fullmatch(r"[0-9.]+_[0-9_]+", left.span.to(right.span).text):
             whole = left.span.to(right.span)
             hint = f"write `{whole.brief.replace('_', '')}`, or `{left.span.brief} * {right.span.brief}`"
             raise error("this could be a number or a product", whole, hint=hint)

@@ -25,10 +25,11 @@ CLOSERS = set(OPENERS.values())
 ENDS_VALUE = {"NAME", "NUMBER", "HOLE", "STRING", "ROW", "CLOSE", "RIGHT", "SUPERSCRIPT"}
 
 
-def logical_lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
+def logical_lines(tokens: Iterable[Token], comments: list[Token] | None = None) -> Iterator[list[Token]]:
+    """Comments are left out, and added to `comments`."""
     line: list[Token] = []
     depth = 0
-    for physical in _physical_lines(tokens):
+    for physical in _physical_lines(tokens, [] if comments is None else comments):
         first = physical[0].type
         if line:
             joined = line[-1].type in OPERATORS or line[-1].type in ("NOT", "COLON") or first in OPERATORS
@@ -61,12 +62,12 @@ def logical_lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
         yield line
 
 
-def _physical_lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
+def _physical_lines(tokens: Iterable[Token], comments: list[Token]) -> Iterator[list[Token]]:
     line: list[Token] = []
     for token in tokens:
         if token.type == "COMMENT":
-            continue
-        if token.type != "NEWLINE":
+            comments.append(token)
+        elif token.type != "NEWLINE":
             if token.value == "when":
                 token.type = "_WHEN"
             line.append(token)

@@ -3,85 +3,56 @@
 from __future__ import annotations
 
 import re
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from importlib import resources
-from typing import Any
 
-from lark import Lark, Token, UnexpectedToken
-from lark.lexer import TerminalDef
+from lark import Token
 
 from nndsl import limits
 from nndsl.diagnostics import Diagnostic, Error, Source, Span, error
+from nndsl.frontend import lalr, text
 from nndsl.frontend import syntax as s
-from nndsl.frontend import text
 from nndsl.frontend.lines import CLOSERS, OPENERS, logical_lines
 from nndsl.frontend.syntax_errors import explain
 from nndsl.frontend.tree import TreeBuilder
 
-LETTERS = {"NAME": "a", "NUMBER": "1", "SIGN": "+", "OPEN": "(", "CLOSE": ")"}
-# Most of a large file is `+ 0.5 x - y`, each term of which would cost the parser ten steps.
-PLAIN_TERMS = re.compile(r"(?<=[a1]\+)1?a(?:\+1?a)*(?=[+)]|$)|(?<=\()\+?1(?:\+1?a)+(?=\))")
 # Spaces, comments and rows of plain numbers cost little to read; anything else is a word.
 FREE, WORD = r"(?:\s++|#[^\r\n]*+|\[(?:[-+.\deE\s]*+,){2}[-+.,\deE\s]*+\])*+", r"(?:[\w.]++|.)"
 IN_BLOCKS = ("_NEURON", "_LAYER", "_CONST", "_FOR", "_ASSERT")
 
-# Lark binds its callbacks when the parser is built, so one builder serves every file, in turn.
-_builder = TreeBuilder()
-_turn = threading.Lock()
 
-
-class _KeepTokens:
-    """Lark drops terminals that no rule uses, unless a post-lexer asks for them."""
-
-    always_accept = ("COMMENT", "NEWLINE", "STRAY")
-
-    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
-        return stream
-
-
-def lark_for(start: str, **options: Any) -> Lark:
-    grammar = resources.files("nndsl.grammar").joinpath("nn.lark").read_text("utf-8")
-    return Lark(grammar, start=start, parser="lalr", lexer="basic", **options)
-
-
-def one_pattern(terminals: Iterable[TerminalDef]) -> str:
-    """A match's `lastgroup` is the first of these that fits."""
-    return "|".join(f"(?P<{terminal.name}>{terminal.pattern.to_regexp()})" for terminal in terminals)
+@cache
+def _parser() -> lalr.Parser:
+    return lalr.Parser(lalr.stored_table(), TreeBuilder)
 
 
 @cache
-def _lark() -> Lark:
-    return lark_for("line", postlex=_KeepTokens(), transformer=_builder)
-
-
-@cache
-def _state() -> Any:
-    return _lark().parse_interactive("").parser_state
-
-
-@cache
-def _scanner() -> re.Pattern[str]:
+def _scanner(sums: bool) -> re.Pattern[str]:
     """The grammar's terminals in one pattern, each with the spaces after it, unless they indent a line.
 
     Lark's own lexer also counts lines, at three times the cost.
     """
-    ordered = sorted(
-        _lark().terminals, key=lambda terminal: (-terminal.priority, -terminal.pattern.max_width)
-    )
-    return re.compile(f"(?:{one_pattern(ordered)})(?:(?<!\\n) *+)?+")
+    terminals = [(name, pattern) for name, pattern in _parser().terminals.items() if sums or name != "SUM"]
+    return re.compile(f"(?:{lalr.one_pattern(terminals)})(?:(?<!\\n) *+)?+")
 
 
 def tokens(written: str) -> Iterator[Token]:
     """Every token but spaces, comments and line ends included. Values have their look-alikes folded."""
-    ignored = _lark().ignore_tokens
-    for found in _scanner().finditer(text.fold(written)):
+    folded = text.fold(written)
+    return _tokens(folded, 0, len(folded), sums=False)
+
+
+def _tokens(folded: str, start: int, end: int, *, sums: bool) -> Iterator[Token]:
+    ignored, new = _parser().ignored, str.__new__
+    for found in _scanner(sums).finditer(folded, start, end):
         if (kind := found.lastgroup or "") not in ignored:
+            start, end = found.start(), found.end(kind)
             # `Token(...)` itself takes twice as long, over fields that are not used here.
-            token = str.__new__(Token, value := found[kind])
-            token.type, token.value, token.line, token.column = kind, value, None, None
-            token.start_pos, token.end_pos = found.span(kind)
+            token = new(Token, value := folded[start:end])
+            token.type = kind
+            token.value = value
+            token.start_pos = start
+            token.end_pos = end
             yield token
 
 
@@ -91,43 +62,34 @@ def parse(source: Source) -> tuple[s.File, list[Diagnostic]]:
     file = s.File(source, [], [], [])
     problems: list[Diagnostic] = []
     blocks: list[tuple[list[s.Statement], Span]] = []
-
-    def without_comments() -> Iterator[Token]:
-        for token in tokens(source.text):
-            if token.type == "COMMENT":
-                file.comments.append(_builder.at(token))
+    builder, comments = TreeBuilder(source, text.fold(source.text), file.exponents), list[Token]()
+    for line in logical_lines(_tokens(builder.folded, 0, len(builder.folded), sums=True), comments):
+        span = builder.between(line[0], line[-1])
+        if line[0].type == "RBRACE":
+            if blocks:
+                blocks.pop()
             else:
-                yield token
-
-    with _turn:
-        _builder.source, _builder.exponents = source, file.exponents
-        for line in logical_lines(without_comments()):
-            span = _builder.at(line[0]).to(_builder.at(line[-1]))
-            if line[0].type == "RBRACE":
-                if blocks:
-                    blocks.pop()
-                else:
-                    problems += error("this `}` closes nothing", span, hint="remove it").diagnostics
-                continue
-            try:
-                statement = _statement(line, span)
-                if blocks and line[0].type not in IN_BLOCKS:
-                    title = f"`{span.text.split()[0]}` cannot stand inside a block"
-                    raise error(
-                        title, span, hint="move it to the top level, or close the block above with `}`"
-                    )
-            except Error as fault:
-                problems += fault.diagnostics
-                statement = _broken(line, span)
-            (blocks[-1][0] if blocks else file.statements).append(statement)
-            if line[0].type == "_TABLE":
-                return file, problems  # Its rows would each be reported as a bad statement.
-            if line[-1].type == "_OPEN":
-                body = statement.body if isinstance(statement, s.Gate | s.Loop | s.Broken) else []
-                blocks.append((body, _builder.at(line[-1])))
-                limits.check(len(blocks), limits.BLOCK_DEPTH, "blocks inside one another", span)
+                problems += error("this `}` closes nothing", span, hint="remove it").diagnostics
+            continue
+        try:
+            statement = _statement(line, span, builder)
+            if blocks and line[0].type not in IN_BLOCKS:
+                title = f"`{span.text.split()[0]}` cannot stand inside a block"
+                raise error(title, span, hint="move it to the top level, or close the block above with `}`")
+        except Error as fault:
+            problems += fault.diagnostics
+            statement = _broken(line, span, builder)
+        (blocks[-1][0] if blocks else file.statements).append(statement)
+        if line[0].type == "_TABLE":
+            blocks.clear()
+            break  # Its rows would each be reported as a bad statement.
+        if line[-1].type == "_OPEN":
+            body = statement.body if isinstance(statement, s.Gate | s.Loop | s.Broken) else []
+            blocks.append((body, builder.at(line[-1])))
+            limits.check(len(blocks), limits.BLOCK_DEPTH, "blocks inside one another", span)
     for _, brace in blocks:
         problems += error("this `{` is never closed", brace, hint="add `}` after its last line").diagnostics
+    file.comments.extend(map(builder.at, comments))
     return file, problems
 
 
@@ -139,32 +101,31 @@ def _check_length(source: Source) -> None:
         limits.check(limits.WORDS + over, limits.WORDS, f"names, numbers and signs in `{source.name}`")
 
 
-def _statement(line: list[Token], span: Span) -> s.Statement:
+def _statement(line: list[Token], span: Span, builder: TreeBuilder) -> s.Statement:
     if len(line) > limits.BRACKET_DEPTH:
-        _check_depth(line)
-    _builder.span, _builder.uses = span, []
-    state = _state()
-    state.state_stack[1:], state.value_stack[:] = [], []
-    outline = "".join([LETTERS.get(token.type, " ") for token in line])
-    runs = dict(found.span() for found in PLAIN_TERMS.finditer(outline))
-    at = 0
+        _check_depth(line, builder)
+    builder.span, builder.uses = span, []
+    exponents = len(builder.exponents)
     try:
-        while at < len(line):
-            state.feed_token(_term(line[at : runs[at]]) if at in runs else line[at])
-            at = runs.get(at, at + 1)
-        statement: s.Statement = state.feed_token(Token("$END", ""), True)
-    except UnexpectedToken:
-        raise explain(line, at, _builder.at) from None
+        statement: s.Statement = _parser().parse(line, builder)
+    except lalr.Unexpected as fault:
+        if all(token.type != "SUM" for token in line):
+            raise explain(line, fault.at, builder.at) from None
+        # The sum may be only the start of an expression, and an error is worded from single tokens.
+        del builder.exponents[exponents:]
+        line[:] = [part for token in line for part in _parts(token, builder.folded)]
+        return _statement(line, span, builder)
     return statement
 
 
-def _term(parts: list[Token]) -> Token:
-    token = Token("TERM", "")
-    token.value = parts
-    return token
+def _parts(token: Token, folded: str) -> list[Token]:
+    if token.type != "SUM":
+        return [token]
+    parts = _tokens(folded, token.start_pos or 0, token.end_pos or 0, sums=False)
+    return [part for part in parts if part.type != "NEWLINE"]
 
 
-def _check_depth(line: list[Token]) -> None:
+def _check_depth(line: list[Token], builder: TreeBuilder) -> None:
     """Brackets, and runs such as `- - -x`, `a**b**c` and `x[0][0]`, all nest the tree."""
     runs = [0]
     previous = ""
@@ -181,15 +142,15 @@ def _check_depth(line: list[Token]) -> None:
             runs[-1] = 0
         previous = kind
         if len(runs) + sum(runs) > limits.BRACKET_DEPTH + 1:
-            limits.check(len(runs) + sum(runs), limits.BRACKET_DEPTH, "levels of nesting", _builder.at(token))
+            limits.check(len(runs) + sum(runs), limits.BRACKET_DEPTH, "levels of nesting", builder.at(token))
 
 
-def _broken(line: list[Token], span: Span) -> s.Broken:
+def _broken(line: list[Token], span: Span, builder: TreeBuilder) -> s.Broken:
     kind = line[0].type.strip("_").lower()
     names = []
     for token in line[:2] if kind == "for" else line if kind not in ("assert", "output") else ():
         if token.type in ("EQUAL", "COLON", "OPEN"):
             break
         if token.type in ("NAME", "CALL"):
-            names.append(_builder.word(token))
+            names.append(builder.word(token))
     return s.Broken(span, (), kind, tuple(names), [])

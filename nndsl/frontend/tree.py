@@ -2,36 +2,50 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from sys import intern
+from typing import Any, TypeVar
 
 import numpy as np
-from lark import Token, Transformer
+from lark import Token
 
 from nndsl.diagnostics import Source, Span, error
 from nndsl.frontend import doubts, text
 from nndsl.frontend import syntax as s
 from nndsl.frontend.table_syntax import parse_table
-from nndsl.ir.numbers import Literals
+from nndsl.ir.numbers import Literals, decimal
 
 ASCII_OPERATORS = dict(zip("¬∧∨⊕≤≥≠", ["~", "&", "|", "^", "<=", ">=", "!="]))
 OPTIONS_LAST = "put the options, which have `=`, last"
 SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+# A term of a `SUM`: its sign with the spaces round it, its number, what stands between, and its name.
+TERM = re.compile(r"([-+ \r\n]*+)([0-9.]*+)((?:[ *]++(?=\w))?+)(\w*+)", re.ASCII)
+SIDE_BY_SIDE = ("",)
+
+T = TypeVar("T")
+# Makes a named tuple from all its fields, in half the time that calling its class takes.
+_new: Callable[[type[T], tuple[Any, ...]], T] = tuple.__new__  # type: ignore[assignment]
 
 
-class TreeBuilder(Transformer[Token, Any]):
-    """One method for each rule of the grammar. The parser sets `source` for a file and `span` for a line."""
+class TreeBuilder:
+    """One method for each rule of the grammar. The parser sets `span` and `uses` for each line."""
 
-    source: Source
     span: Span
     uses: list[s.Name]
-    exponents: list[Span]
 
-    def at(self, token: Any) -> Span:
-        return Span(self.source, token.start_pos, token.end_pos)
+    def __init__(self, source: Source, folded: str, exponents: list[Span]) -> None:
+        self.source, self.folded, self.exponents = source, folded, exponents
+
+    def at(self, token: Token) -> Span:
+        return _new(Span, (self.source, token.start_pos, token.end_pos))
+
+    def between(self, first: Token, last: Token) -> Span:
+        return _new(Span, (self.source, first.start_pos, last.end_pos))
 
     def word(self, token: Token) -> s.Name:
-        return s.Name(self.at(token), text.name(token.value))
+        return _new(s.Name, (self.at(token), intern(text.name(token.value))))
 
     def head(self) -> tuple[Span, tuple[s.Name, ...]]:
         return self.span, tuple(self.uses)
@@ -44,17 +58,20 @@ class TreeBuilder(Transformer[Token, Any]):
     def output(self, parts: list[Any]) -> s.Outputs:
         return s.Outputs(*self.head(), parts[0], parts[1] or ())
 
+    def define(self, kind: str, parts: list[Any]) -> s.Define:
+        return _new(s.Define, (self.span, tuple(self.uses), kind, parts[0], parts[1]))
+
     def neuron(self, parts: list[Any]) -> s.Define:
-        return s.Define(*self.head(), "neuron", *parts)
+        return self.define("neuron", parts)
 
     def layer(self, parts: list[Any]) -> s.Define:
-        return s.Define(*self.head(), "layer", *parts)
+        return self.define("layer", parts)
 
     def const(self, parts: list[Any]) -> s.Define:
-        return s.Define(*self.head(), "const", *parts)
+        return self.define("const", parts)
 
     def param(self, parts: list[Any]) -> s.Define:
-        return s.Define(*self.head(), "param", *parts)
+        return self.define("param", parts)
 
     def formula(self, parts: list[Any]) -> s.Gate:
         (name, parameters), value = parts
@@ -83,7 +100,8 @@ class TreeBuilder(Transformer[Token, Any]):
 
     def port(self, parts: list[Any]) -> s.Target:
         name, subscript = self.word(parts[0]), parts[1]
-        return s.Target(name.span.to(subscript.span) if subscript else name.span, name, subscript)
+        span = name.span.to(subscript.span) if subscript else name.span
+        return _new(s.Target, (span, name, subscript))
 
     def type(self, parts: list[Any]) -> tuple[s.Name | None, tuple[s.Expr, ...], tuple[s.Text, ...]]:
         if len(parts) == 1:
@@ -106,8 +124,8 @@ class TreeBuilder(Transformer[Token, Any]):
     # Expressions
 
     def chain(self, kind: str, parts: list[Any]) -> s.Chain:
-        ops = tuple(ASCII_OPERATORS.get(op.value, op.value) for op in parts[1::2])
-        return s.Chain(parts[0].span.to(parts[-1].span), kind, tuple(parts[::2]), ops)
+        ops = tuple([ASCII_OPERATORS.get(op.value, op.value) for op in parts[1::2]])
+        return _new(s.Chain, (parts[0].span.to(parts[-1].span), kind, tuple(parts[::2]), ops))
 
     def compare(self, parts: list[Any]) -> s.Chain:
         chain = self.chain("compare", parts)
@@ -118,41 +136,61 @@ class TreeBuilder(Transformer[Token, Any]):
         return self.chain("logic", parts)
 
     def sum(self, parts: list[Any]) -> s.Chain:
-        return self.chain("sum", [x for part in parts for x in (part if type(part) is list else [part])])
+        return self.chain("sum", parts)
 
     def product(self, parts: list[Any]) -> s.Chain:
         operands, ops, op = [parts[0]], [], ""
         for part in parts[1:]:
             if isinstance(part, Token):
-                op = "·" if self.at(part).text in "·⋅" else part.value
+                op = self.times(part.start_pos or 0)
             else:
                 operands.append(part)
                 ops.append(op)
                 op = ""
-        chain = s.Chain(parts[0].span.to(parts[-1].span), "product", tuple(operands), tuple(ops))
+        span = parts[0].span.to(parts[-1].span)
+        chain = _new(s.Chain, (span, "product", tuple(operands), SIDE_BY_SIDE if ops == [""] else tuple(ops)))
         doubts.check_product(chain)
         return chain
 
-    def term(self, parts: list[Any]) -> list[Any] | s.Chain:
-        """Several terms and the signs between them, for `sum` to take in; after a bias, a whole sum."""
-        tokens = parts[0].value
-        signed = tokens[0].type == "SIGN"
-        whole = signed or [token.type for token in tokens[:2]] == ["NUMBER", "SIGN"]
-        found: list[Any] = [self.number([tokens[signed]])] if whole else []
-        found = [self.unary([tokens[0], *found])] if signed else found
-        weight = None
-        for token in tokens[whole + signed :]:
-            if token.type == "NUMBER":
-                weight = self.number([token])
-            elif token.type == "SIGN" or weight is None:
-                found.append(token if token.type == "SIGN" else self.name([token]))
-            else:
-                name = self.name([token])
-                if name.name in doubts.FOREIGN_WORDS:
+    def plain_sum(self, parts: list[Any]) -> s.Chain:
+        """The tree that the rules above would make of a `SUM`. Most of a large file is read by this loop."""
+        source, uses, token = self.source, self.uses, parts[0]
+        term: s.Expr
+        operands: list[s.Expr] = []
+        ops = []
+        end = token.start_pos
+        for sign, digits, gap, word in TERM.findall(token.value)[:-1]:
+            first = end = end + len(sign)
+            if digits:
+                end += len(digits)
+                term = _new(s.Literal, (_new(Span, (source, first, end)), decimal(digits)))
+            if word:
+                start = end + len(gap)
+                end = start + len(word)
+                name = _new(s.Name, (_new(Span, (source, start, end)), intern(word)))
+                uses.append(name)
+                if not digits:
+                    term = name
+            if operands:
+                ops.append("-" if "-" in sign else "+")
+            elif sign.strip():
+                first -= 1
+                term = _new(s.Unary, (_new(Span, (source, first, term.span.end)), sign[-1], term))
+            if digits and word:
+                if "*" in gap:
+                    times = (self.times(start - len(gap.lstrip())),)
+                elif word in doubts.FOREIGN_WORDS:
                     raise doubts.foreign_word(name)
-                found.append(s.Chain(weight.span.to(name.span), "product", (weight, name), ("",)))
-                weight = None
-        return self.chain("sum", found) if whole else found
+                else:
+                    times = SIDE_BY_SIDE
+                term = _new(s.Chain, (_new(Span, (source, first, end)), "product", (term, name), times))
+            operands.append(term)
+        span = _new(Span, (source, operands[0].span.start, token.end_pos))
+        return _new(s.Chain, (span, "sum", tuple(operands), tuple(ops)))
+
+    def times(self, at: int) -> str:
+        """The sign of a product as it was written, since `·` between arrays is not `*`."""
+        return "·" if self.source.text[at] in "·⋅" else self.folded[at]
 
     def unary(self, parts: list[Any]) -> s.Unary:
         op, operand = parts
@@ -173,10 +211,10 @@ class TreeBuilder(Transformer[Token, Any]):
         base, subscript = parts
         if isinstance(base, s.Items | s.Row) and base.span.end < subscript.span.start:
             raise doubts.missing_comma(base.span, subscript.span)
-        return s.Index(base.span.to(subscript.span), base, subscript)
+        return _new(s.Index, (base.span.to(subscript.span), base, subscript))
 
     def subscript(self, parts: list[Any]) -> s.Subscript:
-        return s.Subscript(self.at(parts[0]).to(self.at(parts[-1])), tuple(parts[1:-1]))
+        return _new(s.Subscript, (self.between(parts[0], parts[-1]), tuple(parts[1:-1])))
 
     def slice(self, parts: list[Any]) -> s.Slice:
         return s.Slice(*parts[:3])
@@ -188,12 +226,15 @@ class TreeBuilder(Transformer[Token, Any]):
 
     def call(self, parts: list[Any]) -> s.Call:
         function, given = self.word(parts[0]), parts[2:-1]
+        span = self.between(parts[0], parts[-1])
+        if s.Option not in map(type, given):
+            return _new(s.Call, (span, function, tuple(given), ()))
         args = tuple(arg for arg in given if not isinstance(arg, s.Option))
         if any(isinstance(arg, s.Option) for arg in given[: len(args)]):
             late = args[-1].span
             doubt = doubts.decimal_comma(Span(self.source, late.start - 1, late.start))
             raise doubt or error("an argument stands after an option", late, hint=OPTIONS_LAST)
-        return s.Call(function.span.to(self.at(parts[-1])), function, args, tuple(given[len(args) :]))
+        return s.Call(span, function, args, tuple(given[len(args) :]))
 
     def option(self, parts: list[Any]) -> s.Option:
         name, value = self.word(parts[0]), parts[1]
@@ -202,13 +243,13 @@ class TreeBuilder(Transformer[Token, Any]):
         return s.Option(name, value)
 
     def group(self, parts: list[Any]) -> s.Group:
-        return s.Group(self.at(parts[0]).to(self.at(parts[2])), parts[1])
+        return s.Group(self.between(parts[0], parts[2]), parts[1])
 
     def number(self, parts: list[Any]) -> s.Literal:
         span, digits = self.at(parts[0]), parts[0].value
         if "e" in digits or "E" in digits:
             self.exponents.append(span)
-        return s.Literal(span, text.number(digits, span))
+        return _new(s.Literal, (span, text.number(digits, span)))
 
     def hole(self, parts: list[Any]) -> s.Hole:
         return s.Hole(self.at(parts[0]))
@@ -226,4 +267,4 @@ class TreeBuilder(Transformer[Token, Any]):
     def items(self, parts: list[Any]) -> s.Items:
         for item in parts[1:-1]:
             doubts.check_item(item)
-        return s.Items(self.at(parts[0]).to(self.at(parts[-1])), tuple(parts[1:-1]))
+        return s.Items(self.between(parts[0], parts[-1]), tuple(parts[1:-1]))

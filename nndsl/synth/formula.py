@@ -14,7 +14,7 @@ from lark import Lark, Token, Tree, UnexpectedToken
 from nndsl import limits
 from nndsl.diagnostics import Error, Source, Span, brief, error
 from nndsl.frontend import text
-from nndsl.frontend.parser import lark_for, one_pattern
+from nndsl.frontend.lalr import lark_for, one_pattern
 from nndsl.frontend.ports import natural
 from nndsl.frontend.writing import Names
 from nndsl.synth.minterms import Terms, find_terms
@@ -100,7 +100,7 @@ def _lark() -> Lark:
 
 @cache
 def _scanner() -> re.Pattern[str]:
-    own = [terminal for terminal in _lark().terminals if terminal.name.startswith("F_")]
+    own = [(one.name, one.pattern.to_regexp()) for one in _lark().terminals if one.name.startswith("F_")]
     return re.compile(one_pattern(own) + r"|(?P<OTHER>\S)")
 
 
