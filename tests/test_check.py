@@ -124,6 +124,16 @@ def test_a_when_that_nothing_meets_is_no_pass(text):
     assert found.status == "false" and "nothing meets its `when`" in found.how
 
 
+def test_no_command_is_offered_that_would_be_refused():
+    found = verdict("input x\nneuron y = x\nassert y != 1e-900 * 1e-900").counterexample
+    assert not found.commands and "too many digits" in found.notes[0]
+
+
+def test_a_counterexample_moves_away_from_the_edge_to_be_short():
+    claim = "input x\nconst c = 1e-900**2\nneuron y = x\nassert y >= 7 - c when y > 7 - 1e-12 - c"
+    assert verdict(claim).counterexample.inputs == ({"x": "6.999999999999"},)
+
+
 def test_a_claim_in_a_gate_is_one_verdict_and_names_the_instance():
     gate = "input a, b: bit\ngate g(p, q) -> y {{\nneuron y = p & q\nassert {}\n}}\n"
     uses = "neuron u = g(a, 0)\nneuron v = g(a, b)"

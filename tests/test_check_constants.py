@@ -1,6 +1,7 @@
 """Constants that a run rounds are taken as they are on paper. The oracle is mpmath, at 400 digits."""
 
 import itertools
+import operator
 import pickle
 import random
 
@@ -9,6 +10,10 @@ import pytest
 
 import nndsl
 from nndsl.ir.folding import enclosure
+from nndsl.verify.boxes import settle
+from nndsl.verify.formula import Formula
+from nndsl.verify.intervals import loosened
+from nndsl.verify.question import Question
 
 X = "input x: real in [1, 2]\n"
 BITS = "input a, b: bit\n"
@@ -132,6 +137,11 @@ def test_what_rounding_would_decide_is_refused(line, why):
         nndsl.parse(f"{BITS}neuron y = {line}")
 
 
+def test_a_warning_blames_the_weight_that_vanished():
+    (warning,) = nndsl.parse(f"{X}neuron y = 0.9**8000 * x").warnings
+    assert warning.title == "`y` is always 0 in a run" and "rounds to 0" in warning.hint
+
+
 def test_a_long_chain_of_constants_can_be_pickled():
     compiled = nndsl.parse("neuron y = sum(sqrt(range(3000))) x").compile("numpy")
     assert pickle.loads(pickle.dumps(compiled)).forward([2]) == compiled.forward([2])
@@ -197,3 +207,30 @@ def test_a_constant_is_never_put_on_the_wrong_side_of_its_float(seed):
                     claim = f"{BITS}assert {left} {{}} {top}/{bottom} when a"
                     assert status(claim.format(true), 3) != "false", claim
                     assert status(claim.format(false), 3) != "proved", claim
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_circuit_with_intervals_for_weights_can_do_all_that_the_network_can(seed):
+    rng = random.Random(seed)
+    with mpmath.workdps(400):
+        known = {"sqrt(2)": mpmath.sqrt(2), "1": 1, "pi": +mpmath.pi, "tanh(40)": mpmath.tanh(40)}
+        terms = [(rng.choice([-1, 1]), rng.choice(list(known))) for _ in range(5)]
+        sign, test = rng.choice([(">=", operator.ge), (">", operator.gt), ("==", operator.eq)])
+        total = " + ".join(f"({s}) * {w} * {x}" for (s, w), x in zip(terms, ["a", "b", "p", "q", "1"]))
+        graph = nndsl.parse(f"{BITS}input p, q: bipolar\nassert {total} {sign} 0").ir
+        formula = Formula()
+        tick = Question(graph, graph.claims).tick(formula, None)
+        loose, found = loosened(formula, tick.broken)
+        given = formula.variables(*tick.leaves.values())
+        kept = {found[index]: at for at, index in enumerate(given)}
+        free = [index for index in loose.variables(found[tick.broken]) if index not in kept]
+        for bits in itertools.product((0, 1), repeat=4):
+            row = [*bits[:2], 2 * bits[2] - 1, 2 * bits[3] - 1, 1]
+            value = mpmath.fsum(s * known[w] * x for (s, w), x in zip(terms, row))
+            point = {index: bits[at] for index, at in kept.items()}
+            possible = {
+                settle(loose, found[tick.broken], point | dict(zip(free, chosen)))
+                for chosen in itertools.product((0, 1), repeat=len(free))
+            }
+            assert (not test(value, 0)) in possible
+            assert len(possible) == 1 or abs(value) < 1e-12

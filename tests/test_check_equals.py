@@ -53,6 +53,7 @@ def test_classes_are_compared_by_their_labels(one, other, status):
         ("V[2], c: bit\nneuron y = V[0] > c", "d, v[2]: bit\nneuron y = v[0] > d", "proved"),
         ("x[2]: bit\nneuron y = x[0] > x[1]", "x1, x0: bit\nneuron y = x0 > x1", "proved"),
         ("x[2]: bit\nneuron y = x[0] > x[1]", "x1, x2: bit\nneuron y = x1 > x2", "proved"),
+        ("a: bit\nlayer y = [a, ~a, a]\noutput y[0:2]", "a: bit\nneuron y1 = a\nneuron y2 = ~a", "proved"),
         ("a: bit\nneuron s = a\nneuron c = ~a", "a: bit\nneuron C = a\nneuron t = ~a", "false"),
         ("a: bit\nneuron s = a\nneuron c = ~a", "a: bit\nneuron C = ~a\nneuron t = a", "proved"),
         ('k: {"p", "q"}\nneuron y = k == "p"', 'K: {"q", "p"}\nneuron y = K == "q"', "false"),

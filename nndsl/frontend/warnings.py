@@ -38,10 +38,16 @@ def find_warnings(graph: Graph) -> list[Diagnostic]:
         elif all(_stuck(graph, neuron) for neuron in neurons):
             hint = "its inputs can never change it; check the bias and the signs of the weights"
             value = show(graph.types[first.node].low)
-            warn(
-                f"`{name}` is always {value}" if len(neurons) == 1 else f"`{name}` never changes", span, hint
-            )
+            title = f"`{name}` is always {value}" if len(neurons) == 1 else f"`{name}` never changes"
+            if _has_vanished_weight(graph, first):
+                title, hint = f"{title} in a run", "a weight is too small for a float, and rounds to 0"
+            warn(title, span, hint)
     return sorted(found, key=lambda warning: warning.labels[0].span.start)
+
+
+def _has_vanished_weight(graph: Graph, neuron: Neuron) -> bool:
+    total = graph.nodes[neuron.node if neuron.sum is None else neuron.sum]
+    return any(isinstance(weight, float) and weight == 0 for weight in total.weights)
 
 
 def _stuck(graph: Graph, neuron: Neuron) -> bool:

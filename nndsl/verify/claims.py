@@ -12,7 +12,7 @@ from nndsl.ir.graph import Claim, Graph
 from nndsl.verify.boxes import settle
 from nndsl.verify.formula import Formula
 from nndsl.verify.question import Question
-from nndsl.verify.replay import Failure, Replay, command, explained, inputs_text, rounded
+from nndsl.verify.replay import Failure, Replay, can_be_typed, command, explained, inputs_text, rounded
 from nndsl.verify.search import Search, Stuck, finish
 from nndsl.verify.ticks import find_run
 from nndsl.verify.verdicts import Counterexample, Verdict
@@ -92,6 +92,8 @@ def refuted(question: Question, rows: Sequence[Values], blank: Verdict, wording:
     found = wording(rows, (seed is not None and replay.failure(rows, seed)) or failure, seed)
     if question.draws and seed is None:
         found = replace(found, notes=(*found.notes, replay.draws(rows)), commands=())
+    elif not can_be_typed(rows):
+        found = replace(found, notes=(*found.notes, "these inputs have too many digits to type"), commands=())
     how = f"no run shorter than {len(rows):,} ticks breaks it" if len(rows) > 1 else ""
     return replace(blank, status="false", how=how, counterexample=found)
 

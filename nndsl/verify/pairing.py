@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -17,12 +17,15 @@ LABELS: tuple[Spelling, ...] = (str, NAMES[1])
 """Punctuation counts in a label: `1` is not `-1`."""
 
 
+Pairs = list[tuple[Port, Port]]
+
+
 class Unlike(Exception):
     """Two networks cannot be compared. It carries the reason and a hint."""
 
 
 class Pairing(NamedTuple):
-    pairs: list[tuple[Port, Port]]
+    pairs: Pairs
     """Two classes, or two single values without labels, in the order of the first network."""
     how: str
 
@@ -43,7 +46,10 @@ def same_names(ours: Sequence[str], theirs: Sequence[str], spellings: Sequence[S
 def pair(ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> Pairing:
     """Whole names first, then the elements of what is left. Only what has no namesake goes by position."""
     everything = ours, theirs
-    named, ours, theirs = _by_name(ours, theirs)
+    named = _by_name(
+        *([port for port in ports if port.labels or not _is_element(port)] for ports in everything)
+    )
+    ours, theirs = (_unpaired(ports, named) for ports in everything)
     pairs = [found for one, other in named for found in _parts(one, other, noun)]
 
     classes = [[port for port in ports if port.labels] for ports in (ours, theirs)]
@@ -57,13 +63,11 @@ def pair(ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> Pairing:
     left, right = ([single for port in ports for single in _singles(port)] for ports in (ours, theirs))
     if len(left) != len(right):
         raise _other_count(*everything, noun)
-    elements, *rest = _by_name(left, right)
+    elements = _by_name(left, right)
     # `x[1]` is `x1` beside `x0`, but beside `x3` the two networks count from different starts.
-    if any(_is_split(ports, unnamed) for ports, unnamed in zip((ours, theirs), rest)):
-        elements = [(one, other) for one, other in elements if ("[" in one.name) == ("[" in other.name)]
-        taken = {id(port) for both in elements for port in both}
-        rest = [[port for port in ports if id(port) not in taken] for ports in (left, right)]
-    placed += zip(*rest)
+    if _is_split(left, elements) or _is_split(right, elements):
+        elements = [(one, other) for one, other in elements if _is_element(one) == _is_element(other)]
+    placed += zip(_unpaired(left, elements), _unpaired(right, elements))
     pairs += [*elements, *placed]
 
     how = "position" if placed else "name"
@@ -73,20 +77,24 @@ def pair(ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> Pairing:
     return Pairing(sorted(pairs, key=lambda both: order[both[0].nodes[0]]), how)
 
 
-def _by_name(
-    ours: Sequence[Port], theirs: Sequence[Port]
-) -> tuple[list[tuple[Port, Port]], list[Port], list[Port]]:
-    """The pairs of namesakes, and what is left of each side."""
+def _by_name(ours: Sequence[Port], theirs: Sequence[Port]) -> Pairs:
     found = same_names([port.name for port in ours], [port.name for port in theirs], NAMES)
-    taken = set(found.values())
-    left = [port for at, port in enumerate(ours) if at not in found]
-    right = [port for at, port in enumerate(theirs) if at not in taken]
-    spelt = {columns.fold(port.name): port.name for port in right}
-    for port in left:
+    pairs = [(ours[at], theirs[place]) for at, place in found.items()]
+    spelt = {columns.fold(port.name): port.name for port in _unpaired(theirs, pairs)}
+    for port in _unpaired(ours, pairs):
         if twin := spelt.get(columns.fold(port.name)):
             why = f"it is not clear whether `{port.name}` is `{twin}`, since another name fits as well"
             raise Unlike(why, "spell the names alike in both")
-    return [(ours[at], theirs[place]) for at, place in found.items()], left, right
+    return pairs
+
+
+def _unpaired(ports: Sequence[Port], pairs: Pairs) -> list[Port]:
+    taken = {id(port) for both in pairs for port in both}
+    return [port for port in ports if id(port) not in taken]
+
+
+def _is_element(port: Port) -> bool:
+    return "[" in port.name
 
 
 def _singles(port: Port) -> list[Port]:
@@ -94,7 +102,7 @@ def _singles(port: Port) -> list[Port]:
     return [Port(name, (node,), False, port.span) for name, node in zip(port.columns, port.nodes)]
 
 
-def _parts(one: Port, other: Port, noun: str) -> list[tuple[Port, Port]]:
+def _parts(one: Port, other: Port, noun: str) -> Pairs:
     if one.labels and other.labels:
         return [(one, other)]
     if len(one.nodes) != len(other.nodes):
@@ -103,10 +111,11 @@ def _parts(one: Port, other: Port, noun: str) -> list[tuple[Port, Port]]:
     return list(zip(_singles(one), _singles(other)))
 
 
-def _is_split(ports: Sequence[Port], unnamed: Sequence[Port]) -> bool:
+def _is_split(singles: Sequence[Port], pairs: Pairs) -> bool:
     """Whether only some elements of a vector have found a namesake."""
-    left = {port.name for port in unnamed}
-    return any(len({name in left for name in port.columns}) == 2 for port in ports)
+    vectors = Counter(port.name.partition("[")[0] for port in singles)
+    left = Counter(port.name.partition("[")[0] for port in _unpaired(singles, pairs))
+    return any(count < vectors[name] for name, count in left.items())
 
 
 def _other_count(ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> Unlike:

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Context, Decimal, Inexact
 from fractions import Fraction
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
+from nndsl import limits
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.diagnostics import brief
@@ -93,12 +94,27 @@ def undefined_text(fault: RowError) -> str:
 
 def rounded(graph: Graph, rows: Sequence[Values]) -> Iterator[list[Values]]:
     """The rows with ever more digits, so that the shortest numbers that still fail can be shown."""
-    for digits in (0, 1, 2, 3, 4, 6, 9, 12):
-        short = [{node: tidy(round(Fraction(value), digits)) for node, value in row.items()} for row in rows]
+    for shorten, digits in product((_nearest, _beside), (0, 1, 2, 3, 4, 6, 9, 12)):
+        short = [{node: shorten(value, digits) for node, value in row.items()} for row in rows]
         if short == list(rows):
             return
         if all(graph.types[node].holds(value) for row in short for node, value in row.items()):
             yield short
+
+
+def _nearest(value: Number, digits: int) -> Number:
+    return tidy(round(Fraction(value), digits))
+
+
+def _beside(value: Number, digits: int) -> Number:
+    """On the same side of the nearest short number as the value, which may be a hair's breadth from it."""
+    near = _nearest(value, digits)
+    return tidy(near + Fraction((value > near) - (value < near), 10**digits))
+
+
+def can_be_typed(rows: Sequence[Values]) -> bool:
+    parts = (part for row in rows for value in row.values() for part in exact_text(value).split("/"))
+    return all(len(part) <= limits.DIGITS for part in parts)
 
 
 def exact_text(value: Number) -> str:
