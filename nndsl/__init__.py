@@ -7,6 +7,8 @@ with collector.paused():
     from nndsl.backends.compiled import Compiled
     from nndsl.diagnostics import Diagnostic, Error
 
+    collector.promote()
+
 __all__ = [
     "Compiled",
     "Diagnostic",

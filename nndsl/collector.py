@@ -17,3 +17,11 @@ def paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+def promote() -> None:
+    """Counts every object as old, which spares the collector a scan of all that has just been imported."""
+    # Objects that the program itself has frozen must stay so.
+    if not gc.get_freeze_count():
+        gc.freeze()
+        gc.unfreeze()

@@ -33,21 +33,26 @@ JOINS = [
     ", ",
 ]
 FRAMES = [
-    *(
-        "neuron y = {}",
-        "neuron y = f({})",
-        "neuron y = f(\n  {}\n)",
-        "layer y = [({}), 2]",
-        "neuron y = 2({})**2",
-    ),
-    *(
-        "assert y == {}",
-        "neuron y = f(k= {})",
-        "gate f(a, k = {}) = a",
-        "neuron y = {}\n  * 2",
-        "neuron y = ({}",
-    ),
-    *("for i in ({}) {{\n}}", "input x: real in [({}), 1]", "output ({})", "neuron y = {} # c", "= {}"),
+    "neuron y = {}",
+    "neuron y = f({})",
+    "neuron y = f(\n  {}\n)",
+    "layer y = [({}), 2]",
+    "neuron y = 2({})**2",
+    "assert y == {}",
+    "neuron y = f(k= {})",
+    "gate f(a, k = {}) = a",
+    "neuron y = {}\n  * 2",
+    "neuron y = ({}",
+    "for i in ({}) {{\n}}",
+    "input x: real in [({}), 1]",
+    "output ({})",
+    "neuron y = {} # c",
+    "= {}",
+    "neuron y = f(x) - {}",
+    "assert -{}",
+    "assert y when -{}",
+    "layer y = [v[0] +{} - 1]",
+    "neuron y = x**2 + {}",
 ]
 
 

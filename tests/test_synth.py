@@ -106,6 +106,7 @@ def test_a_contradiction_that_needs_more_than_two_pairs():
         ("a xor b xor cin", "a b cin", lambda a, b, c: a ^ b ^ c),
         ("sel'a + sel b", "a b sel", lambda a, b, s: b if s else a),
         ("en d + en' q", "d en q", lambda d, en, q: d if en else q),
+        ("a & b | ab & rain", "a b rain", lambda a, b, rain: a and b),
         ("hot or cold", "cold hot", lambda a, b: a or b),
         ("sw1 + sw2'", "sw1 sw2", lambda a, b: a or not b),
         ("AB + Cin(A ^ B)", "A B Cin", lambda a, b, c: a + b + c >= 2),

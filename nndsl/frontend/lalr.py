@@ -10,7 +10,7 @@ import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from importlib import resources
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from lark import Lark, Token
 from lark.grammar import Rule
@@ -22,14 +22,9 @@ END = Token("$END", "")
 State: TypeAlias = dict[str, Any]
 """For each symbol that can come next, the state that it leads to, or the `Reduction` to make first."""
 
-
-class Reduction(NamedTuple):
-    symbol: str
-    size: int
-    build: Callable[[Any, list[Any]], Any] | None
-    """None for a rule that passes its children on as they are."""
-    gaps: list[int]
-    """The places between its symbols where an optional part is left out, from the right."""
+Reduction: TypeAlias = tuple[str, int, Callable[[Any, list[Any]], Any] | None, list[int]]
+"""A rule's symbol and size; its method, unless it passes its children on as they are; and the places between
+its symbols where an optional part is left out, from the right. A named tuple would be slower to unpack."""
 
 
 class Unexpected(Exception):
@@ -45,8 +40,8 @@ class Parser:
     def __init__(self, table: dict[str, Any], builder: type) -> None:
         self.terminals: dict[str, str] = table["terminals"]
         self.ignored, self.dropped = set(table["ignored"]), set(table["dropped"])
-        reductions = [
-            Reduction(symbol, size, getattr(builder, method) if method else None, gaps)
+        reductions: list[Reduction] = [
+            (symbol, size, getattr(builder, method) if method else None, gaps)
             for symbol, size, method, gaps in table["rules"]
         ]
         states: list[State] = [{} for _ in table["states"]]
@@ -55,6 +50,7 @@ class Parser:
             for rule, symbols in reduces:
                 state.update(dict.fromkeys(symbols.split(), reductions[rule]))
         self.start = states[0]
+        # The end of a whole line is accepted by shifting it.
         self.start["line"][END.type] = {}
 
     def parse(self, tokens: list[Token], builder: Any) -> Any:
@@ -66,9 +62,9 @@ class Parser:
         for token in (*tokens, END):
             kind = token.type
             action = state.get(kind)
-            while type(action) is Reduction:
+            while type(action) is tuple:
                 symbol, size, build, gaps = action
-                if gaps:
+                if gaps:  # Most rules have none, and a test is quicker than an empty loop.
                     for gap in gaps:
                         values.insert(starts[gap - size] if gap < size else len(values), None)
                 if size > 1:

@@ -18,6 +18,7 @@ from nndsl.frontend.tree import TreeBuilder
 
 # Spaces, comments and rows of plain numbers cost little to read; anything else is a word.
 FREE, WORD = r"(?:\s++|#[^\r\n]*+|\[(?:[-+.\deE\s]*+,){2}[-+.,\deE\s]*+\])*+", r"(?:[\w.]++|.)"
+SUMS = ("SUM", "TERMS")
 IN_BLOCKS = ("_NEURON", "_LAYER", "_CONST", "_FOR", "_ASSERT")
 
 
@@ -32,7 +33,7 @@ def _scanner(sums: bool) -> re.Pattern[str]:
 
     Lark's own lexer also counts lines, at three times the cost.
     """
-    terminals = [(name, pattern) for name, pattern in _parser().terminals.items() if sums or name != "SUM"]
+    terminals = [(name, pattern) for name, pattern in _parser().terminals.items() if sums or name not in SUMS]
     return re.compile(f"(?:{lalr.one_pattern(terminals)})(?:(?<!\\n) *+)?+")
 
 
@@ -109,7 +110,7 @@ def _statement(line: list[Token], span: Span, builder: TreeBuilder) -> s.Stateme
     try:
         statement: s.Statement = _parser().parse(line, builder)
     except lalr.Unexpected as fault:
-        if all(token.type != "SUM" for token in line):
+        if all(token.type not in SUMS for token in line):
             raise explain(line, fault.at, builder.at) from None
         # The sum may be only the start of an expression, and an error is worded from single tokens.
         del builder.exponents[exponents:]
@@ -119,7 +120,7 @@ def _statement(line: list[Token], span: Span, builder: TreeBuilder) -> s.Stateme
 
 
 def _parts(token: Token, folded: str) -> list[Token]:
-    if token.type != "SUM":
+    if token.type not in SUMS:
         return [token]
     parts = _tokens(folded, token.start_pos or 0, token.end_pos or 0, sums=False)
     return [part for part in parts if part.type != "NEWLINE"]
@@ -138,7 +139,7 @@ def _check_depth(line: list[Token], builder: TreeBuilder) -> None:
             runs.pop()
         elif kind in ("_POWER", "NOT") or (kind == "SIGN" and previous in ("SIGN", "NOT", "_POWER")):
             runs[-1] += 1
-        elif kind in ("SIGN", "TIMES", "COMMA", "AND", "OR", "XOR", "COMPARE"):
+        elif kind in ("SIGN", "TERMS", "TIMES", "COMMA", "AND", "OR", "XOR", "COMPARE"):
             runs[-1] = 0
         previous = kind
         if len(runs) + sum(runs) > limits.BRACKET_DEPTH + 1:

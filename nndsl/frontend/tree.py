@@ -20,7 +20,7 @@ from nndsl.ir.numbers import Literals, decimal
 ASCII_OPERATORS = dict(zip("¬∧∨⊕≤≥≠", ["~", "&", "|", "^", "<=", ">=", "!="]))
 OPTIONS_LAST = "put the options, which have `=`, last"
 SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
-# A term of a `SUM`: its sign with the spaces round it, its number, what stands between, and its name.
+# A plain term: its sign with the spaces round it, its number, what stands between, and its name.
 TERM = re.compile(r"([-+ \r\n]*+)([0-9.]*+)((?:[ *]++(?=\w))?+)(\w*+)", re.ASCII)
 SIDE_BY_SIDE = ("",)
 
@@ -136,7 +136,17 @@ class TreeBuilder:
         return self.chain("logic", parts)
 
     def sum(self, parts: list[Any]) -> s.Chain:
-        return self.chain("sum", parts)
+        operands: list[s.Expr] = []
+        ops: list[str] = []
+        for part in parts:
+            if type(part) is list:
+                ops += part[0]
+                operands += part[1]
+            elif isinstance(part, Token):
+                ops.append(part.value)
+            else:
+                operands.append(part)
+        return _new(s.Chain, (operands[0].span.to(operands[-1].span), "sum", tuple(operands), tuple(ops)))
 
     def product(self, parts: list[Any]) -> s.Chain:
         operands, ops, op = [parts[0]], [], ""
@@ -153,11 +163,16 @@ class TreeBuilder:
         return chain
 
     def plain_sum(self, parts: list[Any]) -> s.Chain:
-        """The tree that the rules above would make of a `SUM`. Most of a large file is read by this loop."""
+        ops, operands = self.terms(parts, whole=True)
+        span = _new(Span, (self.source, operands[0].span.start, parts[0].end_pos))
+        return _new(s.Chain, (span, "sum", tuple(operands), tuple(ops)))
+
+    def terms(self, parts: list[Any], whole: bool = False) -> list[list[Any]]:
+        """The signs and operands that the other rules would make. This loop reads most of a large file."""
         source, uses, token = self.source, self.uses, parts[0]
         term: s.Expr
         operands: list[s.Expr] = []
-        ops = []
+        ops: list[str] = []
         end = token.start_pos
         for sign, digits, gap, word in TERM.findall(token.value)[:-1]:
             first = end = end + len(sign)
@@ -171,7 +186,7 @@ class TreeBuilder:
                 uses.append(name)
                 if not digits:
                     term = name
-            if operands:
+            if operands or not whole:
                 ops.append("-" if "-" in sign else "+")
             elif sign.strip():
                 first -= 1
@@ -185,8 +200,7 @@ class TreeBuilder:
                     times = SIDE_BY_SIDE
                 term = _new(s.Chain, (_new(Span, (source, first, end)), "product", (term, name), times))
             operands.append(term)
-        span = _new(Span, (source, operands[0].span.start, token.end_pos))
-        return _new(s.Chain, (span, "sum", tuple(operands), tuple(ops)))
+        return [ops, operands]
 
     def times(self, at: int) -> str:
         """The sign of a product as it was written, since `·` between arrays is not `*`."""

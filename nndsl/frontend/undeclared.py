@@ -178,8 +178,8 @@ class _Readings:
         for statement in self.statements:
             for power in sorted(euler.powers(statement), key=lambda power: power.span.start):
                 name = power.base.name
-                if name in self.found and not self.is_of_an_input(power):
-                    doubtful.setdefault(name, partial(self.power, power))
+                if name in self.found and name not in doubtful and not self.is_of_an_input(power):
+                    doubtful[name] = partial(self.power, power)
                     # In `ex - e-x`, the first term has lost its superscript too.
                     if power.sign == "-" and (twin := self.found.get(name + power.exponent[1:])):
                         lost = euler.Power(twin, twin.span, power.exponent[1:], "")

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from nndsl import limits
 from nndsl.diagnostics import Span, brief, counted, error
 
-MOST_TERMS = 1 << 16
+MOST_INPUTS, MOST_TERMS = 64, 1 << 16
 SUM, PRODUCT = r"[Σ∑]|\\?(?i:sum|sigma|minterms?)", r"[Π∏π]|\\?(?i:product|prod|pi|maxterms?)"
 LIST = re.compile(
     rf"(?<!\w)(?=[^\s(\[{{])(?:(?:(?P<sum>{SUM})|(?P<product>{PRODUCT}))[\s_]*+)?(?P<letter>[mMdD]|dc|DC)?\s*+"
@@ -85,6 +85,7 @@ def _terms(letter: str, rows: list[int], span: Span) -> Terms:
 
 
 def _row(digits: str, span: Span, inputs: Sequence[str]) -> int:
+    limits.check(len(inputs), MOST_INPUTS, "inputs for numbered rows", span)
     if len(digits) > 80 or int(digits) >> len(inputs):
         title = f"there is no row {brief(digits)} with {counted(len(inputs), 'input')}"
         hint = f"rows run from 0 to {2 ** len(inputs) - 1}; list every input in the brackets before `=`"

@@ -112,7 +112,7 @@ class Variables:
     def _close_in_alphabet(self, letters: list[str]) -> bool:
         """As in `abd`, with letters that stand alone left out, or filling the gaps."""
         new = {_code(letter) for letter in letters if letter not in self.alone}
-        between = {code for code in self.alphabet if min(new) < code < max(new)}
+        between = {code for code in self.alphabet if new and min(new) < code < max(new)}
         return all(b - a <= 2 for a, b in pairwise(sorted(new | between)))
 
     def _shares_letters(self, word: str) -> bool:
