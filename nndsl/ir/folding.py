@@ -23,15 +23,16 @@ EXACT_POINTS: dict[tuple[str, Number], Number] = {
 SLACK, TINY = 1e-14, 1e-300
 """More than one operation on floats can be wrong by: as a share of its result, and by underflow."""
 HIGHEST_ROOT = 64
+FLOATS = {float, Rounded}
 
 
 def folded(op: str, *args: Number) -> Number:
     """As `apply`, but a result that is not known exactly is `Rounded`."""
     value = apply(op, *args)
-    if not any(isinstance(arg, float) for arg in args):
+    if FLOATS.isdisjoint(map(type, args)):
         exact = _exact_value(op, args) if isinstance(value, float) else value
     elif op == "mul":
-        exact = 0 if any(is_exactly(arg, 0) for arg in args) and all(map(enclosure, args)) else None
+        exact = 0 if not value and any(is_exactly(x, 0) for x in args) and all(map(enclosure, args)) else None
     else:
         exact = None if isinstance(value, float) or not _is_certain(op, args, value) else value
     return Rounded.of(to_float(value), op, *args) if exact is None else exact
@@ -45,7 +46,7 @@ def is_exactly(value: Number, wanted: Number) -> bool:
 def _exact_value(op: str, args: Sequence[Number]) -> Number | None:
     """Where a function that is worked out in floats gives a fraction, as `exp(0)` and `8**(1/3)` do."""
     if op != "pow":
-        return EXACT_POINTS.get((op, args[0]))
+        return EXACT_POINTS.get((op, args[0])) if isinstance(args[0], int) else None
     (top, bottom), (power, degree) = (arg.as_integer_ratio() for arg in args)
     if degree > HIGHEST_ROOT or top < 0 or max(top, bottom) > 2**1000:
         return None
