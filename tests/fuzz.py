@@ -20,7 +20,7 @@ import atheris
 
 with atheris.instrument_imports(include=["nndsl"]):
     from agreement import agree_everywhere
-    from programs import anything
+    from programs import anything, with_ties
 
     import nndsl
     from nndsl.backends.native import engine  # noqa: F401
@@ -109,6 +109,7 @@ TARGETS = {
     "nn": source,
     "formula": lambda data: read_formulas(data.decode(errors="ignore")),
     "backends": lambda data: agree_everywhere(nndsl.parse(anything(Steered(data)))),
+    "ties": lambda data: agree_everywhere(nndsl.parse(with_ties(Steered(data))), len(data)),
     **{ending: imported(ending) for ending in ("bench", "blif", "pla", "json")},
 }
 

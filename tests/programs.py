@@ -206,6 +206,66 @@ def anything(rng):
     return "\n".join([*lines, GATES, *[f"output {', '.join(outputs)}"] * pick([0, 1])])
 
 
+TENTHS = ["0.1", "0.2", "0.3", "0.7", "0.8", "-0.1", "-0.3", "-0.7", "1", "-1", "0.5", "2"]
+HAIRS = ["1e-17", "-1e-17", "0.123456789012345678", "1e-9", "1e17"]
+MONOTONE = ["{}", "tanh({})", "sigmoid({}) - 0.5", "exp({}) - 1", "elu({})", "relu({})", "-relu(-({}))"]
+MONOTONE += ["clip({}, -0.2, 0.3) - 0.3", "sqrt(abs({})) - 0.5", "log(1 + abs({}))", "sigmoid(99 ({})) - 1"]
+BEHIND = ["sin({})", "tanh({}) + sin(0 a)", "({}) * cos(a)", "square({}) - 0.09", "({}) / (2 + tanh(b))"]
+EDGES = ["sqrt({})", "log({})", "1 / ({})", "({})**1.5", "sqrt(-abs({}))", "a / ({})"]
+SCORES = ["{}", "sigmoid({})", "softmax({})", "tanh(50 * {})", "relu({})", "-exp({})", "sigmoid(40 + {})"]
+
+
+def with_ties(rng):
+    """Sums of tenths, which tie on paper and not in floats, in front of every kind of jump."""
+
+    def pick(options):
+        return options[int(rng.random() * len(options))]
+
+    kinds = pick([["bit"], ["real"], ["bit", "real"], ["bipolar", "bit"], ["real in [0, 1]", "real"]])
+    lines, names = [f"input {name}: {pick(kinds)}" for name in "abc"], list("abc")
+
+    def total():
+        weights = TENTHS + HAIRS if pick(range(5)) == 4 else TENTHS
+        terms = [f"{pick(weights)} {pick(names)}" for _ in range(pick([2, 1, 3, 4]))]
+        return " + ".join([*terms, pick(["0", *TENTHS])])
+
+    def scores():
+        return pick(SCORES).format(f"[{', '.join(total() for _ in range(3))}]")
+
+    outputs = []
+    for at in range(pick(range(1, 5))):
+        name, threshold = f"n{at}", pick(THRESHOLDS)
+        match pick(range(10)):
+            case 0 | 1:
+                lines.append(f"neuron {name} = {threshold.format(pick(MONOTONE).format(total()))}")
+            case 2:
+                lines.append(f"neuron {name} = {threshold.format(pick(BEHIND).format(total()))}")
+            case 3:
+                lines.append(f"neuron {name} = {pick(EDGES).format(total())}")
+            case 4:
+                shape = pick(MONOTONE)
+                lines.append(f"neuron {name} = {shape.format(total())} >= {shape.format(total())}")
+            case 5:
+                lines += [f"layer s{at} = {scores()}", f'output s{at}: {{"p", "q", "r"}}']
+                lines.append(f'neuron {name} = s{at} == "q"')
+            case 6:
+                wins = pick(["s >= max(s)", "s < max(s)", "s == min(s)", "s >= 0.5"]).replace("s", f"s{at}")
+                lines += [f"layer s{at} = {scores()}", f"neuron {name} = number({wins})"]
+            case 7:
+                kept = pick(["v - n", "v * (1 - n)", "0.9 v * (1 - n)", "relu(v - 0.1)", "min(v, 1.3) - n"])
+                kept = kept.replace("v", f"v{at}").replace(" n", f" {name}")
+                lines += [f"neuron v{at} = delay({kept}) + {total()}", f"neuron {name} = step(v{at} - 1)"]
+            case 8:
+                past = f"delay({total()}, init={pick(['0', '0.1', total()])})"
+                lines.append(f"neuron {name} = {threshold.format(f'{past} + {total()}')}")
+            case _:
+                form = pick(["relu({})", "abs({})", "max({}, {})", "({}) * ({})", "min({}, {}, 0.3)", "{}"])
+                lines.append(f"neuron {name} = {form.format(total(), total())}")
+        names.append(name)
+        outputs.append(name)
+    return "\n".join([*lines, f"output {', '.join(outputs)}"])
+
+
 def _shuffled(rng, lines):
     inputs = [line for line in lines if line.startswith("input")]
     rest = lines[len(inputs) :]

@@ -84,6 +84,6 @@ def test_it_builds_for_aarch64(monkeypatch):
     for source in (every, on_reals(3, True, True), on_bits(4, True, True)):
         net = nndsl.parse(source)
         for dtype in ("float32", "float64"):
-            engine = net.compile("native", dtype).engine(net.ir.output_nodes)
+            engine = net.compile("native", dtype).engine(net.ir.output_nodes).runner
             assert engine.blocks.block > engine.rows.block == engine.sequential[0].block
     assert "fmla\tv" in "".join(listings) and "eor\tv" in "".join(listings)

@@ -162,7 +162,7 @@ def test_a_circuit_in_several_functions(monkeypatch):
     fast = net.compile("native")
     expected = np.column_stack([x[:, :9] @ weights > x[:, 9:] @ weights, x.sum(axis=1) % 2])
     np.testing.assert_array_equal(fast.forward(x), expected)
-    assert len(fast.engine(net.ir.output_nodes).bitwise.gates) > 10
+    assert len(fast.engine(net.ir.output_nodes).runner.bitwise.gates) > 10
 
 
 def test_every_operation_has_a_spelling():
@@ -291,4 +291,4 @@ def test_auto_compiles_a_circuit_only_once_it_pays(monkeypatch):
     fast, x = net.compile(), inputs_for(net, (600,))
     for as_circuit in (False, True):
         np.testing.assert_array_equal(fast.forward(x)[:, 0], x.sum(axis=1) % 2)
-        assert bool(fast.engine(net.ir.output_nodes).chosen.bitwise) == as_circuit
+        assert bool(fast.engine(net.ir.output_nodes).runner.chosen.bitwise) == as_circuit

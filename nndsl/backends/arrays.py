@@ -40,7 +40,7 @@ def numbers(graph: Graph, X: Any, timed: bool, first_row: int) -> Array:
         elif isinstance(X, list | tuple) and not X and names:
             X = np.empty((0, len(names)))
         X = _array(X, f"the rows are not all of one length; each needs {len(names):,}")
-    x: Array = refusing(runtime._numbers, X, names, 2 + timed)
+    x: Array = refusing(runtime._shaped, X, names, 2 + timed)
     if x.dtype.kind != "O":
         return x
     cells = list(map(_float, x.flat))
@@ -59,6 +59,7 @@ def gather(ports: dict[str, Any], inputs: dict[str, Any]) -> tuple[Array, tuple[
         name: _array(value, f"the rows of `{name}` are not all of one length")
         for name, value in inputs.items()
     }
+    given = dict(zip(given, _joinable(list(given.values()))))
     if given.keys() == ports.keys():
         shapes = {
             name: given[name].shape[: -1 if isinstance(form, int) else None]
@@ -78,8 +79,24 @@ def gather(ports: dict[str, Any], inputs: dict[str, Any]) -> tuple[Array, tuple[
     return refusing(runtime._gather, ports, given)
 
 
-def has_fractions(given: Array) -> bool:
-    return given.dtype == object and any(isinstance(cell, Fraction | Decimal) for cell in given.flat)
+def _joinable(columns: list[Array]) -> list[Array]:
+    """The columns, such that putting them in one array changes no number that they stand for."""
+    if len({column.dtype for column in columns}) < 2:
+        return columns
+    return [
+        column.astype(object)
+        if column.dtype.kind in "iu" and column.size and max(-int(column.min()), column.max()) > 2**53
+        else runtime.widened(column)
+        for column in columns
+    ]
+
+
+def has_exact_numbers(given: Array) -> bool:
+    """Whether some number is one that floats would change."""
+    return given.dtype == object and any(
+        isinstance(cell, Fraction | Decimal) or (isinstance(cell, int) and abs(cell) > 2**53)
+        for cell in given.flat
+    )
 
 
 def exact(graph: Graph, given: Array, rounded: Array) -> list[list[Number]]:
@@ -100,7 +117,7 @@ def _exact(cell: Any) -> Number:
 def _float(cell: Any) -> float | None:
     if isinstance(cell, Decimal):
         return float(cell) if cell.is_finite() else None
-    number: Any = cell
+    number: Any = runtime.widened(cell).item() if isinstance(cell, np.floating) else cell
     return to_float(number) if isinstance(cell, Real | np.bool_) else None
 
 
@@ -139,7 +156,7 @@ def _by_name(graph: Graph, frame: Any, timed: bool, first_row: int) -> Array:
         column = _array(frame[found[at]], f"the column `{found[at]}` does not have one value a row")
         column = column if column.dtype.kind in "biuf" else column.astype(object)
         columns.append(_one_hot(column, name, labels, timed, first_row) if labels else column)
-    return np.column_stack(columns) if columns else np.empty((len(frame), 0))
+    return np.column_stack(_joinable(columns)) if columns else np.empty((len(frame), 0))
 
 
 def one_hot(fields: Sequence[Port], columns: Sequence[Array], count: int) -> Array:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from nndsl.backends.engine import Clock, Engine, InterpreterEngine, NumpyEngine
+from nndsl.backends.engine import Clock, Engine, InterpreterEngine
+from nndsl.backends.filtered import FilteredEngine, SequenceEngine
+from nndsl.backends.floats import Attempt, Job, NumpyRunner, Runner
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array
 
@@ -16,43 +18,47 @@ NUMPY_ROW = 1e-9
 CIRCUIT_ROWS, SMALL_CIRCUIT_TERMS = 300_000, 1000
 
 
-def make_engine(backend: str) -> type[Engine]:
-    if backend == "native":
-        from nndsl.backends.native.engine import NativeEngine  # Importing LLVM is itself slow.
+def make_engine(backend: str, graph: Graph, roots: Sequence[int], dtype: str, threads: int) -> Engine:
+    if backend == "interpreter":
+        return InterpreterEngine(graph, roots, dtype)
+    runners: dict[str, Callable[[Job], Runner]] = {"auto": AutoRunner, "numpy": NumpyRunner, "native": _native}
+    kind = SequenceEngine if graph.delays else FilteredEngine
+    return kind(graph, roots, dtype, threads, runners[backend])
 
-        return NativeEngine
-    return NumpyEngine if backend == "numpy" else InterpreterEngine
+
+def _native(job: Job, as_circuit: bool = True) -> Runner:
+    from nndsl.backends.native.engine import NativeRunner  # Importing LLVM is itself slow.
+
+    return NativeRunner(job, as_circuit)
 
 
-class AutoEngine(Engine):
+class AutoRunner(Runner):
     """Runs on numpy, then on kernels, then as a circuit, each once the time spent would have paid for it."""
 
-    def __init__(self, graph: Graph, roots: Sequence[int], dtype: str, threads: int) -> None:
-        super().__init__(graph, roots, dtype, threads)
-        self.chosen: Engine | None = None
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        graph = job.graph
+        self.chosen: Runner | None = None
         self.stage = 0
         self.spent, self.rows = 0.0, 0
-        self.bits = self.int8 and all(graph.types[node].logical for node in graph.input_nodes)
+        self.bits = job.int8 and all(graph.types[node].logical for node in graph.input_nodes)
         self.terms = sum(len(node.args) for node in graph.nodes)
         self.calls = 20 + 5 * len({neuron.base if neuron.layer else neuron.node for neuron in graph.neurons})
 
-    def expect(self, rows: int, ticks: int = 1) -> Engine:
-        """The engine for a job of this size, which may come in several parts."""
+    def expect(self, rows: int, ticks: int = 1) -> Runner:
+        """The runner for a job of this size, which may come in several parts."""
         self.spent += ticks * (self.calls * NUMPY_CALL + rows * self.terms * NUMPY_ROW)
         self.rows += rows * ticks
         # For a large irregular network, tables for machine code are the quicker to build as well.
         native = self.spent > LLVM_START or self.calls > 10_000
         circuit = self.bits and (self.rows > CIRCUIT_ROWS or self.terms < SMALL_CIRCUIT_TERMS)
         if (stage := native * (1 + circuit)) > self.stage or self.chosen is None:
-            chosen = make_engine("native" if native else "numpy")(
-                self.graph, self.roots, self.dtype, self.threads
-            )
-            chosen.as_circuit = circuit
-            self.chosen, self.stage = chosen, stage
+            self.chosen = _native(self.job, circuit) if native else NumpyRunner(self.job)
+            self.stage = stage
         return self.chosen
 
-    def run(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
-        return self.expect(x.shape[1], x.shape[0]).run(x, out, state, clock)
+    def attempt(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Attempt:
+        return self.expect(x.shape[1], x.shape[0]).attempt(x, out, state, clock)
 
     def quick(self, x: object) -> Array | None:
         return self.chosen.quick(x) if self.chosen else None

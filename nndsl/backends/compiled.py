@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from nndsl.backends import arrays, partitions
-from nndsl.backends.auto import AutoEngine, make_engine
+from nndsl.backends.auto import make_engine
 from nndsl.backends.engine import Clock, Engine
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter
@@ -60,8 +60,7 @@ class Compiled:
         key = tuple(roots)
         if key not in self._engines:
             threads = int(self.threads or _cores())
-            make = AutoEngine if self.backend == "auto" else make_engine(self.backend)
-            self._engines[key] = make(self.ir, key, self.dtype, threads)
+            self._engines[key] = make_engine(self.backend, self.ir, key, self.dtype, threads)
         return self._engines[key]
 
     def forward(self, X: ArrayLike, seed: int | None = None, first_row: int = 0) -> Array:
@@ -98,7 +97,7 @@ class Compiled:
         given, shape = arrays.gather(takes, inputs)
         try:
             x = arrays.numbers(self.ir, given, False, 0)
-            if arrays.has_fractions(given):
+            if arrays.has_exact_numbers(given):
                 out = self._exactly(arrays.exact(self.ir, given, x), chosen, seed)
             else:
                 out = self._run(self.engine(chosen), x[None], seed, 0)[0]

@@ -1,22 +1,19 @@
-"""What a back end has to do, and the two that need no machine code."""
+"""What a back end has to do, and the interpreter as one."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.backends.ports import input_types, whole_outputs
-from nndsl.backends.python.module import module_namespace
+from nndsl.backends.python.runtime import widened
 from nndsl.diagnostics import Error, error
 from nndsl.ir.graph import Graph
-from nndsl.ir.lower import lower
-from nndsl.ir.numbers import Array, Number, decimal, ratio, to_float
-from nndsl.ir.program import Program
+from nndsl.ir.numbers import Array, Number, decimal, to_float
 from nndsl.ir.types import Type
 
 
@@ -28,23 +25,18 @@ class Clock(NamedTuple):
     tick: int = 0
 
 
-class Suspect(Exception):
-    """Some row has a bad input or met a NaN. The interpreter will find out which, and why."""
-
-
 class Engine:
-    """Computes some nodes of a graph. The state between ticks is an array with a line for each row."""
+    """Computes some nodes of a graph."""
 
-    as_circuit = True
-    """Whether a network of bits may be compiled gate by gate."""
+    def __init__(self, graph: Graph, roots: Sequence[int], dtype: str) -> None:
+        self.graph, self.roots, self.dtype = graph, roots, dtype
+        self.out_dtype = np.dtype("int8" if whole_outputs(graph, roots) else dtype)
 
-    def __init__(self, graph: Graph, roots: Sequence[int], dtype: str, threads: int = 1) -> None:
-        self.graph, self.roots, self.dtype, self.threads = graph, roots, dtype, threads
-        self.int8 = whole_outputs(graph, roots)
-        self.out_dtype = np.dtype("int8" if self.int8 else dtype)
+    def run(self, x: Array, out: Array, state: Any, clock: Clock) -> Any:
+        """Fills `out` from `x`, both (ticks, rows, columns) and not empty.
 
-    def run(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
-        """Fills `out` from `x`, both (ticks, rows, columns) and not empty. No state means the first tick."""
+        It returns the `state` to give with the next ticks of the same rows; None means the first tick.
+        """
         raise NotImplementedError
 
     def quick(self, x: object) -> Array | None:
@@ -57,104 +49,40 @@ class Engine:
 
 
 class InterpreterEngine(Engine):
-    """Its state holds exact numbers, as objects."""
+    """Its state is the interpreter's memory for each row."""
 
-    def __init__(self, graph: Graph, roots: Sequence[int], dtype: str, threads: int = 1) -> None:
-        super().__init__(graph, roots, dtype, threads)
+    def __init__(self, graph: Graph, roots: Sequence[int], dtype: str) -> None:
+        super().__init__(graph, roots, dtype)
         self.interpreter = Interpreter(graph, roots)
 
-    def run(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
-        delays = self.interpreter.delays
-        later = np.empty((x.shape[1], len(delays)), object)
-        with np.errstate(over="ignore"):
-            x = x.astype(self.dtype)
-            check_inputs(self.graph, x, clock)
-            for row in range(x.shape[1]):
-                memory: Values | None = None if state is None else dict(zip(delays, state[row]))
-                for tick, cells in enumerate(x[:, row]):
-                    now = Clock(clock.seed, clock.row + row, clock.tick + tick)
-                    values = self.interpreter.tick(as_written(cells), memory, *now)
-                    memory = self.interpreter.remember(values)
-                    out[tick, row] = [to_float(values[root]) for root in self.roots]
-                later[row] = list((memory or {}).values())
-        return later
-
-
-class FloatEngine(Engine):
-    """A back end that runs the lowered program, and leaves the rows that it cannot to the interpreter."""
-
-    program: Program
-
-    def attempt(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
-        """As `run`, but it may raise `Suspect`. It leaves `state` as it was."""
-        raise NotImplementedError
-
-    def run(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
-        try:
-            return self.attempt(x, out, state, clock)
-        except Suspect:
-            with np.errstate(over="ignore"):
-                check_inputs(self.graph, x.astype(self.dtype, copy=False), clock)
-        return self._in_halves(x, out, state, clock)
-
-    def _in_halves(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
-        ticks, rows = x.shape[0] // 2, x.shape[1] // 2
-        if ticks:
-            state = self.run(x[:ticks], out[:ticks], state, clock)
-            return self.run(x[ticks:], out[ticks:], state, clock._replace(tick=clock.tick + ticks))
-        if not rows:
-            return self._replay(x, out, state, clock)
-        halves = [
-            self.run(
-                x[:, part], out[:, part], None if state is None else state[part], clock._replace(row=row)
-            )
-            for part, row in ((slice(rows), clock.row), (slice(rows, None), clock.row + rows))
+    def run(self, x: Array, out: Array, state: Any, clock: Clock) -> list[Values]:
+        check_inputs(self.graph, self.as_floats(x), clock)
+        return [
+            self.run_row(x[:, row], out[:, row], state and state[row], clock._replace(row=clock.row + row))
+            for row in range(x.shape[1])
         ]
-        return None if halves[0] is None else np.concatenate(halves)  # type: ignore[arg-type]
 
-    def _replay(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
-        """Raises the error in the user's terms, or gives the answer if floats only overflowed."""
-        scales = [kept.scale for kept in self.program.states]
-
-        def exact(value: float, scale: int) -> Number:
-            return ratio(int(value), scale) if value.is_integer() else value
-
-        if state is not None:
-            state = np.array([list(map(exact, state[0].tolist(), scales))], object)
-        later = self.oracle.run(x, out, state, clock)
-        if not scales or later is None:
-            return None
+    def run_row(self, x: Array, out: Array, memory: Values | None, clock: Clock) -> Values:
+        """One sequence of inputs that have been checked, as (ticks, columns)."""
+        given = x if self.dtype == "float64" and x.dtype.kind in "iuf" else self.as_floats(x)
         with np.errstate(over="ignore"):
-            return np.array([[to_float(value * scale) for value, scale in zip(later[0], scales)]], self.dtype)
+            for tick, cells in enumerate(given):
+                values = self.interpreter.tick(as_written(cells), memory, *clock[:2], clock.tick + tick)
+                memory = self.interpreter.remember(values)
+                out[tick] = [to_float(values[root]) for root in self.roots]
+        return memory or {}
 
-    @cached_property
-    def oracle(self) -> InterpreterEngine:
-        return InterpreterEngine(self.graph, self.roots, self.dtype)
-
-
-class NumpyEngine(FloatEngine):
-    def __init__(self, graph: Graph, roots: Sequence[int], dtype: str, threads: int = 1) -> None:
-        super().__init__(graph, roots, dtype, threads)
-        self.program = lower(graph, roots, dtype)
-        self.module = module_namespace(self.program, self.int8)
-
-    def attempt(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
-        try:
-            if not self.graph.delays:
-                for tick in range(len(x)):
-                    self.module["_forward"](
-                        x[tick], out[tick], clock.seed, clock.row, False, clock.tick + tick
-                    )
-                return None
-            later: Array = self.module["_simulate"](x, out, None if state is None else state.T, *clock)
-        except ValueError:
-            raise Suspect from None
-        return later.T if self.program.states else None
+    def as_floats(self, x: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return (widened(x) if self.dtype == "float64" else x).astype(self.dtype, copy=False)
 
 
 def as_written(cells: Array) -> list[Number]:
     """A float stands for the shortest decimal that gives it, so that 0.29 is what it says."""
-    return [decimal(cell) for cell in cells.astype(str).tolist()]
+    if cells.dtype.kind in "iu":
+        return list(cells.tolist())
+    texts = map(repr, cells.tolist()) if cells.dtype == np.float64 else cells.astype(str).tolist()
+    return list(map(decimal, texts))
 
 
 def check_inputs(graph: Graph, x: Array, clock: Clock) -> None:

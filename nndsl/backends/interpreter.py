@@ -12,8 +12,9 @@ from nndsl.backends.errors import RowError
 from nndsl.backends.python import runtime
 from nndsl.diagnostics import Error, error
 from nndsl.ir.graph import Graph, cone
+from nndsl.ir.monotone import Comparison, Contest, restated
 from nndsl.ir.numbers import Number, integers, ratio, show, to_float, too_long
-from nndsl.ir.ops import DRAWS, apply
+from nndsl.ir.ops import DRAWS, JUMPS, apply
 
 Values = dict[int, Number]
 
@@ -27,6 +28,7 @@ class Interpreter:
         if self.delays:
             self.first = sorted({*self.later, *cone(graph.nodes, self.delays, {})})
         self.weights: dict[int, tuple[list[int], int]] = {}
+        self.restated: dict[int, Comparison | Contest | None] = {}
 
     def tick(
         self,
@@ -50,7 +52,9 @@ class Interpreter:
                 rows = np.array([row], np.uint64)
                 value = float(getattr(runtime, node.op)(node.value, (seed, rows, tick))[0])
             elif node.op == "sum":
-                value = self._sum(index, [values[arg] for arg in node.args])
+                value = self._sum(index, node.weights, node.value, [values[arg] for arg in node.args])
+            elif node.op in JUMPS:
+                value = self._jump(index, values)
             else:
                 value = apply(node.op, *(values[arg] for arg in node.args))
             if isinstance(value, float) and math.isnan(value):
@@ -71,11 +75,27 @@ class Interpreter:
     def remember(self, values: Values) -> Values:
         return {delay: values[self.graph.delays[delay]] for delay in self.delays}
 
-    def _sum(self, index: int, terms: list[Number]) -> Number:
+    def _jump(self, index: int, values: Values) -> Number:
+        if index not in self.restated:
+            self.restated[index] = restated(self.graph, index)
+        node, question = self.graph.nodes[index], self.restated[index]
+        if isinstance(question, Contest):
+            scores = [question.sign * values[arg] for arg in question.nodes]
+            if question.entrant is None:
+                return apply("argmax", *scores)
+            return int((scores[question.entrant] == max(scores)) != question.negated)
+        if question is not None:
+            terms = [values[arg] for arg in question.terms]
+            total = self._sum(index, question.terms.values(), question.bias, terms)
+            # The difference of two infinities is NaN, where that of their sigmoids is 0.
+            if total == total:
+                return apply(question.op, total)
+        return apply(node.op, *(values[arg] for arg in node.args))
+
+    def _sum(self, index: int, factors: Iterable[Number], bias: Number, terms: list[Number]) -> Number:
         """Added up exactly, and rounded once at the end if any term was already a float."""
-        node = self.graph.nodes[index]
         if index not in self.weights:
-            self.weights[index] = integers([*node.weights, node.value])
+            self.weights[index] = integers([*factors, bias])
         weights, scale = self.weights[index]
         if {*map(type, terms)} == {int}:
             total = ratio(sum(map(mul, weights, [*terms, 1])), scale)

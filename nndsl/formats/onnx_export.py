@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from nndsl.diagnostics import error
 from nndsl.ir.graph import Graph
-from nndsl.ir.lower import lower
+from nndsl.ir.lower import Ties, lower
 from nndsl.ir.numbers import Array, floats
 from nndsl.ir.program import Program
 from nndsl.ir.schedule import Group, Unit, schedule
@@ -27,7 +27,7 @@ COMPARISONS = {"step": "GreaterOrEqual", "positive": "Greater", "zero": "Equal"}
 def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
     classes = [(port, port.choice) for port in graph.outputs if port.choice is not None]
     roots = [*graph.output_nodes, *(choice for _, choice in classes)]
-    program, model = lower(graph, roots, dtype), _Builder(dtype, count())
+    program, model = lower(graph, roots, dtype, Ties.ROUNDED), _Builder(dtype, count())
     axes = ["ticks", "batch"] if graph.delays else ["batch"]
     results = _scan(model, program) if graph.delays else _Body(model, program, "input").outputs
     width = len(graph.output_nodes)

@@ -1,7 +1,7 @@
-"""Thresholds that give the answer on paper, built from float operations that do not round.
+"""Values on a grid, computed with float operations that do not round.
 
 A value on a grid is a whole number once it is multiplied by its `scale`, and floats compute whole numbers
-exactly up to 2**24 or 2**53. A sum that outgrows that is split into digits, as in long addition.
+exactly up to 2**24 or 2**53. One that outgrows that is left to `long_arithmetic.py`.
 """
 
 from __future__ import annotations
@@ -13,33 +13,45 @@ from fractions import Fraction
 import numpy as np
 
 from nndsl.ir.graph import Graph, Node
-from nndsl.ir.numbers import Number, integers, ratio, to_float
-from nndsl.ir.ops import COMPARISONS, OPS
+from nndsl.ir.long_arithmetic import Form, LongArithmetic
+from nndsl.ir.numbers import Number, integers, ratio
+from nndsl.ir.ops import JUMPS
 from nndsl.ir.sums import Terms, open_sums
+from nndsl.ir.types import Type
 
 KINKED = ("relu", "abs", "min", "max")
-# How many terms of inner sums a threshold on reals opens. Else a chain of sums would take quadratic time.
-OPENED_TERMS = 256
 
 
 class Exact:
-    def __init__(self, graph: Graph, dtype: str, plain: dict[int, int], add: Callable[[Node], int]) -> None:
-        self.graph, self.plain, self.add = graph, plain, add
-        self.float = np.dtype(dtype).type
+    def __init__(
+        self, graph: Graph, types: Sequence[Type], dtype: str, plain: dict[int, int], add: Callable[[Node], int]
+    ) -> None:
+        self.graph, self.types, self.plain, self._add = graph, types, plain, add
         self.bits = np.finfo(dtype).nmant + 1
         self.limit = 1 << self.bits
+        self.longest = np.finfo(dtype).maxexp * 3 // 4
+        """The most bits for long arithmetic, whose results must also be written as one float."""
+        self.long = LongArithmetic(self.bits, self.add)
         self.unrounded: set[int] = set()
         """The nodes whose plain translation is exact already."""
         self.twins: dict[int, int] = {}
         """For others, a node that holds the value times its scale."""
-        self.kinked = {arg for node in graph.nodes if node.op in KINKED for arg in node.args}
+        self.forms: dict[int, Form] = {}
+        """For those that one float cannot hold, unless they are sums."""
+        self.made: set[int] = set()
+        """The nodes of the program that were added here, none of which rounds."""
+        self._scaled: dict[tuple[int, int], int] = {}
+
+    def add(self, node: Node) -> int:
+        self.made.add(index := self._add(node))
+        return index
 
     def scale(self, index: int) -> int:
-        return self.graph.types[index].scale
+        return self.types[index].scale
 
     def size(self, index: int) -> int:
         """The largest magnitude of the scaled value."""
-        return int(self.graph.types[index].magnitude * self.scale(index))
+        return int(self.types[index].magnitude * self.scale(index))
 
     def known(self, index: int) -> bool:
         return index in self.unrounded or index in self.twins
@@ -50,15 +62,20 @@ class Exact:
             node, factor = self.twins[index], scale // self.scale(index)
         else:
             node, factor = self.plain[index], scale
-        return node if factor == 1 else self.add(Node("sum", (node,), (factor,)))
+        if factor != 1 and (node, factor) not in self._scaled:
+            self._scaled[node, factor] = self.add(Node("sum", (node,), (factor,)))
+        return node if factor == 1 else self._scaled[node, factor]
 
     def note(self, index: int, node: Node) -> None:
         """Finds an exact form for a node that has just been translated, if it lies on a grid and fits."""
-        if self.graph.types[index].grid is None:
+        if self.types[index].grid is None:
             return
         scale = self.scale(index)
-        if node.op in (*COMPARISONS, "input", "argmax"):
+        if node.op in JUMPS or (node.op == "input" and scale == 1):
             self.unrounded.add(index)
+        elif node.op == "input":
+            nearest = self.add(Node("sum", (self.plain[index],), (scale,), Fraction(1, 2)))
+            self.twins[index] = self.add(Node("floor", (nearest,)))
         elif node.op == "const":
             if self.size(index) <= self.limit and _dyadic(scale):
                 self.unrounded.add(index)
@@ -78,14 +95,80 @@ class Exact:
             if node.op in KINKED:
                 common = math.lcm(*scales)
                 scales = [common] * len(scales)
-                reach = max(self.graph.types[arg].magnitude for arg in node.args) * common
+                reach = max(self.types[arg].magnitude for arg in node.args) * common
             else:
                 common = math.prod(scales) ** (1 + (node.op == "square"))
-                reach = self.graph.types[index].magnitude * common
+                reach = self.types[index].magnitude * common
             if reach <= self.limit and _dyadic(common) and self.unrounded.issuperset(node.args):
                 self.unrounded.add(index)
             elif reach <= self.limit:
                 self._twin(index, self.add(Node(node.op, tuple(map(self.scaled, node.args, scales)))), common)
+
+    def note_long(self, index: int, node: Node) -> None:
+        """Finds a form for an operation on a grid that does not fit one float."""
+        # On the first tick a delay is translated as a sum, but it cannot be opened as one.
+        if self.known(index) or self.graph.nodes[index].op in ("sum", "const"):
+            return
+        forms = [form for arg in node.args if (form := self.form({arg: 1})) is not None]
+        sizes = [self.types[arg].magnitude for arg in node.args]
+        if len(forms) < len(node.args) or not all(map(self.affordable, (f.scale for f in forms), sizes)):
+            return
+        if node.op == "sum":
+            self.forms[index] = forms[0]
+        elif node.op in ("mul", "square"):
+            self.forms[index] = self.long.product(forms[0], sizes[0], forms[-1], sizes[-1])
+        elif node.op == "relu":
+            self.forms[index] = self.long.relu(forms[0], sizes[0])
+        elif node.op == "abs":
+            self.forms[index] = self.long.relu(forms[0], sizes[0]).times(2).plus(forms[0].times(-1))
+        else:
+            sign, size = 1 if node.op == "max" else -1, max(sizes)
+            best = forms[0]
+            for form in forms[1:]:
+                gain = self.long.relu(form.plus(best.times(-1)).times(sign), 2 * size)
+                best = self.long.joined(*self.long.normal(best.plus(gain.times(sign)), size))
+            self.forms[index] = best
+
+    def affordable(self, scale: int, size: Number) -> bool:
+        return (math.ceil(size) * scale).bit_length() <= self.longest
+
+    def form(self, top: Terms, bias: Number = 0) -> Form | None:
+        """A weighted sum of nodes, if all that it adds up is exact."""
+        terms, offset = self._opened(top)
+        form = Form({}, offset + bias)
+        for arg, weight in terms.items():
+            if self.known(arg):
+                node = self.long.sized(self.scaled(arg, self.scale(arg)), self.size(arg) or 1)
+                part = weight if self.types[arg].whole else Fraction(weight) / self.scale(arg)
+                form.terms[node] = form.terms.get(node, 0) + part
+            elif arg in self.forms:
+                form = form.plus(self.forms[arg].times(weight))
+            else:
+                return None
+        return form
+
+    def _opened(self, top: Terms) -> tuple[Terms, Number]:
+        terms, bias = open_sums(self.graph, top)
+        # The row of a matrix gets its zeros back, so that its layer stays one product.
+        row = self.graph.nodes[max(top)] if len(top) == 1 else None
+        if row and len(row.args) == 1:
+            row = self.graph.nodes[row.args[0]]
+        if row and row.op == "sum" and terms.keys() < set(row.args) and all(map(self.known, row.args)):
+            terms = {arg: terms.get(arg, 0) for arg in row.args}
+        return terms, bias
+
+    def rounded(self, index: int, long: bool) -> int | None:
+        """A node that holds the float nearest to the value, or next to it, if the plain one may not."""
+        if index in self.twins and self.graph.nodes[index].op not in ("input", "const", "delay"):
+            scale = self.scale(index)
+            if scale > self.limit:
+                return self._add(Node("sum", (self.twins[index],), (ratio(1, scale),)))
+            return self._add(Node("div", (self.twins[index], self._add(Node("const", value=scale)))))
+        if long and self.types[index].grid is not None and not self.known(index):
+            form, size = self.form({index: 1}), self.types[index].magnitude
+            if form and form.terms and self.affordable(form.scale, size):
+                return self.long.as_float(*self.long.normal(form, size))
+        return None
 
     def _twin(self, index: int, node: int, common: int) -> None:
         factor = common // self.scale(index)
@@ -94,122 +177,52 @@ class Exact:
         self.twins[index] = (
             node if factor == 1 else self.add(Node("div", (node, self.add(Node("const", value=factor)))))
         )
-        if self.graph.types[index].whole:
+        if self.types[index].whole:
             self.plain[index] = self.twins.pop(index)
             self.unrounded.add(index)
 
-    def compare(self, op: str, index: int) -> int:
-        """`op` of the node: whether it is at least, above or at zero."""
-        node = self.graph.nodes[index]
-        if index in self.unrounded or (node.op != "sum" and index not in self.twins):
-            return self.add(Node(op, (self.plain[index],)))
-        if index in self.twins:
-            return self.add(Node(op, (self.twins[index],)))
-        if self.graph.types[index].grid is not None:
-            exact = self._on_grid(op, {index: 1}, node.bias_first)
-            if exact is not None:
-                return exact
-        return self._on_reals(op, index)
-
-    def argmax(self, args: tuple[int, ...]) -> int:
-        types = [self.graph.types[arg] for arg in args]
-        if all(kind.grid is not None for kind in types) and not self.unrounded.issuperset(args):
-            common = math.lcm(*map(self.scale, args))
-            if all(map(self.known, args)) and max(kind.magnitude for kind in types) * common <= self.limit:
-                return self.add(Node("argmax", tuple(self.scaled(arg, common) for arg in args)))
-            # The winner is the first of those that are at least as large as the most others.
-            duels = [[self._on_grid("step", {a: 1, b: -1} if a != b else {}) for b in args] for a in args]
-            if not any(None in row for row in duels):
-                wins = [Node("sum", tuple(n for n in row if n is not None), (1,) * len(row)) for row in duels]
-                return self.add(Node("argmax", tuple(map(self.add, wins))))
-        return self.add(Node("argmax", tuple(self.plain[arg] for arg in args)))
-
-    def _on_grid(self, op: str, top: Terms, bias_first: bool = False) -> int | None:
-        terms, offset = open_sums(self.graph, top)
-        if not all(map(self.known, terms)):
+    def compare(self, op: str, top: Terms, bias: Number) -> int | None:
+        """Whether `top + bias` is at least, above or at zero. None if it is not known exactly."""
+        (index, *others), bias_first = top, False
+        if not others and top[index] == 1 and not bias:
+            bias_first = self.graph.nodes[index].bias_first
+            if self.known(index):
+                return self.add(Node(op, (self.twins.get(index, self.plain[index]),)))
+        if any(self.types[arg].grid is None for arg in top) or (form := self.form(top, bias)) is None:
             return None
-        weights, bias, _ = self._whole(terms, offset)
-        unit = math.gcd(*weights) or abs(bias) or 1
-        if op == "zero" and bias % unit:
+        (*weights, offset), _ = integers([*form.terms.values(), form.bias])
+        unit = math.gcd(*weights) or abs(offset) or 1
+        if op == "zero" and offset % unit:
             return self.add(Node("const", value=0))
         # Between whole numbers, `> 0` is `>= 1`, and a bias can be rounded down.
-        weights, bias = [weight // unit for weight in weights], (bias - (op == "positive")) // unit
-        if self._reach(terms, weights, bias) <= self.limit:
-            return self.add(
-                Node("zero" if op == "zero" else "step", (self._sum(terms, weights, bias, bias_first),))
-            )
-        digit = self.bits - (sum(map(self.size, terms)) + 3).bit_length()
-        if digit < 1:
-            return None
-        at_least = self._long_step(terms, weights, bias, digit)
+        weights, offset = [weight // unit for weight in weights], (offset - (op == "positive")) // unit
+        nodes = tuple(form.terms)
+        if abs(offset) + sum(abs(w) * self.long.sizes[n] for n, w in zip(nodes, weights)) <= self.limit:
+            total = self.add(Node("sum" if nodes else "const", nodes, tuple(weights), offset, bias_first))
+            return self.add(Node("zero" if op == "zero" else "step", (total,)))
+        whole = Form(dict(zip(nodes, weights)), offset)
+        at_least = self.long.at_least_zero(whole)
         if op != "zero":
             return at_least
-        at_most = self._long_step(terms, [-weight for weight in weights], -bias, digit)
-        return self.add(Node("mul", (at_least, at_most)))
+        return self.add(Node("mul", (at_least, self.long.at_least_zero(whole.times(-1)))))
 
-    def _long_step(self, terms: Terms, weights: list[int], bias: int, digit: int) -> int:
-        """Adds one digit of every weight at a time and carries; the last carry has the sign of the whole."""
-        args = tuple(self.scaled(arg, self.scale(arg)) for arg in terms)
-        base = 1 << digit
-        carry: tuple[int, ...] = ()
-        for shift in range(0, max(abs(number) for number in (*weights, bias)).bit_length(), digit):
-            *digits, rest = (
-                ratio((abs(n) >> shift) % base * (1 if n > 0 else -1), base) for n in (*weights, bias)
-            )
-            total = self.add(
-                Node("sum", (*args, *carry), (*digits, *(Fraction(1, base) for _ in carry)), rest)
-            )
-            carry = (self.add(Node("floor", (total,))),)
-        return self.add(Node("step", carry))
-
-    def _on_reals(self, op: str, index: int) -> int:
-        """Whole weights, and the threshold rounded once and subtracted last."""
-        node = self.graph.nodes[index]
-        # `s >= max(s, t)` holds only if `s` is the very same float on both sides.
-        alone = len(node.args) == 1
-        terms, offset = open_sums(
-            self.graph, {index: 1}, lambda n: n == index or alone or n not in self.kinked, OPENED_TERMS
-        )
-        terms = self._with_zeros(index, terms)
-        tops, bottom = integers(list(terms.values()))
-        unit = math.gcd(*tops)
-        if not unit:
-            return self.add(Node("const", value=OPS[op].meaning(offset)))
-        if max(map(abs, tops)) // unit > self.limit:
-            return self.add(Node(op, (self.plain[index],)))
-        exact = Fraction(offset) * bottom / unit
-        with np.errstate(over="ignore"):
-            bias = self.float(to_float(exact))
-        if exact.denominator != 1 and bias.is_integer():
-            # Rounding must not put a whole-number sum on a tie that it is not on.
-            below = exact < Fraction(float(bias))
-            if op == "zero" or below == (op == "step"):
-                bias = np.nextafter(bias, self.float(-math.inf if below else math.inf))
-                if op == "zero" and bias.is_integer():
-                    bias = self.float(math.inf)
-        args, weights = tuple(self.plain[arg] for arg in terms), tuple(top // unit for top in tops)
-        shown = float(str(bias))
-        if len(args) > 1 and bias:
-            args, weights = (self.add(Node("sum", args, weights)),), (1,)
-        if weights == (1,) and not bias:
-            return self.add(Node(op, args))
-        return self.add(Node(op, (self.add(Node("sum", args, weights, shown)),)))
-
-    def _with_zeros(self, index: int, terms: Terms) -> Terms:
-        """The row of a matrix with its zero weights put back, so that its layer stays one product."""
-        nodes, types = self.graph.nodes, self.graph.types
-        row = nodes[index]
-        if len(row.args) == 1:
-            row = nodes[row.args[0]]
-        finite = (nodes[arg].op == "input" or types[arg].magnitude < self.limit for arg in row.args)
-        if row.op == "sum" and terms.keys() < set(row.args) and all(finite):
-            return {arg: terms.get(arg, 0) for arg in row.args}
-        return terms
+    def leaders(self, args: Sequence[int], sign: int, long: bool) -> list[int] | None:
+        """Exact nodes whose largest stand where those of `sign * args` do."""
+        if any(self.types[arg].grid is None for arg in args):
+            return None
+        common, size = math.lcm(*map(self.scale, args)), max(self.types[arg].magnitude for arg in args)
+        if self.unrounded.issuperset(args):
+            nodes = [self.plain[arg] for arg in args]
+        elif all(map(self.known, args)) and size * common <= self.limit:
+            nodes = [self.scaled(arg, common) for arg in args]
+        else:
+            forms = [form for arg in args if long and (form := self.form({arg: sign})) is not None]
+            return self.long.leaders(forms, size) if len(forms) == len(args) else None
+        return nodes if sign == 1 else [self.add(Node("sum", (node,), (-1,))) for node in nodes]
 
     def _whole(self, terms: Terms, bias: Number) -> tuple[list[int], int, int]:
         """Whole weights for the scaled terms, a whole bias, and what the sum was multiplied by."""
-        types = self.graph.types
-        weights = [w if types[arg].whole else Fraction(w) / self.scale(arg) for arg, w in terms.items()]
+        weights = [w if self.types[arg].whole else Fraction(w) / self.scale(arg) for arg, w in terms.items()]
         (*tops, offset), common = integers([*weights, bias])
         return tops, offset, common
 

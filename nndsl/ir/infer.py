@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from nndsl.ir.graph import Node
+from nndsl.ir.numbers import ratio
 from nndsl.ir.ops import OPS
 from nndsl.ir.types import REAL, Type, constant, join, weighted_sum
 
@@ -16,7 +17,19 @@ PATIENCE = 6
 
 
 def infer(nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, int]) -> list[Type]:
+    return infer_with_counters(nodes, inputs, delays, None)[0]
+
+
+def infer_with_counters(
+    nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, int], bits: int | None
+) -> tuple[list[Type], dict[int, int]]:
+    """The types, and a bound for each counter: a delay that stays on a grid while its range grows.
+
+    The types hold for as long as every counter keeps within its bound, which is chosen to leave room for
+    long runs in floats of this many `bits`. Without `bits`, a counter is an unbounded real.
+    """
     types: list[Type] = []
+    counters: dict[int, int] = {}
 
     def type_of(node: Node) -> Type:
         args = [types[arg] for arg in node.args]
@@ -33,7 +46,7 @@ def infer(nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, in
     for node in nodes:
         types.append(type_of(node))
     if not delays:
-        return types
+        return types, counters
 
     users = defaultdict(list)
     for index, node in enumerate(nodes):
@@ -49,10 +62,18 @@ def infer(nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, in
             old, new = types[index], type_of(nodes[index])
             if index in delays:
                 new = join(join(old, new), types[delays[index]])
+                if index in counters and new.grid is not None:
+                    new = Type(-counters[index], counters[index], ratio(1, new.scale))
                 changes[index] += new != old
                 if new != old and changes[index] > PATIENCE:
-                    low = -math.inf if new.low < old.low else old.low
-                    new = Type(low, math.inf if new.high > old.high else old.high)
+                    if bits and new.grid is not None and changes[index] <= 3 * PATIENCE:
+                        bound = counters.setdefault(index, _room(new, bits))
+                        new = Type(-bound, bound, ratio(1, new.scale))
+                    elif counters.pop(index, None):
+                        new = REAL
+                    else:
+                        low = -math.inf if new.low < old.low else old.low
+                        new = Type(low, math.inf if new.high > old.high else old.high)
             if new != old:
                 types[index] = new
                 for user in users[index]:
@@ -62,4 +83,14 @@ def infer(nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, in
                         queued.add(user)
                         heapq.heappush(sweep, user)
         sweep = sorted(later)
-    return types
+    return types, counters
+
+
+def _room(seen: Type, bits: int) -> int:
+    """The bound for a counter that has been seen to reach this far."""
+    reach = math.ceil(seen.magnitude) or 1
+    in_one_float = (1 << bits - 6) // seen.scale
+    if reach << bits // 5 <= in_one_float:
+        return min(in_one_float, reach << 32)
+    # A counter that follows another has its room already.
+    return reach if reach <= in_one_float and reach >> 32 else reach << 32

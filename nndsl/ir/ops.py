@@ -18,6 +18,7 @@ from nndsl.ir.numbers import EXACT_BITS, Number, gcd, ratio, tidy, to_float, too
 from nndsl.ir.types import BIT, REAL, Type, constant, discrete, join, real
 
 COMPARISONS = ("step", "positive", "zero")
+JUMPS = (*COMPARISONS, "argmax")
 DRAWS = ("normal", "logistic")
 
 

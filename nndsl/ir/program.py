@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nndsl.ir.graph import Graph, Neuron, Node
+from nndsl.ir.numbers import Number
 
 
 class State(NamedTuple):
-    """What one `delay` remembers: its value times `scale`, which keeps a sum of bits whole."""
+    """One float that is carried from tick to tick."""
 
     node: int
     next: int
-    scale: int
     delay: int
     """The node in the source graph."""
+    unit: Number = 1
+    """The delay's value is the sum of its states, each times its unit. An error bound has the unit 0."""
 
 
 @dataclass(eq=False)
@@ -23,14 +25,19 @@ class Program:
     graph: Graph
     dtype: str
     nodes: list[Node]
-    """The inputs come first. `state` leaves stand for the delays, and `floor` joins the operations."""
+    """The inputs come first. `state` leaves stand for the delays; `floor` and `decimal_sum` are new."""
     outputs: list[int]
     states: list[State]
+    """Those of one delay stand together, the largest unit first."""
     start: Program | None
     """Gives the states for the first tick, from that tick's inputs."""
     checks: dict[int, str]
     """The nodes where a NaN would show, each with its neuron. Every other operation passes a NaN on."""
     names: dict[int, Neuron]
+    filtered: bool = False
+    """Whether it has one more output, last: 1 where rounding may have decided a jump, and otherwise 0."""
+    compares_reals: bool = False
+    """Whether a change in an input's last digits can change a bit, a label or what is undefined."""
 
     @property
     def roots(self) -> list[int]:

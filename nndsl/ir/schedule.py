@@ -33,7 +33,7 @@ class Unit(NamedTuple):
 
 class Group(NamedTuple):
     kind: str
-    """`dense` (shared sources, no scale), `sparse`, `map` (one source, no sum), `pair`, or `draw`."""
+    """`dense` (shared sources, no scale), `sparse`, `map` (one source, no sum), `pair`, `draw`, or `decimal`."""
     op: str
     """Empty for none."""
     units: list[Unit]
@@ -80,6 +80,9 @@ def schedule(program: Program) -> Schedule:
         if node.op in DRAWS:
             found.append(("draw", node.op, Unit(index, bias=node.value)))
             continue
+        if node.op == "decimal_sum":
+            found.append(("decimal", "", Unit(index, node.args, node.weights, node.value)))
+            continue
         if node.op != "sum" and len(node.args) == 2:
             found.append(("pair", node.op, Unit(index, node.args)))
             continue
@@ -113,7 +116,7 @@ def _groups(units: list[tuple[str, str, Unit]]) -> list[Group]:
         if (level := depths.get(unit.sources)) is None:
             level = depths[unit.sources] = 1 + max(map(levels.__getitem__, unit.sources), default=0)
         levels[unit.target] = level
-        groups[level, kind, op, unit.sources if kind == "dense" else ()].append(unit)
+        groups[level, kind, op, unit.sources if kind in ("dense", "decimal") else ()].append(unit)
     return [
         Group(kind, op, sorted(members, key=lambda unit: len(unit.sources)))
         for (_, kind, op, _), members in sorted(groups.items(), key=lambda item: item[0][:3])

@@ -76,7 +76,7 @@ def columns(
 def _as_counted(graph: Graph, rows: Counted) -> list[Type]:
     """Here a real input takes just two values, and knowing that keeps sums exact in floats."""
     kinds = graph.types[: len(graph.input_nodes)]
-    for field, levels in zip(rows.counting.fields, rows.counting.levels) if rows.whole else ():
-        if not field.labels:
+    for field, levels in zip(rows.counting.fields, rows.counting.levels):
+        if not field.labels and all(isinstance(level, int) and abs(level) < 2**24 for level in levels):
             kinds[field.nodes[0]] = Type(levels[0], levels[-1], levels[-1] - levels[0])
     return kinds

@@ -17,12 +17,12 @@ from nndsl.backends.ports import chosen_nodes
 from nndsl.formats.tables import Heading
 from nndsl.ir.graph import Graph, Neuron, Port, fields, work
 from nndsl.ir.numbers import Array
-from nndsl.ir.types import Type
 from nndsl.tabulate.rows import BATCH_CELLS, Rows
 
 EXACT_WORK = 300_000
 """Terms times rows: about what the interpreter does in the time that another back end takes to start."""
 EXACT_BATCH = 256
+LEAST_BATCH = 64
 
 
 @dataclass
@@ -45,18 +45,19 @@ class Evaluation:
         """Batches of the inputs' columns, and of those that are shown."""
         roots, count, backend = chosen_nodes(shown), self.rows.count, self.compiled.backend
         small = count is not None and count * work(self.graph.nodes) <= EXACT_WORK
-        if backend == "interpreter" or (backend == "auto" and (small or not self.rows.whole)):
+        if backend == "interpreter" or (backend == "auto" and small) or not self.rows.fit_floats:
             for given, values in self.exactly(roots):
                 yield given, [np.array([row[root] for row in values], object) for root in roots]
             return
         engine, state = self.compiled.engine(roots), None
-        for count, given in self.rows.batches(max(64, BATCH_CELLS // (len(self.inputs) + len(roots))), False):
+        size = max(LEAST_BATCH, BATCH_CELLS // (len(self.inputs) + len(roots)))
+        for count, given in self.rows.batches(size, False):
             x, out = one_hot(self.inputs, given, count), np.empty((count, len(roots)), engine.out_dtype)
             with self._placed():
                 state = engine.run(self._shaped(x), self._shaped(out), state, self._now())
             self.done += count
             self.report(self.rows.fraction(self.done))
-            yield given, [_on_grid(column, self.graph.types[root]) for column, root in zip(out.T, roots)]
+            yield given, list(out.T)
 
     def exactly(self, roots: Iterable[int]) -> Iterator[tuple[list[Array], list[Values]]]:
         """Batches of the inputs' columns, and of every value in each row."""
@@ -89,13 +90,6 @@ class Evaluation:
             yield
         except RowError as fault:
             raise fault.at(self.rows.place(fault.row + fault.tick, fault.column)) from None
-
-
-def _on_grid(column: Array, kind: Type) -> Array:
-    """A sum of bits such as 0.1 + 0.7 - 0.8 is put back where it lies on paper."""
-    if kind.grid is None or column.dtype.kind != "f" or max(1, kind.magnitude) * kind.scale > 2**40:
-        return column
-    return (np.rint(column.astype(np.float64) * kind.scale) / kind.scale).astype(column.dtype)
 
 
 def headings(ports: Sequence[Port], rule: bool = False) -> list[Heading]:

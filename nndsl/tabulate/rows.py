@@ -20,7 +20,7 @@ from nndsl.formats.label_lists import read_labels
 from nndsl.frontend import text
 from nndsl.ir.counting import Counting
 from nndsl.ir.graph import Graph, Port, fields
-from nndsl.ir.numbers import Array, Number, floats
+from nndsl.ir.numbers import Array, Number, decimal, floats, to_float
 
 BATCH_CELLS = 1 << 20
 
@@ -28,8 +28,8 @@ BATCH_CELLS = 1 << 20
 class Rows(Protocol):
     count: int | None
     """None if it is not known beforehand."""
-    whole: bool
-    """Whether floats hold every value as it was given."""
+    fit_floats: bool
+    """Whether every value is the shortest decimal for some float64, which can then stand for it."""
 
     def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
         """Each batch with its number of rows, since a network may have no inputs."""
@@ -47,8 +47,9 @@ def _column(values: Sequence[Number], exact: bool) -> Array:
     return np.array(values, np.int8) if small else floats(values)
 
 
-def _are_whole(columns: Sequence[Sequence[Number]]) -> bool:
-    return all(isinstance(value, int) and abs(value) < 2**24 for column in columns for value in column)
+def _fit_floats(columns: Sequence[Sequence[Number]]) -> bool:
+    values = {value for column in columns for value in column}
+    return all(abs(value) < 1e308 and decimal(repr(to_float(value))) == value for value in values)
 
 
 class Typed(Rows):
@@ -68,7 +69,7 @@ class Typed(Rows):
             if len(values) not in (1, self.count):
                 title = f"`{name}` has {len(values)} values, for {counted(self.count, unit)}"
                 raise error(title, hint=f"give each input a value for every {unit}, or one for all")
-        self.whole = _are_whole(self.columns)
+        self.fit_floats = _fit_floats(self.columns)
 
     def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
         assert self.count is not None
@@ -134,7 +135,7 @@ class Counted(Rows):
     def __init__(self, counting: Counting) -> None:
         self.counting = counting
         self.count: int | None = self.counting.count
-        self.whole = _are_whole(self.counting.levels)
+        self.fit_floats = _fit_floats(self.counting.levels)
 
     def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
         counting = self.counting
@@ -153,7 +154,7 @@ class FromFile(Rows):
     data: DataFile
     most: int | None = None
     count: int | None = None
-    whole: bool = True
+    fit_floats: bool = True
 
     def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
         left = math.inf if self.most is None else self.most

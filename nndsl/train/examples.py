@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nndsl.backends import arrays
-from nndsl.backends.auto import AutoEngine
+from nndsl.backends.auto import make_engine
 from nndsl.backends.engine import Clock, as_written, check_inputs
 from nndsl.backends.errors import RowError
 from nndsl.columns import match_columns
@@ -47,7 +47,7 @@ class Examples:
 
     def runner(self, graph: Graph, nodes: Sequence[int]) -> Callable[[int], Array]:
         """From a seed to these nodes on every row, for any graph with these inputs."""
-        engine = AutoEngine(graph, nodes, "float64", 1)
+        engine = make_engine("auto", graph, nodes, "float64", 1)
 
         def run(seed: int) -> Array:
             out = np.empty((1, len(self.x), len(nodes)), engine.out_dtype)

@@ -10,15 +10,14 @@ from threading import Thread
 
 import numpy as np
 
-from nndsl.backends.engine import Clock, FloatEngine, Suspect
+from nndsl.backends.engine import Clock
+from nndsl.backends.floats import Attempt, Job, Runner, Suspect
 from nndsl.backends.native import driver, jit, plans, sequence
 from nndsl.backends.native.bitwise import Bitwise
 from nndsl.backends.native.circuit import Circuit, Unsuitable
 from nndsl.backends.native.driver import Plan
 from nndsl.backends.native.emit import ELEMENTS
 from nndsl.backends.native.sequence import Sequential
-from nndsl.ir.graph import Graph
-from nndsl.ir.lower import lower
 from nndsl.ir.numbers import Array
 from nndsl.ir.ops import DRAWS
 from nndsl.ir.program import Program
@@ -33,20 +32,22 @@ CONVERTED_BYTES = 1 << 19
 SHARES = 12
 FEW_ROWS = 4
 STRAIGHT_TERMS = 1500
+SHORT_FLOATS = frozenset([np.float16, np.float32])
 
 
-class NativeEngine(FloatEngine):
-    """Each plan is made when it is first needed."""
+class NativeRunner(Runner):
+    """Each plan is made when it is first needed. `as_circuit` lets a network of bits be compiled to gates."""
 
-    def __init__(self, graph: Graph, roots: Sequence[int], dtype: str, threads: int = 1) -> None:
-        super().__init__(graph, roots, dtype, threads)
-        self.target = jit.host()
+    def __init__(self, job: Job, as_circuit: bool) -> None:
+        super().__init__(job)
+        self.as_circuit, self.threads, self.target = as_circuit, job.threads, jit.host()
+        self.out_dtype = np.dtype("int8" if job.int8 else job.dtype)
         self.out = ELEMENTS[self.out_dtype.name]
-        self.work = sum(len(node.args) + 4 for node in graph.nodes) + 4 * len(roots)
+        self.work = sum(len(node.args) + 4 for node in job.graph.nodes) + 4 * len(job.roots)
 
-    @cached_property
-    def program(self) -> Program:  # type: ignore[override]
-        return lower(self.graph, self.roots, self.dtype)
+    @property
+    def program(self) -> Program:
+        return self.job.program
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -54,8 +55,10 @@ class NativeEngine(FloatEngine):
 
     @cached_property
     def bitwise(self) -> Bitwise | None:
+        if not self.as_circuit or (self.graph.delays and self.program.filtered):
+            return None
         try:
-            return Bitwise(Circuit(self.graph, self.roots), self.target) if self.as_circuit else None
+            return Bitwise(Circuit(self.graph, self.roots), self.target)
         except Unsuitable:
             return None
 
@@ -90,7 +93,13 @@ class NativeEngine(FloatEngine):
             self.target, partial(sequence.on_floats, schedule=self.schedule, out=self.out)
         ), self.dtype
 
-    def attempt(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
+    def attempt(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Attempt:
+        # A circuit is exact, so it has no flag.
+        if x.shape[1] > FEW_ROWS and not self.graph.delays and self.bitwise:
+            return Attempt(self.compute(x, out, state, clock), None)
+        return super().attempt(x, out, state, clock)
+
+    def compute(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
         ticks, rows, _ = x.shape
         plan: Plan | Sequential
         if rows > FEW_ROWS:
@@ -185,7 +194,8 @@ class NativeEngine(FloatEngine):
         plan, entry = self.rows, (driver.run_one,)
         call, address = driver.ONE(jit.addresses(self.target, [entry])[entry]), ctypes.c_void_p(plan.address)
         dtype, out_dtype, inputs = np.dtype(self.dtype), self.out_dtype, len(self.graph.input_nodes)
-        shapes = {(inputs,): (len(self.roots),), (1, inputs): (1, len(self.roots))}
+        width = len(self.program.outputs)
+        shapes = {(inputs,): (width,), (1, inputs): (1, width)}
         pack, pointer = struct.Struct(f"{inputs}{dtype.char}").pack, (ctypes.c_char * 1).from_buffer
         ndarray, empty = np.ndarray, np.empty
 
@@ -204,7 +214,18 @@ class NativeEngine(FloatEngine):
                 return None
             return None if call(address, row, pointer(out.data)) else out
 
-        return one_row
+        def unless_in_doubt(x: object) -> Array | None:
+            # Shorter floats stand for their own shortest decimals, which the usual route finds.
+            kinds = {x.dtype.type} if type(x) is ndarray else set(map(type, x)) if type(x) in (list, tuple) else ()  # type: ignore[call-overload]
+            if not SHORT_FLOATS.isdisjoint(kinds) or (out := one_row(x)) is None:
+                return None
+            if not filtered:
+                return out
+            return None if out.item(-1) else out[..., :-1]
+
+        filtered = self.program.filtered
+        careful = filtered or (self.program.compares_reals and self.dtype == "float64")
+        return unless_in_doubt if careful else one_row
 
 
 def _converted(x: Array, dtype: str) -> Array:

@@ -210,6 +210,14 @@ def tables_body(
 
 def _entry(group: Group, first: int, line: dict[int, int], program: Program) -> list[str]:
     units = group.units
+    if group.kind == "decimal":
+        rows = np.array([[*unit.weights, unit.bias] for unit in units], object)
+        sources = _words([line[node] for node in units[0].sources])
+        return [
+            f"    _Step({first}, DecimalSums([",
+            *text.whole_rows(rows, " " * 8),
+            *text.listed("]), layer=True, sources=[", sources, "]),", "    "),
+        ]
     fields = {
         "sources": [
             [line[node] for node in unit.sources] for unit in units[: 1 if group.kind == "dense" else None]

@@ -56,7 +56,7 @@ class Arrays:
             self.users[numbers.tobytes()] = name
 
     def name(self, values: Array, wanted: str) -> str:
-        key = values.shape, values.tobytes()
+        key = values.shape, repr(values.tolist()).encode() if values.dtype == object else values.tobytes()
         if key not in self.found:
             self.found[key] = self.names.new(self.users.get(key[1], wanted))
             self.values[self.found[key]] = values
@@ -77,8 +77,9 @@ class Writer:
         # The rows of a matrix product are together one use of its vector.
         seen = set()
         for node in self.nodes:
-            if node.op != "sum" or len(node.args) == 1 or node.args not in seen:
-                seen.add(node.args if node.op == "sum" else ())
+            row = node.op in ("sum", "decimal_sum")
+            if not row or len(node.args) == 1 or node.args not in seen:
+                seen.add(node.args if row else ())
                 self.uses.update(node.args)
         self.written: set[int] = set()
         self.covered: set[int] = set()
@@ -167,6 +168,8 @@ class Writer:
             name, position = self.places[index]
             return name, position if position is None else position - at
         node = self.nodes[index]
+        if node.op == "decimal_sum":
+            return node.op, node.args
         wide = len(node.args) > (8 if node.op == "sum" else FEW) or node.op == "argmax"
         return node.op, len(node.args), (node.args if node.op == "sum" else index) if wide else None
 
@@ -197,6 +200,10 @@ class Writer:
             streams = np.array([node.value for node in nodes], np.uint64)
             stream = self.arrays.name(streams, f"{self.owner}_streams") if nodes[1:] else hex(streams[0])
             return Code(f"{op}({stream}, clock).astype(DTYPE)", tall=True)
+        if op == "decimal_sum":
+            rows = np.array([[*node.weights, node.value] for node in nodes], object)
+            call = f"{self.arrays.name(rows, f'{self.owner}_sums')}({', '.join(self.parts(args))})"
+            return Code(call, tall=True) if nodes[1:] else Code(f"{call}[0]")
         if op == "argmax":
             return Code(f"argmax({self.vector(args)})")
         if len(args) > FEW:

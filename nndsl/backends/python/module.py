@@ -20,15 +20,18 @@ from nndsl.backends.python import bodies, runtime, text
 from nndsl.backends.python.expressions import Arrays
 from nndsl.diagnostics import printable
 from nndsl.ir.graph import Graph
-from nndsl.ir.lower import lower
+from nndsl.ir.lower import Ties, lower
 from nndsl.ir.ops import DRAWS
 from nndsl.ir.program import Program
+from nndsl.ir.types import REAL
 
 SEAL = "# Once this file is edited, `nndsl compile` will not replace it unasked: "
 BLOCK_BYTES = 1 << 27
 IMPORTS = {
+    "math": "import math",
     "operator": "import operator",
     "secrets": "import secrets",
+    "Fraction": "from fractions import Fraction",
     "Any": "from typing import Any",
     "np": "\nimport numpy as np\nfrom numpy.typing import ArrayLike, NDArray",
 }
@@ -39,7 +42,8 @@ LOCALS = ("inputs", "state", "clock", "classes", "values", "entry", "at", "neuro
 def module_source(graph: Graph, dtype: str) -> str:
     """The same text on every run."""
     chosen = chosen_nodes(graph.outputs)
-    program = lower(graph, [*graph.output_nodes, *chosen * (not graph.delays)], dtype)
+    roots = graph.output_nodes if graph.delays else [*graph.output_nodes, *chosen]
+    program = lower(graph, roots, dtype, Ties.DECIMAL if dtype == "float64" else Ties.ROUNDED)
     module = _Module(program, len(graph.output_nodes), whole_outputs(graph, graph.output_nodes))
     tables = [line for name, values in module.arrays.values.items() for line in text.array(name, values)]
     return _sealed(module.source(["simulate"] if graph.delays else ["forward", "evaluate"], tables))
@@ -146,6 +150,13 @@ class _Module:
             *_returned(first, "    "),
         ]
 
+    @property
+    def _widens(self) -> bool:
+        """Whether a float32 input must be read as its shortest decimal, and not just converted."""
+        graph = self.graph
+        ranged = any(kind.grid is None and kind != REAL for kind in graph.types[: len(graph.input_nodes)])
+        return self.program.dtype == "float64" and (self.program.compares_reals or ranged)
+
     def _settings(self) -> list[str]:
         graph, program = self.graph, self.program
         nodes = program.nodes + (program.start.nodes if program.start else [])
@@ -156,6 +167,7 @@ class _Module:
         block = max(1, min(block, BLOCK_BYTES // (self.values * np.dtype(program.dtype).itemsize)))
         lines = [f"_BLOCK = {block}", f"_RANDOM = {any(node.op in DRAWS for node in nodes)}"]
         lines.append(f"_LAYOUT = {text.string('K' if all(port.vector for port in graph.inputs) else 'C')}")
+        lines.append(f"_READ = {'widened' if self._widens else 'np.asarray'}")
         lines += text.listed("_INPUT_TYPES = [", map(text.literal, input_types(graph, program.dtype)), "]")
         for name, ports in (("_INPUT_PORTS", graph.inputs), ("_OUTPUT_PORTS", graph.outputs)):
             items = (f"{text.string(k)}: {text.literal(v)}" for k, v in port_forms(graph, ports).items())
@@ -176,6 +188,10 @@ class _Module:
         known = _runtime()
         code = re.sub(r'#.*|""".*', "", "\n".join([*self.code, *(s for s in self.steps if "_Step(" in s)]))
         waiting = [*entries, *re.findall(r"(?<![\w.\"])\w+(?=[(,])", code)]
+        if any(values.dtype == object for values in self.arrays.values.values()):
+            waiting.append("DecimalSums")
+        if self._widens:
+            waiting.append("widened")
         used: set[str] = set()
         while waiting:
             if (name := waiting.pop()) not in used:

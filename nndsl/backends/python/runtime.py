@@ -6,9 +6,11 @@ below are defined by each module.
 
 from __future__ import annotations
 
+import math
 import operator
 import secrets
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ _INPUT_TYPES: list[tuple[int, int, str, float, float]]
 _BLOCK: int
 _RANDOM: bool
 _LAYOUT: Any
+_READ: Callable[[Any], Array]
 network: Callable[..., Any]
 start: Callable[..., Any]
 
@@ -45,7 +48,8 @@ def evaluate(seed: int | None = None, /, **inputs: Any) -> dict[str, Any]:
         raise TypeError("`evaluate` takes its inputs by name, as in `evaluate(x=1)`")
     if "seed" not in _INPUT_PORTS:
         seed = inputs.pop("seed", seed)
-    rows, shape = _gather(_INPUT_PORTS, inputs)
+    given = {name: _READ(_unmasked(value)) for name, value in inputs.items()}
+    rows, shape = _gather(_INPUT_PORTS, given)
     sizes = [n if isinstance(n, int) else 1 for n, _ in _OUTPUT_PORTS.values()]
     out = np.empty((len(rows), sum(sizes)), DTYPE)
     _forward(rows, out, seed, 0, True, 0)
@@ -109,13 +113,26 @@ class _Fault(Exception):
 
 
 def _numbers(X: ArrayLike, names: tuple[str, ...], axes: int) -> Array:
-    if hasattr(X, "columns"):
-        frame: Any = X
-        if not set(names) <= set(frame.columns):
+    frame: Any = X
+    # One row of a data frame has its names in its index.
+    one_row = hasattr(X, "to_frame") and not hasattr(X, "columns")
+    found = getattr(frame, "index" if one_row else "columns", ())
+    found = getattr(frame, "column_names", found)
+    if any(isinstance(name, str) for name in found):
+        if not set(names) <= set(found):
             hint = "for a column of labels, call `evaluate(**columns)`"
             raise ValueError(f"the data frame needs {', '.join(names)}; {hint}")
-        X = np.column_stack([frame[name] for name in names])
-    array = np.asarray(X)
+        X = np.stack([_READ(frame[name]) for name in names], axis=-1)
+    return _shaped(_unmasked(X), names, axes)
+
+
+def _unmasked(X: ArrayLike) -> Array:
+    if np.any(getattr(X, "_mask", False)):
+        raise ValueError("an input is masked, and so has no value")
+    return np.asarray(X)
+
+
+def _shaped(array: Array, names: tuple[str, ...], axes: int) -> Array:
     if array.dtype.kind not in "biufO":
         raise ValueError(f"the inputs must be real numbers, not {array.dtype}")
     if array.ndim not in (axes - 1, axes) or array.shape[-1] != len(names):
@@ -126,7 +143,7 @@ def _numbers(X: ArrayLike, names: tuple[str, ...], axes: int) -> Array:
 
 def _checked(block: Array) -> Array:
     """The block with one line for each input, once each is found within its type."""
-    inputs = np.asarray(block.T, DTYPE, order=_LAYOUT)
+    inputs = np.asarray(_READ(block).T, DTYPE, order=_LAYOUT)
     for first, stop, kind, low, high in _INPUT_TYPES if len(block) else ():
         x = inputs[first:stop]
         if kind == "real":
@@ -205,6 +222,7 @@ class _Step:
 
     def __init__(self, first: int, function: Any, **tables: Any) -> None:
         self.first, self.function = first, function
+        self.layer = tables.pop("layer", False)
         self.streams, self.neurons = (
             tables.pop("streams", []),
             tables.pop("neurons", []),
@@ -217,6 +235,8 @@ def _run_step(values: Array, step: _Step, clock: Any) -> None:
     numbers, taken = step.numbers, values.take(step.sources, axis=0)
     if step.streams:
         result = step.function(step.streams, clock)
+    elif step.layer:
+        result = step.function(taken[0])
     elif "weights" not in numbers and taken.shape[1] == 2:
         result = step.function(taken[:, 0], taken[:, 1])
     else:
@@ -236,6 +256,53 @@ def _run_step(values: Array, step: _Step, clock: Any) -> None:
         if step.function:
             result = step.function(result)
     values[step.first : step.first + len(result)] = result
+
+
+def widened(values: ArrayLike) -> Array:
+    """Shorter floats as float64 with the same shortest decimals, so 0.1 stays 0.1."""
+    short = np.asarray(values)
+    if short.dtype.kind != "f" or short.itemsize >= 8:
+        return short
+    flat = short.ravel()
+    wide = flat.astype(np.float64)
+    left = np.flatnonzero((flat != np.rint(flat)) | (np.abs(wide) > 2048))
+    with np.errstate(all="ignore"):
+        # Within this range the powers of ten are exact, and so a quotient is right.
+        usual = left[(np.abs(wide[left]) > 1e-13) & (np.abs(wide[left]) < 1e3)]
+        others = np.setdiff1d(left, usual, assume_unique=True)
+        first = -np.floor(np.log10(np.abs(wide[usual]))).astype(int)
+        powers = np.array([10**places for places in range(23)], np.float64)
+        for digits in range(np.finfo(short.dtype).precision, 10):
+            power = powers[first + digits - 1]
+            tried = np.rint(wide[usual] * power) / power
+            fits = tried.astype(short.dtype) == flat[usual]
+            wide[usual[fits]] = tried[fits]
+            usual, first = usual[~fits], first[~fits]
+    wide[others] = flat[others].astype(str).astype(np.float64)
+    return wide.reshape(short.shape)
+
+
+class DecimalSums:
+    """Sums with the signs that they have on paper. A row: whole weights, then a bias."""
+
+    def __init__(self, rows: list[list[int]]) -> None:
+        self.exact = np.array(rows, object)
+        largest = np.abs(self.exact).max(axis=1, keepdims=True)
+        self.rounded = (self.exact / largest).astype(np.float64)
+        self.slack = np.abs(self.rounded) * (len(rows[0]) + 3) * 2.0**-52 + 1e-300
+
+    def __call__(self, *inputs: Array) -> Array:
+        """Where rounding could decide, inputs count as their shortest decimals."""
+        x = join(*inputs, 1)
+        sums: Array = self.rounded @ x
+        sure = (np.abs(sums) > self.slack @ np.abs(x)) & np.isfinite(sums)
+        if len(rows := np.flatnonzero(~sure.all(axis=0))):
+            values, places = np.unique(x[:, rows], return_inverse=True)
+            decimals = [Fraction(str(value)) for value in values]
+            scale = math.lcm(*(value.denominator for value in decimals))
+            whole = np.array([int(value * scale) for value in decimals], object)
+            sums[:, rows] = np.sign(self.exact @ whole[places.reshape(len(x), -1)])
+        return sums
 
 
 def constant(value: float) -> Array:

@@ -101,8 +101,14 @@ def assignment(target: str, value: str, note: str = "") -> list[str]:
     return [*notes, line]
 
 
+def whole_rows(values: Array, indent: str) -> list[str]:
+    return [line for row in values.tolist() for line in listed("[", map(str, row), "],", indent)]
+
+
 def array(name: str, values: Array) -> list[str]:
     """A constant of the module. A matrix of one column is written flat."""
+    if values.dtype == object:
+        return [f"{name} = DecimalSums([", *whole_rows(values, "    "), "])"]
     kind = "DTYPE" if values.dtype.kind == "f" else '"u8"'
     spell = number if values.dtype.kind == "f" else str
     if values.ndim == 1 or values.shape[1] == 1:

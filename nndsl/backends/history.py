@@ -1,0 +1,62 @@
+"""The inputs that a run has had so far, kept so that it can be replayed exactly."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+
+from nndsl.diagnostics import error
+from nndsl.ir.numbers import Array
+
+BYTES_IN_MEMORY = 1 << 24
+
+
+class History:
+    """A long one goes to a temporary file, so that memory does not grow with the length of a run."""
+
+    def __init__(self) -> None:
+        self.ticks = 0
+        self._kept: list[tuple[int, Array | int]] = []
+        """For each batch: how many ticks, and the inputs or where they stand in the file."""
+        self._last: Array | None = None
+        self._bytes = 0
+        self._file: IO[bytes] | None = None
+
+    def append(self, x: Array, keep: bool = True) -> None:
+        """Takes (ticks, rows, inputs). The batch is only stored once another follows, since often none does."""
+        if self._last is not None:
+            self._store(self._last)
+        self._last = x if keep else None
+        self.ticks += len(x)
+
+    def _store(self, x: Array) -> None:
+        held = x[:1].copy() if (x == x[:1]).all() else x
+        self._bytes += held.nbytes
+        if self._bytes <= BYTES_IN_MEMORY:
+            self._kept.append((len(x), held))
+            return
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._kept.append((len(x), self._file.seek(0, 2)))
+            np.save(self._file, held)
+        except OSError as fault:
+            raise error(f"cannot keep the inputs of this run in a temporary file: {fault.strerror}") from None
+
+    def batches(self, start: int) -> Iterator[Array]:
+        """From this tick on."""
+        last = [] if self._last is None else [(len(self._last), self._last)]
+        for count, held in [*self._kept, *last]:
+            if start < count:
+                if isinstance(held, int):
+                    assert self._file
+                    self._file.seek(held)
+                    held = np.load(self._file)
+                yield np.broadcast_to(held, (count, *np.shape(held)[1:]))[max(start, 0) :]
+            start -= count
+
+    def __del__(self) -> None:
+        if self._file:
+            self._file.close()
