@@ -47,7 +47,9 @@ def _exact_nodes(graph, on_inputs):
             args = [*node.args, *([graph.delays[index]] if index in graph.delays else [])]
             whole = all(isinstance(number, int) for number in node.weights)
             # A counter stays on its grid if it is fed back with whole weights.
-            counter = node.op in rational - {"mul", "square"} and graph.delays and _counts(graph, index, whole)
+            counter = (
+                node.op in rational - {"mul", "square"} and graph.delays and _counts(graph, index, whole)
+            )
             if not counter or not exact.issuperset(args):
                 exact.discard(index)
         changed = len(exact) < before
@@ -187,7 +189,7 @@ def _command_agrees(net, x, backend):
         data.write_text("\n".join(",".join(map(str, row)) for row in [graph.input_names, *rows.tolist()]))
         words = ["simulate" if graph.delays else "run", source, "--data", data, "-o", result]
         with mock.patch.object(evaluation, "BATCH_CELLS", 0), mock.patch.object(evaluation, "LEAST_BATCH", 5):
-            status = _nndsl(*words, "--backend", backend, "--seed", 1)
+            status = run_command(*words, "--backend", backend, "--seed", 1)
         assert (status == 0) == (None not in traces), f"status {status} at {rows.tolist()}\n{net.source}"
         if status:
             return
@@ -198,7 +200,7 @@ def _command_agrees(net, x, backend):
     _near(f"the command on {backend}", np.array(got), wanted, doubt, net, rows)
 
 
-def _nndsl(*words):
+def run_command(*words):
     with mock.patch("sys.argv", ["nndsl", *map(str, words)]), contextlib.redirect_stderr(io.StringIO()):
         try:
             cli.main()
@@ -241,7 +243,7 @@ def _targets_agree(net, x, traces):
     graph, compared = net.ir, 0
     random = any(node.op in DRAWS for node in graph.nodes)
     for dtype, bits in (("float64", 53), ("float32", 24)):
-        expected = {}
+        expected, fits = {}, np.abs(x).max(axis=(0, 2), initial=0) <= np.finfo(dtype).max
         for on_inputs in (False, True):
             exact, grid = _exact_nodes(graph, on_inputs), _exact_nodes(graph, False)
             sure = {
@@ -250,7 +252,9 @@ def _targets_agree(net, x, traces):
                 if node.op in JUMPS and (grid if node.op == "argmax" else exact).issuperset(node.args)
             }
             found = [ticks and _expected(graph, ticks, graph.output_nodes, bits, sure) for ticks in traces]
-            expected[on_inputs] = {row: own for row, own in enumerate(found) if own and not own[2]}
+            expected[on_inputs] = {
+                row: own for row, own in enumerate(found) if own and not own[2] and fits[row]
+            }
         compared += len(expected[False])
         for name, runner, on_inputs in _targets(net, dtype):
             rows = list(expected[on_inputs])

@@ -2,8 +2,9 @@
 
     python tests/fuzz.py TARGET FOLDER -max_total_time=600
 
-TARGET is nn, formula, bench, blif, pla, json or backends. FOLDER keeps the inputs that reached new code, and
-is best seeded with real files. Each kind of failure is saved beside it once, and the run goes on.
+TARGET is nn, formula, bench, blif, pla, json, backends or ties. FOLDER keeps the inputs that reached new
+code, and is best seeded with real files. Each kind of failure is saved beside it once, and the run
+goes on.
 """
 
 import copy

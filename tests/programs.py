@@ -287,7 +287,8 @@ def inputs_for(net, shape, seed=0):
 def module_of(net, dtype="float64"):
     net = nndsl.parse(net) if isinstance(net, str) else net
     module = types.ModuleType("generated")
-    exec(compile(net.to_python(dtype), "generated.py", "exec"), module.__dict__)
+    with np.errstate(over="ignore"):  # A weight may be too large for float32.
+        exec(compile(net.to_python(dtype), "generated.py", "exec"), module.__dict__)
     return module
 
 

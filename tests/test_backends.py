@@ -3,12 +3,11 @@
 import math
 import os
 import random
-from contextlib import suppress
 
 import numpy as np
 import pytest
 from agreement import agree_everywhere
-from programs import anything, inputs_for, module_of, on_bits, on_reals, runners
+from programs import anything, inputs_for, module_of, on_bits, on_reals, runners, with_ties
 
 import nndsl
 from nndsl.backends.native import engine
@@ -64,8 +63,19 @@ def test_bits_over_ticks(seed):
 def test_anything(seed):
     compared = 0
     for rng in map(random.Random, range(10 * seed, 10 * seed + 10)):
-        with suppress(nndsl.Error):  # As for `log(-1)` among its constants.
-            compared += agree_everywhere(nndsl.parse(anything(rng)))
+        try:
+            net = nndsl.parse(anything(rng))
+        except nndsl.Error:  # As for `log(-1)` among its constants.
+            continue
+        compared += agree_everywhere(net)
+    assert compared > 20
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_ties(seed):
+    compared = 0
+    for at in range(10 * seed, 10 * seed + 10):
+        compared += agree_everywhere(nndsl.parse(with_ties(random.Random(at))), at)
     assert compared > 20
 
 

@@ -118,8 +118,8 @@ def test_small_integers_are_widened_before_they_are_added():
     assert module.forward(np.ones((2, 300), np.int8)).tolist() == [[1], [1]]
 
 
-@pytest.mark.parametrize("kind", ["real", "bit"])
-def test_zeros_do_not_break_up_a_layer(kind):
+@pytest.mark.parametrize("kind, line", [("real", "step(h_sums(x))"), ("bit", "h_weights @ x + h_bias")])
+def test_zeros_do_not_break_up_a_layer(kind, line):
     source = f"input x[3]: {kind}\nlayer h = step([[1, 0, 2], [0.1, 0.3, 0.5], [0, 0, 1]] @ x + [0, 1, -0.5])"
-    assert "h_weights @ x + h_bias" in nndsl.parse(source).to_python()
+    assert line in nndsl.parse(source).to_python()
     assert module_of(source).forward([[0, 1, 0], [1, 0, 1]]).tolist() == [[1, 1, 0], [1, 1, 1]]

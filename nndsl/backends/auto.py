@@ -21,7 +21,11 @@ CIRCUIT_ROWS, SMALL_CIRCUIT_TERMS = 300_000, 1000
 def make_engine(backend: str, graph: Graph, roots: Sequence[int], dtype: str, threads: int) -> Engine:
     if backend == "interpreter":
         return InterpreterEngine(graph, roots, dtype)
-    runners: dict[str, Callable[[Job], Runner]] = {"auto": AutoRunner, "numpy": NumpyRunner, "native": _native}
+    runners: dict[str, Callable[[Job], Runner]] = {
+        "auto": AutoRunner,
+        "numpy": NumpyRunner,
+        "native": _native,
+    }
     kind = SequenceEngine if graph.delays else FilteredEngine
     return kind(graph, roots, dtype, threads, runners[backend])
 

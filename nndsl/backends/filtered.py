@@ -88,7 +88,7 @@ class FilteredEngine(Engine):
         except Suspect:
             return self._in_halves(self._checked(x, clock), out, clock)
         if doubts is not None and doubts.any():
-            self._decide(x, out, *np.nonzero(doubts), clock)
+            self._decide(x, out, doubts, clock)
         return None
 
     def _in_halves(self, x: Array, out: Array, clock: Clock) -> None:
@@ -102,7 +102,8 @@ class FilteredEngine(Engine):
         else:
             self.oracle.run_row(x[:, 0], out[:, 0], None, clock)
 
-    def _decide(self, x: Array, out: Array, ticks: Array, rows: Array, clock: Clock) -> None:
+    def _decide(self, x: Array, out: Array, doubts: Array, clock: Clock) -> None:
+        ticks, rows = np.divmod(np.flatnonzero(doubts), doubts.shape[1])
         self._interpreted += len(rows)
         # Draws depend on where a row stands, so those rows cannot be gathered into a batch.
         if self._interpreted > MANY_ROWS and len(rows) > 4 and not self._random:
@@ -113,8 +114,8 @@ class FilteredEngine(Engine):
                 if len(part := np.flatnonzero(chosen)):
                     results = np.empty((1, len(part), out.shape[2]), out.dtype)
                     try:
-                        doubts = self.sharp(own).attempt(given[None, part], results, None, clock).doubts
-                        left[part] = False if doubts is None else doubts[0]
+                        still = self.sharp(own).attempt(given[None, part], results, None, clock).doubts
+                        left[part] = False if still is None else still[0]
                     except Suspect:
                         left[part] = True
                     out[ticks[part], rows[part]] = results[0]
@@ -165,9 +166,11 @@ class SequenceEngine(FilteredEngine):
     def _may_doubt(self) -> bool:
         """Whether any row can need a replay. A network of bits is not lowered just to find that out."""
         types, nodes = self.graph.types, self.graph.nodes
-        if all(kind.logical or node.op in ("sum", "const") for kind, node in zip(types, nodes)):
-            if self.runner.job.int8 and all(kind.magnitude < 2**20 for kind in types):
-                return False
+        if all(
+            kind.logical or (node.op in ("sum", "const") and kind.magnitude < 2**20)
+            for kind, node in zip(types, nodes)
+        ):
+            return False
         program = self.runner.job.program
         return program.filtered or bool(program.checks or (program.start and program.start.checks))
 
@@ -185,7 +188,9 @@ class SequenceEngine(FilteredEngine):
             if not half:
                 return self._replay(x, out, 0, past, row)
             parts = [
-                self._attempt(x[:, part], out[:, part], None if state is None else state[part], past, row + at)
+                self._attempt(
+                    x[:, part], out[:, part], None if state is None else state[part], past, row + at
+                )
                 for part, at in ((slice(half), 0), (slice(half, None), half))
             ]
             return None if parts[0] is None else np.concatenate(parts)  # type: ignore[arg-type]
@@ -209,12 +214,16 @@ class SequenceEngine(FilteredEngine):
         while True:
             # Each stretch at least doubles the ticks interpreted, which bounds the attempts in floats.
             stop = min(len(x), max(tick + 1, 2 * at, at + EXACT_TICKS))
-            memory = self.oracle.run_row(x[at:stop, 0], out[at:stop, 0], memory, Clock(seed, place, first + at))
+            memory = self.oracle.run_row(
+                x[at:stop, 0], out[at:stop, 0], memory, Clock(seed, place, first + at)
+            )
             at, past.exact[row] = stop, (done + stop, memory)
             attempt = Attempt(_as_floats(program, memory), None)
             try:
                 if at < len(x):
-                    attempt = past.runner.attempt(x[at:], out[at:], attempt.state, Clock(seed, place, first + at))
+                    attempt = past.runner.attempt(
+                        x[at:], out[at:], attempt.state, Clock(seed, place, first + at)
+                    )
             except Suspect:
                 continue
             if attempt.doubts is None or not attempt.doubts.any():

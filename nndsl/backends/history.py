@@ -26,7 +26,7 @@ class History:
         self._file: IO[bytes] | None = None
 
     def append(self, x: Array, keep: bool = True) -> None:
-        """Takes (ticks, rows, inputs). The batch is only stored once another follows, since often none does."""
+        """Takes (ticks, rows, inputs). It is stored only once another batch follows, as often none does."""
         if self._last is not None:
             self._store(self._last)
         self._last = x if keep else None

@@ -152,7 +152,7 @@ class Sweep:
             interpreter = Interpreter(self.relaxed.ir, roots)
             if len(x) * work(self.graph.nodes[n] for n in interpreter.first) > SLOW_WORK:
                 raise fault.at("a point of the plot") from None
-        return self._row_by_row(interpreter, x.tolist(), roots[0])[:, None]
+        return self._row_by_row(interpreter, list(map(as_written, x)), roots[0])[:, None]
 
     def exactly(self, axes: Sequence[int], points: Array, root: int) -> Array:
         """As `at`, for a few points that may lie right on a threshold."""

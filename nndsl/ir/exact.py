@@ -24,7 +24,12 @@ KINKED = ("relu", "abs", "min", "max")
 
 class Exact:
     def __init__(
-        self, graph: Graph, types: Sequence[Type], dtype: str, plain: dict[int, int], add: Callable[[Node], int]
+        self,
+        graph: Graph,
+        types: Sequence[Type],
+        dtype: str,
+        plain: dict[int, int],
+        add: Callable[[Node], int],
     ) -> None:
         self.graph, self.types, self.plain, self._add = graph, types, plain, add
         self.bits = np.finfo(dtype).nmant + 1
@@ -81,6 +86,10 @@ class Exact:
                 self.unrounded.add(index)
             elif self.size(index) <= self.limit:
                 self.twins[index] = self.add(Node("const", value=int(node.value * scale)))
+        elif self.graph.nodes[index].op == "delay":
+            # On the first tick it is a copy of its `init`, whose grid may be coarser.
+            if self.known(node.args[0]) and max(self.size(index), scale) <= self.limit:
+                self._twin(index, self.scaled(node.args[0], scale), scale)
         elif node.op == "sum":
             terms = {arg: weight for arg, weight in zip(node.args, node.weights) if weight or self.known(arg)}
             if all(map(self.known, terms)):

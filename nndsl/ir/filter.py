@@ -1,4 +1,4 @@
-"""Turns a program into a filtered predicate: one more output flags the rows that floats may have got wrong."""
+"""Turns a program into a filtered predicate: one more output flags the rows that floats may get wrong."""
 
 from __future__ import annotations
 
@@ -98,7 +98,9 @@ def add_filter(
 def _inexact_cone(nodes: list[Node], exact: set[int], roots: list[int], nexts: dict[int, int]) -> list[int]:
     if not nexts:
         return []
-    cut = [node._replace(args=()) if at in exact or node.op in JUMPS else node for at, node in enumerate(nodes)]
+    cut = [
+        node._replace(args=()) if at in exact or node.op in JUMPS else node for at, node in enumerate(nodes)
+    ]
     return cone(cut, roots, nexts)
 
 

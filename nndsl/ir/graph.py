@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from nndsl.diagnostics import Diagnostic, Source, Span
-from nndsl.ir.numbers import Number
+from nndsl.ir.numbers import Literals, Number
 from nndsl.ir.types import Type
 
 
@@ -194,6 +194,19 @@ class Graph:
                         owners[arg] = neuron
                         waiting.append(arg)
         return owners
+
+    @cached_property
+    def value_numbers(self) -> list[int]:
+        """For each node, the first that is the same operation on the same values."""
+        numbers: list[int] = []
+        first: dict[object, int] = {}
+        for index, node in enumerate(self.nodes):
+            weights = (
+                node.weights.texts.tobytes() if isinstance(node.weights, Literals) else tuple(node.weights)
+            )
+            key = node.op, tuple([numbers[arg] for arg in node.args]), weights, node.value
+            numbers.append(index if node.op == "delay" else first.setdefault(key, index))
+        return numbers
 
     def cone(self, roots: Iterable[int]) -> list[int]:
         """The nodes that the roots depend on, on any tick, in order."""

@@ -90,7 +90,8 @@ def _room(seen: Type, bits: int) -> int:
     """The bound for a counter that has been seen to reach this far."""
     reach = math.ceil(seen.magnitude) or 1
     in_one_float = (1 << bits - 6) // seen.scale
-    if reach << bits // 5 <= in_one_float:
-        return min(in_one_float, reach << 32)
+    room = 3 * bits // 5
+    if reach << room // 3 <= in_one_float:
+        return min(in_one_float, reach << room)
     # A counter that follows another has its room already.
-    return reach if reach <= in_one_float and reach >> 32 else reach << 32
+    return reach if reach <= in_one_float and reach >> room else reach << room

@@ -122,7 +122,9 @@ class LongArithmetic:
             numbers = [*(terms[node] for node in part), 0 if digits else int(form.bias)]
             earlier, digits, carry = digits, [], list[int]()
             for at in range(count):
-                *weights, bias = ((abs(n) >> width * at) % (1 << width) * (1 if n > 0 else -1) for n in numbers)
+                *weights, bias = (
+                    (abs(n) >> width * at) % (1 << width) * (1 if n > 0 else -1) for n in numbers
+                )
                 # The row stays a sum of its own, so that the rows of a layer are still one matrix.
                 row = [self._sum(part, weights, bias)] if any(weights) else []
                 column = [*row, *carry, *earlier[at : at + 1]]

@@ -73,8 +73,8 @@ def restated(graph: Graph, index: int) -> Comparison | Contest | None:
     """What to decide in place of a node, or None if it is best computed as it stands."""
     node = graph.nodes[index]
     if node.op == "argmax":
-        contest = _innermost(graph, Contest(node.args))
-        return contest if contest != Contest(node.args) else None
+        peeled = _innermost(graph, Contest(node.args))
+        return peeled if peeled != Contest(node.args) else None
     if node.op not in COMPARISONS:
         return None
     compared = graph.nodes[node.args[0]]
@@ -197,15 +197,21 @@ def _as_contest(graph: Graph, comparison: Comparison) -> Comparison | Contest | 
             terms = {arg: factor * weight for arg, weight in zip(node.args, node.weights)}
     if len(terms) != 2 or bias or sum(terms.values()) or not all(terms.values()):
         return None
-    entrant, extreme = sorted(terms)
-    node = graph.nodes[extreme]
-    if node.op not in ("min", "max") or entrant not in node.args:
+    for entrant, extreme in (terms, reversed(terms)):
+        node = graph.nodes[extreme]
+        if node.op in ("min", "max"):
+            # The scores may have been written out twice, as in `W @ x >= max(W @ x)`.
+            numbers = [graph.value_numbers[arg] for arg in node.args]
+            if graph.value_numbers[entrant] in numbers:
+                break
+    else:
         return None
     sign = 1 if node.op == "max" else -1
     wins, loses = OPS[op].meaning(0), OPS[op].meaning(-sign * terms[entrant])
     if wins == loses:
         return _constant(op, 0)
-    return _innermost(graph, Contest(node.args, sign, node.args.index(entrant), negated=not wins))
+    position = numbers.index(graph.value_numbers[entrant])
+    return _innermost(graph, Contest(node.args, sign, position, negated=not wins))
 
 
 def _innermost(graph: Graph, contest: Contest) -> Contest:

@@ -48,7 +48,8 @@ class RealThresholds:
     def on_decimals(self, comparison: Comparison) -> int | None:
         """For a sum of inputs and of exact values: a `decimal_sum`, whose sign is that on paper."""
         exact, (terms, bias) = self.exact, self._opened(comparison)
-        if not terms or not all(exact.known(arg) or self.graph.nodes[arg].op == "input" for arg in terms):
+        direct = all(exact.known(arg) or self.graph.nodes[arg].op == "input" for arg in terms)
+        if not direct or not any(terms.values()):
             return None
         scales = [exact.scale(arg) if exact.known(arg) else 1 for arg in terms]
         weights = [w if scale == 1 else Fraction(w) / scale for w, scale in zip(terms.values(), scales)]

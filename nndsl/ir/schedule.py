@@ -33,7 +33,7 @@ class Unit(NamedTuple):
 
 class Group(NamedTuple):
     kind: str
-    """`dense` (shared sources, no scale), `sparse`, `map` (one source, no sum), `pair`, `draw`, or `decimal`."""
+    """`dense` (shared sources, no scale), `sparse`, `map` (one source), `pair`, `draw`, or `decimal`."""
     op: str
     """Empty for none."""
     units: list[Unit]

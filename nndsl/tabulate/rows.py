@@ -49,7 +49,9 @@ def _column(values: Sequence[Number], exact: bool) -> Array:
 
 def _fit_floats(columns: Sequence[Sequence[Number]]) -> bool:
     values = {value for column in columns for value in column}
-    return all(abs(value) < 1e308 and decimal(repr(to_float(value))) == value for value in values)
+    return all(
+        abs(to_float(value)) < math.inf and decimal(repr(to_float(value))) == value for value in values
+    )
 
 
 class Typed(Rows):

@@ -215,9 +215,11 @@ class NativeRunner(Runner):
             return None if call(address, row, pointer(out.data)) else out
 
         def unless_in_doubt(x: object) -> Array | None:
+            if (out := one_row(x)) is None:
+                return None
             # Shorter floats stand for their own shortest decimals, which the usual route finds.
-            kinds = {x.dtype.type} if type(x) is ndarray else set(map(type, x)) if type(x) in (list, tuple) else ()  # type: ignore[call-overload]
-            if not SHORT_FLOATS.isdisjoint(kinds) or (out := one_row(x)) is None:
+            kinds = [x.dtype.type] if isinstance(x, ndarray) else map(type, x)  # type: ignore[call-overload]
+            if not SHORT_FLOATS.isdisjoint(kinds):
                 return None
             if not filtered:
                 return out

@@ -42,6 +42,9 @@ def lines_body(
             above, beside = notes.take(neuron.span)
             writer.lines += above
             vector = len(nodes) > 1
+            if any(program.nodes[arg].op == "decimal_sum" for arg in program.nodes[nodes[0]].args):
+                # The weights are kept below as whole numbers, so the line alone would not show them.
+                writer.lines += text.comment(neuron.span.brief if vector else neuron.span.text[:400], "    ")
             writer.define(names.new(neuron.base if vector else neuron.name), nodes, vector, beside)
     writer.owner = "out"
     expressions = [writer.parts(nodes) for nodes in results]

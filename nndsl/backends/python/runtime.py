@@ -268,7 +268,8 @@ def widened(values: ArrayLike) -> Array:
     left = np.flatnonzero((flat != np.rint(flat)) | (np.abs(wide) > 2048))
     with np.errstate(all="ignore"):
         # Within this range the powers of ten are exact, and so a quotient is right.
-        usual = left[(np.abs(wide[left]) > 1e-13) & (np.abs(wide[left]) < 1e3)]
+        least, sizes = max(1e-13, float(np.finfo(short.dtype).tiny)), np.abs(wide[left])
+        usual = left[(sizes > least) & (sizes < 1e3)]
         others = np.setdiff1d(left, usual, assume_unique=True)
         first = -np.floor(np.log10(np.abs(wide[usual]))).astype(int)
         powers = np.array([10**places for places in range(23)], np.float64)
