@@ -49,6 +49,13 @@ def test_a_float_input_is_its_shortest_decimal(relation, dtype):
         assert runner.evaluate(a=x[:, 0], b=np.array(tenths)[:, 1] / 10)["y"].tolist() == expected, name
 
 
+def test_a_float32_meets_a_threshold_of_its_own_digits():
+    x = np.float32([[0.1], [0.7], [0.29]] * 40)
+    for name, runner in runners("input x\nlayer y = [x > 0.1, x >= 0.7, x == 0.29]").items():
+        assert runner.forward(x).tolist() == [[0, 0, 0], [1, 1, 0], [1, 0, 1]] * 40, name
+        assert runner.forward(x[0]).tolist() == runner.forward([x[0, 0]]).tolist() == [0, 0, 0], name
+
+
 def test_short_floats_keep_their_digits():
     rng = np.random.default_rng(0)
     anything = rng.integers(0, 2**32, 20_000, np.uint32).view(np.float32)
@@ -274,3 +281,8 @@ def test_a_module_reads_names_and_masks():
         module.forward(masked)
     with pytest.raises(ValueError, match="masked"):
         module.evaluate(a=1, b=masked[0])
+
+
+def test_elements_that_share_a_value_are_all_outputs():
+    net = nndsl.parse("input x[2]\nlayer y = sum(x) * [1, 1, -1]\nlayer z = tanh(x[0]) + [0, 1]")
+    assert net.outputs == ("y[0]", "y[1]", "y[2]", "z[0]", "z[1]")

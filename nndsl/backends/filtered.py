@@ -52,6 +52,10 @@ class FilteredEngine(Engine):
         return self._sharp[grid]
 
     @cached_property
+    def _for_float32(self) -> Runner:
+        return self.make(Job(self.graph, self.roots, self.dtype, self.threads, Ties.FLAGGED_FLOAT32))
+
+    @cached_property
     def oracle(self) -> InterpreterEngine:
         return InterpreterEngine(self.graph, self.roots, self.dtype)
 
@@ -73,18 +77,22 @@ class FilteredEngine(Engine):
     def packed(self, words: Array) -> Array | None:
         return self.runner.packed(words)
 
-    def _read(self, x: Array) -> Array:
+    def _is_short(self, x: Array) -> bool:
+        """Whether these are floats that, merely converted, might land on the other side of a jump."""
         short = x.dtype.kind == "f" and x.itemsize < 8 and self.dtype == "float64"
-        return widened(x) if short and self._real_inputs and self.runner.job.program.compares_reals else x
+        return short and self._real_inputs and self.runner.job.program.compares_reals
 
     def _checked(self, x: Array, clock: Clock) -> Array:
         check_inputs(self.graph, self.oracle.as_floats(x), clock)
         return widened(x) if self.dtype == "float64" else x
 
     def run(self, x: Array, out: Array, state: Any, clock: Clock) -> Any:
-        x = self._read(x)
+        runner = self.runner
+        if self._is_short(x):
+            # Finding shortest decimals takes longer than the network does, so only doubtful rows get them.
+            runner, x = (self._for_float32, x) if x.itemsize == 4 else (runner, widened(x))
         try:
-            doubts = self.runner.attempt(x, out, None, clock).doubts
+            doubts = runner.attempt(x, out, None, clock).doubts
         except Suspect:
             return self._in_halves(self._checked(x, clock), out, clock)
         if doubts is not None and doubts.any():
@@ -107,7 +115,7 @@ class FilteredEngine(Engine):
         self._interpreted += len(rows)
         # Draws depend on where a row stands, so those rows cannot be gathered into a batch.
         if self._interpreted > MANY_ROWS and len(rows) > 4 and not self._random:
-            given = x[ticks, rows]
+            given = widened(x[ticks, rows])
             grid, short = grid_of_most(given) if self._real_inputs else (None, np.ones(len(rows), bool))
             left = np.zeros(len(rows), bool)
             for chosen, own in ((short, grid), (~short, None)):
@@ -149,7 +157,7 @@ class SequenceEngine(FilteredEngine):
 
     def run(self, x: Array, out: Array, state: Any, clock: Clock) -> Past:
         past: Past | None = state
-        x, runner, grid = self._read(x), self.runner, None
+        x, runner, grid = widened(x) if self._is_short(x) else x, self.runner, None
         # A replay costs so much that the sharp program is used from the start.
         if self._may_doubt and runner.job.program.filtered:
             if self._real_inputs and (past is None or past.grid):

@@ -30,9 +30,10 @@ from nndsl.frontend.values import (
     scalars,
     shape,
 )
-from nndsl.ir.folding import JUMPS, folded, is_exactly
+from nndsl.ir.folding import folded, is_exactly
 from nndsl.ir.graph import Claim, Neuron, Node, Param, Port
 from nndsl.ir.numbers import Number, show
+from nndsl.ir.ops import JUMPS
 from nndsl.ir.types import Type
 
 T = TypeVar("T")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
 
@@ -34,15 +35,20 @@ def link(draft: Draft, source: Source) -> Graph:
         args = tuple([new[arg] for arg in old])
         return args, len(set(args)) < len(args)
 
-    for index in _order(draft):
+    order = _order(draft)
+    readers = Counter(arg for index in order if len(args := draft.nodes[index].args) <= WIDE for arg in args)
+    for index in order:
         node = draft.nodes[index]
         if node.op == "input":
             continue
         if node.op == "wire":
             neuron = draft.neurons.get(index)
+            # In `sum(x) * [1, 2]` the first element must not become a neuron that the second one reads.
+            read_by_others = any(readers[arg] > 1 and draft.nodes[arg].op != "wire" for arg in node.args)
             # An unconnected wire has had its error; as a constant it causes no more.
             node = Node("sum", (new[node.args[0]],), (1,)) if node.args else Node("const")
-            if node.args and not (neuron and (node.args[0] in named or nodes[node.args[0]].op == "param")):
+            taken = node.args and (node.args[0] in named or nodes[node.args[0]].op == "param")
+            if node.args and not (neuron and (taken or read_by_others)):
                 new[index] = node.args[0]
             else:
                 new[index] = len(nodes)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import networkx as nx
 
-from nndsl.ir.error_bounds import STEEPEST, Bound, ErrorBounds
+from nndsl.ir.error_bounds import ONE, STEEPEST, Bound, ErrorBounds
 from nndsl.ir.graph import Graph, Node, cone
 from nndsl.ir.numbers import to_float
 from nndsl.ir.ops import JUMPS
@@ -57,6 +57,7 @@ def add_filter(
     jumps: Jumps,
     states: Sequence[State],
     sharp: bool,
+    float32_inputs: bool,
     asked: Sequence[int] = (),
 ) -> Filter:
     """Appends to `nodes`. The `states` are those that may have an error, one for each such delay."""
@@ -67,6 +68,9 @@ def add_filter(
         carried[state.node] = {len(nodes): 1}
         nodes.append(Node("state"))
     bounds = ErrorBounds(nodes, exact, carried, sharp)
+    for node in graph.input_nodes if float32_inputs else ():
+        if node not in exact:
+            bounds.errors[node] = {bounds.abs(node): 2.0**-23, ONE: 2.0**-148}
     magnifying = _magnifying(graph, [state.delay for state in states])
     plain = [state for state in states if state.delay not in magnifying]
     bounds.analyse([*jumps.nodes, *asked, *(state.next for state in plain)])

@@ -10,7 +10,6 @@ from nndsl.ir.numbers import Number, Rounded, ratio, to_float
 from nndsl.ir.ops import COMPARISONS, OPS, apply
 from nndsl.ir.types import Type, real
 
-JUMPS = (*COMPARISONS, "argmax")
 PI = Rounded.of(math.pi, "pi")
 EXACT_POINTS: dict[tuple[str, Number], Number] = {
     ("sigmoid", 0): Fraction(1, 2),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from nndsl.ir.graph import Node
 from nndsl.ir.numbers import ratio
@@ -14,6 +14,7 @@ from nndsl.ir.types import REAL, Type, constant, join, weighted_sum
 
 # A counter's range would grow for ever; after this many changes it is taken as unbounded.
 PATIENCE = 6
+Room = Callable[[Type], int]
 
 
 def infer(nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, int]) -> list[Type]:
@@ -21,12 +22,12 @@ def infer(nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, in
 
 
 def infer_with_counters(
-    nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, int], bits: int | None
+    nodes: Sequence[Node], inputs: Sequence[Type], delays: Mapping[int, int], room: Room | None
 ) -> tuple[list[Type], dict[int, int]]:
     """The types, and a bound for each counter: a delay that stays on a grid while its range grows.
 
-    The types hold for as long as every counter keeps within its bound, which is chosen to leave room for
-    long runs in floats of this many `bits`. Without `bits`, a counter is an unbounded real.
+    The types hold for as long as every counter keeps within its bound, which `room` chooses from
+    the range that it has been seen to reach. Without `room`, a counter is an unbounded real.
     """
     types: list[Type] = []
     counters: dict[int, int] = {}
@@ -66,8 +67,8 @@ def infer_with_counters(
                     new = Type(-counters[index], counters[index], ratio(1, new.scale))
                 changes[index] += new != old
                 if new != old and changes[index] > PATIENCE:
-                    if bits and new.grid is not None and changes[index] <= 3 * PATIENCE:
-                        bound = counters.setdefault(index, _room(new, bits))
+                    if room and new.grid is not None and changes[index] <= 3 * PATIENCE:
+                        bound = counters.setdefault(index, room(new))
                         new = Type(-bound, bound, ratio(1, new.scale))
                     elif counters.pop(index, None):
                         new = REAL
@@ -84,14 +85,3 @@ def infer_with_counters(
                         heapq.heappush(sweep, user)
         sweep = sorted(later)
     return types, counters
-
-
-def _room(seen: Type, bits: int) -> int:
-    """The bound for a counter that has been seen to reach this far."""
-    reach = math.ceil(seen.magnitude) or 1
-    in_one_float = (1 << bits - 6) // seen.scale
-    room = 3 * bits // 5
-    if reach << room // 3 <= in_one_float:
-        return min(in_one_float, reach << room)
-    # A counter that follows another has its room already.
-    return reach if reach <= in_one_float and reach >> room else reach << room

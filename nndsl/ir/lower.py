@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from enum import Enum
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -34,7 +35,12 @@ class Ties(Enum):
     ROUNDED = "leaves it to floats"
     DECIMAL = "decides thresholds on inputs by `decimal_sum`, and leaves the others"
     FLAGGED = "flags the row, by bounds that cost little"
+    FLAGGED_FLOAT32 = "the same, for inputs that were float32 and stand for its shortest decimals"
     FLAGGED_SHARPLY = "flags the row, by bounds that flag few"
+
+    @property
+    def flagged(self) -> bool:
+        return self not in (Ties.ROUNDED, Ties.DECIMAL)
 
 
 class _Setting(NamedTuple):
@@ -48,10 +54,6 @@ class _Setting(NamedTuple):
     """For a delay that one float does not hold exactly: the scale of its digits, or None if it rounds."""
     outputs: Sequence[int]
 
-    @property
-    def flagged(self) -> bool:
-        return self.ties in (Ties.FLAGGED, Ties.FLAGGED_SHARPLY)
-
 
 @collector.paused()
 def lower(
@@ -61,7 +63,7 @@ def lower(
     types, counters = graph.types, dict[int, int]()
     if inputs or any(types[delay].grid is None for delay in graph.delays):
         kinds = inputs or types[: len(graph.input_nodes)]
-        types, counters = infer_with_counters(graph.nodes, kinds, graph.delays, np.finfo(dtype).nmant + 1)
+        types, counters = infer_with_counters(graph.nodes, kinds, graph.delays, partial(_room, dtype, ties))
     setting = _Setting(graph, dtype, ties, types, counters, {}, roots)
     live = cone(graph.nodes, roots, graph.delays, inits=False)
     delays = [index for index in live if index in graph.delays]
@@ -80,6 +82,18 @@ def lower(
     starts = [node for delay, init in zip(delays, inits) for node in first.remembered(delay, init)]
     states = [state._replace(next=node) for state, node in zip(ticks.states, nexts, strict=True)]
     return ticks.program([ticks.checked(root) for root in roots], states, (first, starts))
+
+
+def _room(dtype: str, ties: Ties, seen: Type) -> int:
+    """The bound for a counter that has been seen to reach this far. It leaves room for a long run."""
+    bits, reach = np.finfo(dtype).nmant + 1, math.ceil(seen.magnitude) or 1
+    in_one_float, doublings = (1 << bits - 6) // seen.scale, 3 * bits // 5
+    # Less room will do where the interpreter takes over at the bound, or where speed was asked for.
+    least = doublings // 3 if ties.flagged or dtype == "float32" else doublings
+    if reach << least <= in_one_float:
+        return min(in_one_float, reach << doublings)
+    # A counter that follows another has its room already.
+    return reach if reach <= in_one_float and reach >> doublings else reach << doublings
 
 
 class _Needs:
@@ -148,7 +162,7 @@ class _Lowering:
 
     def _long(self, index: int) -> bool:
         """A filter is cheaper than long arithmetic, where there is one."""
-        return not self.setting.flagged and index in self.needs.exact
+        return not self.setting.ties.flagged and index in self.needs.exact
 
     def _translate(self, index: int, node: Node) -> None:
         plain, exact, types = self.plain, self.exact, self.setting.types
@@ -181,7 +195,7 @@ class _Lowering:
             self._check(self.plain[index], index)
             # The root of a value that cannot be negative does not jump.
             if node.op != "sqrt" or self.graph.types[arg].low < 0:
-                self.compares_reals = True
+                self.compares_reals |= self.setting.ties.flagged
                 if self.graph.nodes[arg].op != "input":
                     self.jumps.thresholds.append(self.plain[arg])
 
@@ -203,11 +217,12 @@ class _Lowering:
             return self.add(Node("const", value=OPS[op].meaning(bias)))
         if (result := self.exact.compare(op, terms, bias)) is not None:
             return result
-        self.compares_reals = True
-        result = self.reals.on_one_input(comparison)
+        if self.setting.ties is not Ties.FLAGGED_FLOAT32:
+            result = self.reals.on_one_input(comparison)
         if result is None and self.setting.ties is Ties.DECIMAL:
             result = self.reals.on_decimals(comparison)
-        if result is None and not self.setting.flagged:
+        self.compares_reals |= self.setting.ties.flagged or result is not None
+        if result is None and not self.setting.ties.flagged:
             result = self.reals.with_whole_weights(comparison)
         if result is not None:
             return result
@@ -221,9 +236,9 @@ class _Lowering:
         args, sign, entrant, negated = contest
         if len(set(args)) == 1:
             return self.add(Node("const", value=int(entrant is not None and not negated)))
-        scores = self.exact.leaders(args, sign, not self.setting.flagged)
+        scores = self.exact.leaders(args, sign, not self.setting.ties.flagged)
         if scores is None:
-            self.compares_reals = True
+            self.compares_reals |= self.setting.ties.flagged
             scores = [self.plain[arg] for arg in args]
             if sign < 0:
                 scores = [self._once(Node("sum", (score,), (-1,))) for score in scores]
@@ -347,7 +362,7 @@ class _Lowering:
     ) -> Program:
         """`first` gives the states for the first tick. The errors that are asked for become outputs."""
         setting, start = self.setting, None
-        filtered = setting.flagged and (filtered or bool(self.jumps) or bool(first and first[0].jumps))
+        filtered = setting.ties.flagged and (filtered or bool(self.jumps) or bool(first and first[0].jumps))
         starts = dict(zip((state.delay for state in states), first[1])) if first else {}
         wanted: list[int] = []
         if filtered:
@@ -355,10 +370,11 @@ class _Lowering:
             rounded = [state for state in states if state.node not in exact]
             self.jumps.contests = list(dict.fromkeys(self.jumps.contests))
             sharp = setting.ties is Ties.FLAGGED_SHARPLY
+            short = setting.ties is Ties.FLAGGED_FLOAT32
             if first:
                 # The first tick's flag is handed over as one more state, after the error bounds.
                 self.jumps.flags.append(self.add(Node("state")))
-            added = add_filter(self.graph, self.nodes, exact, self.jumps, rounded, sharp, errors_of)
+            added = add_filter(self.graph, self.nodes, exact, self.jumps, rounded, sharp, short, errors_of)
             outputs, states = [*outputs, *added.errors, added.flag], [*states, *added.states]
             states += [State(flag, added.flag, states[0].delay, 0) for flag in self.jumps.flags]
             wanted = [starts[state.delay] for state in added.states]

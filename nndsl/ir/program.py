@@ -37,7 +37,7 @@ class Program:
     filtered: bool = False
     """Whether it has one more output, last: 1 where rounding may have decided a jump, and otherwise 0."""
     compares_reals: bool = False
-    """Whether a change in an input's last digits can change a bit, a label or what is undefined."""
+    """Whether it is to be exact on a jump that the last digits of a real input can decide."""
 
     @property
     def roots(self) -> list[int]:

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from nndsl import collector
 from nndsl.backends.compiled import check_runnable
 from nndsl.diagnostics import Error, Source, listing
+from nndsl.frontend import line_ends
 from nndsl.frontend.program import Reader, compile_source
 from nndsl.ir.graph import Graph
 from nndsl.train import examples as rows
@@ -51,7 +52,8 @@ def train(
 
 def _all_unknown(source: Source) -> bool:
     """Whether each `param` is just `?`. A wrong "no" costs only time."""
-    return not re.search(r"\bparam\b(?![^=#]*=\s*\?\s*(#|$))", re.sub(r"(?m)^\s*#.*", "", source.text), re.M)
+    code = re.sub(r"(?m)^\s*#.*", "", line_ends.plain(source.text))
+    return not re.search(r"\bparam\b(?![^=#]*=\s*\?\s*(#|$))", code, re.M)
 
 
 def learn(

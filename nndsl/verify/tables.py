@@ -9,10 +9,9 @@ from fractions import Fraction
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter, Values
 from nndsl.diagnostics import counted
-from nndsl.ir.folding import JUMPS
 from nndsl.ir.graph import Cell, Claim, Graph, Node, Port, Table, TableRow
 from nndsl.ir.numbers import Number, to_float
-from nndsl.ir.ops import DRAWS
+from nndsl.ir.ops import DRAWS, JUMPS
 from nndsl.ir.types import REAL
 from nndsl.verify.boxes import settle
 from nndsl.verify.claims import refuted, within

@@ -23,7 +23,6 @@ from nndsl.ir.graph import Graph
 from nndsl.ir.lower import Ties, lower
 from nndsl.ir.ops import DRAWS
 from nndsl.ir.program import Program
-from nndsl.ir.types import REAL
 
 SEAL = "# Once this file is edited, `nndsl compile` will not replace it unasked: "
 BLOCK_BYTES = 1 << 27
@@ -44,7 +43,7 @@ def module_source(graph: Graph, dtype: str) -> str:
     chosen = chosen_nodes(graph.outputs)
     roots = graph.output_nodes if graph.delays else [*graph.output_nodes, *chosen]
     program = lower(graph, roots, dtype, Ties.DECIMAL if dtype == "float64" else Ties.ROUNDED)
-    module = _Module(program, len(graph.output_nodes), whole_outputs(graph, graph.output_nodes))
+    module = _Module(program, len(graph.output_nodes), whole_outputs(graph, graph.output_nodes), alone=True)
     tables = [line for name, values in module.arrays.values.items() for line in text.array(name, values)]
     return _sealed(module.source(["simulate"] if graph.delays else ["forward", "evaluate"], tables))
 
@@ -62,7 +61,7 @@ def is_untouched(source: str) -> bool:
 @collector.paused()
 def module_namespace(program: Program, int8: bool) -> dict[str, Any]:
     """The module, loaded. Its arrays are handed over as they are, since printing a large one is slow."""
-    module = _Module(program, len(program.outputs), int8)
+    module = _Module(program, len(program.outputs), int8, alone=False)
     namespace: dict[str, Any] = {}
     source = module.source(["_simulate" if program.graph.delays else "_forward"], [])
     with np.errstate(over="ignore"):
@@ -88,9 +87,13 @@ def _runtime() -> dict[str, tuple[str, set[str]]]:
 
 
 class _Module:
-    def __init__(self, program: Program, count: int, int8: bool) -> None:
-        """The first `count` of the program's outputs are the plain ones; any others are for `evaluate`."""
+    def __init__(self, program: Program, count: int, int8: bool, alone: bool) -> None:
+        """The first `count` of the program's outputs are the plain ones; any others are for `evaluate`.
+
+        A module that stands `alone` has no library around it to prepare its inputs.
+        """
         self.program, self.graph, self.int8, self.count = program, program.graph, int8, count
+        self._widens = alone and self._needs_widening()
         self.reserved = {*vars(runtime), *runtime.__annotations__, *LOCALS}
         self.names = text.Names(self.reserved)
         self.arrays = Arrays(program, self.names)
@@ -150,12 +153,14 @@ class _Module:
             *_returned(first, "    "),
         ]
 
-    @property
-    def _widens(self) -> bool:
+    def _needs_widening(self) -> bool:
         """Whether a float32 input must be read as its shortest decimal, and not just converted."""
-        graph = self.graph
-        ranged = any(kind.grid is None and kind != REAL for kind in graph.types[: len(graph.input_nodes)])
-        return self.program.dtype == "float64" and (self.program.compares_reals or ranged)
+        if self.program.dtype != "float64":
+            return False
+        ranges = [(low, high) for *_, low, high in input_types(self.graph, "float64")]
+        # The float32 for 0.1 is above the float64 for it, and yet within `real in [0, 0.1]`.
+        ends = [end for low, high in ranges for end in (-low, high) if abs(end) < 1e38]
+        return self.program.compares_reals or any(float(np.float32(end)) > end for end in ends)
 
     def _settings(self) -> list[str]:
         graph, program = self.graph, self.program

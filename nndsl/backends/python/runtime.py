@@ -268,12 +268,12 @@ def widened(values: ArrayLike) -> Array:
     left = np.flatnonzero((flat != np.rint(flat)) | (np.abs(wide) > 2048))
     with np.errstate(all="ignore"):
         # Within this range the powers of ten are exact, and so a quotient is right.
-        least, sizes = max(1e-13, float(np.finfo(short.dtype).tiny)), np.abs(wide[left])
-        usual = left[(sizes > least) & (sizes < 1e3)]
+        sizes = np.abs(wide[left])
+        usual = left[(sizes > 1e-13) & (sizes < 1e3) & (short.itemsize == 4)]
         others = np.setdiff1d(left, usual, assume_unique=True)
         first = -np.floor(np.log10(np.abs(wide[usual]))).astype(int)
         powers = np.array([10**places for places in range(23)], np.float64)
-        for digits in range(np.finfo(short.dtype).precision, 10):
+        for digits in range(6, 10):
             power = powers[first + digits - 1]
             tried = np.rint(wide[usual] * power) / power
             fits = tried.astype(short.dtype) == flat[usual]
