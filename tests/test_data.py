@@ -1,7 +1,10 @@
+import csv
 import io
 import os
 import random
+import subprocess
 import sys
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -268,3 +271,69 @@ def test_a_number_is_the_nearest_float(either_path, mark, other):
     cells += [f"0.{pick.getrandbits(90)}e{pick.randint(-320, 300)}" for _ in range(300)]
     found = read("a;b\n" + "".join(f"{cell.replace('.', mark)};0\n" for cell in cells))
     assert [a for a, _ in found[1:]] == [float(Fraction(cell)) for cell in cells[1:]]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_file_cut_into_pieces(monkeypatch, seed):
+    pick = random.Random(seed)
+    for name, value in (
+        ("SMALL_BYTES", 0),
+        ("PIECE_BYTES", pick.randint(90, 400)),
+        ("PIECE_BYTES_PER_COLUMN", 0),
+    ):
+        monkeypatch.setattr(data, name, value)
+    monkeypatch.setattr(data._Text, "_values", None)
+    labels = ("a.b", "a,b", "it's", 'say "x"', "two\nlines", "größe")
+    separator, mark, end = pick.choice([(",", ".", "\n"), (";", ",", "\r\n"), ("\t", ".", "\r")])
+    expected = [[pick.uniform(-9, 9), pick.randrange(len(labels))] for _ in range(60)]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    writer.writerows([["Größen"], ["b", "a"], *([labels[b], str(a).replace(".", mark)] for a, b in expected)])
+    wanted = [Column("a"), Column("b", labels)]
+    # Quoted line breaks stay as they are, as when Excel saves a file.
+    saved = (
+        text.getvalue().replace("\n", end).replace(f"two{end}lines", "two\nlines" if end != "\r" else "größe")
+    )
+    expected = [[a, 5 if b == 4 and end == "\r" else b] for a, b in expected]
+    assert read("\ufeff" + saved, wanted) == expected
+
+
+def test_parquet_of_every_type_in_pieces(monkeypatch):
+    monkeypatch.setattr(data, "PARQUET_CELLS", 56)
+    decimals = [Decimal(f"0.{7**40 + row}") for row in range(30)]
+    columns = {
+        "nested": [{"a": row, "b": [1]} for row in range(30)],
+        "file_row_number": [2**60 + 129 * row for row in range(30)],
+        "a": decimals,
+        "b": [None if row == 20 else np.nan if row == 21 else row / 2 for row in range(30)],
+        "c": pa.array(["x", "é", "é"] * 10).dictionary_encode(),
+        "d": [b"\xc3\xa9"] * 30,
+    }
+    pq.write_table(pa.table(columns), "t.pq", row_group_size=11)
+    wanted = [Column("file_row_number"), Column("a"), Column("b", gaps=True)]
+    found = np.array(read(None, [*wanted, Column("c", ("x", "é")), Column("d", ("x", "é"))], "t.pq"))
+    expected = [columns["file_row_number"], decimals, columns["b"], [0, 1, 1] * 10, [1] * 30]
+    np.testing.assert_array_equal(found.T, np.array(expected, object).astype(float))
+    with pytest.raises(Error, match=r"row 21, column 4 \(`b`\): the cell is empty"):
+        read(None, path="t.pq")
+
+
+def test_large_files_need_neither_pyarrow_nor_pandas():
+    pq.write_table(pa.table({"a": np.arange(60_000) / 8}), "t.pq")
+    program = (
+        "import sys\n"
+        "class Absent:\n"
+        "    def find_spec(name, *_):\n"
+        "        if name in ('pyarrow', 'pandas'): raise ModuleNotFoundError(name)\n"
+        "sys.meta_path.insert(0, Absent)\n"
+        "from nndsl.cli import main; main()"
+    )
+
+    def run(file, stdin=None):
+        command = [sys.executable, "-c", program, "run", "half.nn", "--data", file, "--format", "csv"]
+        return subprocess.run(command, input=stdin, check=True, capture_output=True).stdout
+
+    with open("half.nn", "w") as file:
+        file.write("neuron y = a / 2")
+    twice = run("-", run("t.pq").replace(b"y", b"a"))
+    assert list(map(float, twice.split()[1:])) == [row / 32 for row in range(60_000)]

@@ -22,9 +22,9 @@ def written(format, headings, batches):
     return out.getvalue().decode()
 
 
-@pytest.fixture(params=["python", "arrow"])
+@pytest.fixture(params=["python", "duckdb"])
 def either_path(request, monkeypatch):
-    if request.param == "arrow":
+    if request.param == "duckdb":
         monkeypatch.setattr(tables, "SMALL_CELLS", 0)
         monkeypatch.setattr(tables, "SMALL_ROWS", 0)
 
@@ -157,3 +157,10 @@ def test_small_tables_load_no_heavy_library():
         "assert not {'pyarrow', 'duckdb', 'rich'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_table_of_fractions_alone(either_path, dtype):
+    values = np.random.default_rng(0).normal(size=(50, 3)).astype(dtype)
+    lines = written("csv", [Heading(name) for name in "abc"], [list(values.T)] * 2).splitlines()
+    assert lines[1:] == [",".join(map(np.format_float_positional, row)) for row in values] * 2

@@ -1,7 +1,7 @@
 """The one reader of data files: columns found by name, and their cells as numbers, a batch at a time.
 
-DuckDB reads a large text file for as long as it is clean. From the first batch with anything odd in it,
-a row-by-row reader takes over, which either copes or says exactly what is wrong and where.
+DuckDB reads Parquet, and a large text file for as long as it is clean. From the first piece with anything
+odd in it, a row-by-row reader takes over, which either copes or says exactly what is wrong and where.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import shutil
 import sys
 import tempfile
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import lru_cache, partial
@@ -24,8 +25,10 @@ import numpy as np
 
 from nndsl.columns import match_columns, tidy
 from nndsl.diagnostics import Error, brief, counted, error, listing, nearest
+from nndsl.formats import sql
 from nndsl.formats.data_layout import ends_in_totals, find_layout
 from nndsl.formats.data_text import Row, missing, number, numeral, rows
+from nndsl.formats.sql import Field, fetch, read_ahead
 
 BATCH_ROWS = 65_536
 BATCH_CELLS = 2_000_000
@@ -33,6 +36,9 @@ BATCH_CELLS = 2_000_000
 SMALL_BYTES = 200_000
 # DuckDB holds 2,048 rows at once however wide they are.
 WIDEST_FAST = 5_000
+PIECE_BYTES, PIECE_BYTES_PER_COLUMN, MOST_PIECE_BYTES = 8 << 20, 16 << 10, 32 << 20
+"""Each piece of a text file costs a query, which takes longer to plan the more columns it has."""
+PARQUET_CELLS = 8_000_000
 
 _Convert = Callable[[str], float]
 
@@ -151,64 +157,86 @@ class _Text(DataFile):
         # To DuckDB a run of spaces is empty cells, which in a column that is not read would go unseen.
         safe = layout.separator != " " or len(set(positions)) == layout.width
         worth = wanted and self._bytes > SMALL_BYTES and layout.width <= WIDEST_FAST
-        if safe and worth and layout.skippable and not _has_double_sign(self._path):
-            for batch in self._quickly(wanted, positions, converts, size):
+        if safe and worth and layout.sample:
+            for batch in read_ahead(self._quickly(wanted, positions, converts)):
                 if batch is None:
                     break
                 done += len(batch)
-                yield batch
+                yield from _cut(batch, size)
             else:
-                if done >= len(layout.sample):
-                    return
+                return
         with closing(self._rows()) as source:
             rest = (self._values(row, wanted, positions, converts) for row in islice(source, done, None))
             while values := list(islice(rest, size)):
                 yield np.array(values, np.float64)
 
     def _quickly(
-        self, wanted: Sequence[Column], positions: list[int], converts: list[_Convert], size: int
-    ) -> Iterator[np.ndarray | None]:
-        """Batches from DuckDB, and None where it can go no further."""
+        self, wanted: Sequence[Column], positions: list[int], converts: list[_Convert]
+    ) -> Generator[np.ndarray | None]:
+        """The values of each piece of the file from DuckDB, and None where it can go no further.
+
+        DuckDB gives numpy a result only whole, so it is shown one piece at a time, as a temporary file.
+        """
         import duckdb
-        import pyarrow as pa
 
         layout = self._layout
-        mark = "," if layout.decimal_mark == "," and layout.separator != "," else "."
-        plain = re.compile(f"[-+0-9eE {mark}]*" if layout.decimal_mark == "." else "")
+        # DuckDB does not always round a number with a decimal comma to the nearest float, so the marks swap.
+        swap = layout.decimal_mark == "," and layout.separator != ","
+        plain = re.compile("[-+0-9eE ,]*" if swap else "[-+0-9eE .]*" if layout.decimal_mark == "." else "")
         labelled = {at for at, column in zip(positions, wanted) if column.labels}
         numeric = {
             at
             for at in set(positions) - labelled
             if all(plain.fullmatch(cell) for row in layout.sample for cell in row.cells[at : at + 1])
         }
-        types = ", ".join(
-            f"c{at}: '{'DOUBLE' if at in numeric else 'VARCHAR'}'" for at in range(layout.width)
-        )
-        query = f"""
-            SELECT {", ".join(f"c{at}" for at in positions)} FROM read_csv(
-                '{self._path.replace("'", "''")}', columns = {{{types}}}, skip = {layout.sample[0].line - 1},
-                delim = '{layout.separator}', decimal_separator = '{mark}', quote = '"', escape = '"',
-                header = false, auto_detect = false, strict_mode = true, compression = 'none',
-                hive_partitioning = false, buffer_size = 4194304)"""
-        config: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "temp_directory": "",
-            "enable_external_file_cache": False,
-            # Each thread reads ahead, and a few keep up with whatever takes the batches.
-            "threads": min(4, os.cpu_count() or 1),
-        }
+        types = [f"c{at}: '{'DOUBLE' if at in numeric else 'VARCHAR'}'" for at in range(layout.width)]
+        fields = [
+            Field(f"c{at}", None if at in numeric else _swapping(convert) if swap else convert, {})
+            for at, convert in zip(positions, converts)
+        ]
         try:
-            with duckdb.connect(config=config) as connection:
-                connection.execute("SET enable_progress_bar = false")
-                result: Any = connection.sql(query)
-                # The second name is that of older DuckDB releases.
-                stream = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
-                for batch in stream(size):
-                    values = _numbers(batch.columns, converts, batch.num_rows)
-                    yield values if np.isfinite(values).all() else None
-        except (duckdb.Error, pa.ArrowException, OSError, UnicodeError):
+            with tempfile.TemporaryDirectory(prefix="nndsl-") as folder, sql.connect() as database:
+                copy = Path(folder, "piece")
+                source = f"""read_csv(
+                    {sql.literal(copy.as_posix())}, columns = {{{", ".join(types)}}}, header = true,
+                    delim = '{layout.separator}', quote = '"', escape = '"', auto_detect = false,
+                    strict_mode = true, compression = 'none', hive_partitioning = false,
+                    buffer_size = 4194304)"""
+                for piece in self._pieces():
+                    if b"+" in piece and b"+-" in piece:  # DuckDB would read `+-1` as -1.
+                        yield None
+                        return
+                    copy.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten.
+                    with open(copy, "wb") as file:
+                        # DuckDB takes the first line break for the file's line end, even inside quotes.
+                        file.write(layout.separator.join("c" * layout.width).encode() + _line_end(piece))
+                        file.write(piece.translate(bytes.maketrans(b",.", b".,")) if swap else piece)
+                    values = fetch(database, source, fields)
+                    yield None if np.isinf(values).any() else values
+        except (duckdb.Error, OSError, UnicodeError):
             yield None
+
+    def _pieces(self) -> Iterator[bytes]:
+        """The rows of data, cut at line ends that are not inside quotes."""
+        size = min(max(PIECE_BYTES, PIECE_BYTES_PER_COLUMN * self._layout.width), MOST_PIECE_BYTES)
+        with open(self._path, encoding="latin-1", newline="") as text:  # One character is then one byte.
+            start = sum(map(len, islice(text, self._layout.sample[0].line - 1)))
+        with open(self._path, "rb") as file:
+            file.seek(start or (len(BOM_UTF8) if file.read(len(BOM_UTF8)) == BOM_UTF8 else 0))
+            while len(piece := file.read(size)) == size:
+                ending = b"\n" if b"\n" in piece else b"\r"
+                end = piece.rfind(ending) + 1
+                quotes = piece.count(b'"', 0, end) if b'"' in piece else 0
+                while quotes % 2 and (earlier := piece.rfind(ending, 0, piece.rfind(b'"', 0, end)) + 1):
+                    end, quotes = earlier, quotes - piece.count(b'"', earlier, end)
+                if quotes % 2:  # The quote is a stray one. If it is not, DuckDB refuses the piece.
+                    end = piece.rfind(ending) + 1
+                if not end:
+                    raise OSError("a line is longer than a piece")
+                file.seek(end - size, os.SEEK_CUR)
+                yield piece[:end]
+            if piece:
+                yield piece
 
     def texts(self) -> Generator[Sequence[str]]:
         with closing(self._rows()) as source:
@@ -257,70 +285,113 @@ class _Text(DataFile):
 
 
 class _Parquet(DataFile):
-    """Read with pyarrow, because DuckDB renames columns whose names differ only in case."""
-
     def __init__(self, path: str, name: str, names: Sequence[str], stack: ExitStack) -> None:
-        import pyarrow.parquet as pq
-
         super().__init__(name, names, stack)
+        self._database = database = stack.enter_context(sql.connect())
+        file = sql.literal(path)
         with self._refusing():
-            self._file = stack.enter_context(pq.ParquetFile(stack.enter_context(open(path, "rb"))))  # noqa: SIM115
-            self.columns = self._file.schema_arrow.names
-        self._expected_rows = self._file.metadata.num_rows
+            # DuckDB renames columns whose names differ only in case, so they are taken by position.
+            schema = database.sql(f"SELECT name, num_children FROM parquet_schema({file})").fetchall()
+            self.columns = _top_level(schema[1:])
+            aliases = ", ".join(f"c{at}" for at in range(len(self.columns)))
+            self._table = f"read_parquet({file}, hive_partitioning = false) AS t({aliases})"
+            self._types = [str(kind) for kind in database.sql(f"FROM {self._table}").types]
+            self._expected_rows = database.sql(f"SELECT count(*) FROM {self._table}").fetchall()[0][0]
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
-        import pyarrow as pa
+        import duckdb
 
         try:
             yield
-        except (pa.ArrowException, OSError, UnicodeError) as fault:
-            raise error(f"cannot read `{self.name}` as Parquet: {str(fault).strip()}") from None
+        except (duckdb.Error, OSError, UnicodeError) as fault:
+            reason = str(fault).strip().partition("\n")[0]
+            raise error(f"cannot read `{self.name}` as Parquet: {reason}") from None
+
+    def _between(self, start: int, stop: int) -> str:
+        return f"{self._table} WHERE file_row_number >= {start} AND file_row_number < {stop}"
+
+    def _pieces(self, rows: int) -> Iterator[str]:
+        return (self._between(start, start + rows) for start in range(0, int(self._expected_rows), rows))
+
+    def _text(self, at: int) -> str:
+        if self._types[at] == "BOOLEAN":
+            return f"CASE c{at} WHEN true THEN 'True' WHEN false THEN 'False' END"
+        return f"decode(c{at})" if self._types[at] == "BLOB" else f"c{at}::VARCHAR"
+
+    def _field(self, at: int, column: Column, convert: _Convert) -> Field:
+        kind = self._types[at]
+        if column.labels or not re.fullmatch(r"BOOLEAN|FLOAT|DOUBLE|\w*INT(EGER)?|DECIMAL\([0-9,]*\)", kind):
+            return Field(self._text(at), convert, {})
+        # Through text, a decimal is rounded only once.
+        return Field(f"{self._text(at) if 'DECIMAL' in kind else f'c{at}'}::DOUBLE", None, {})
 
     def texts(self) -> Generator[Sequence[str]]:
+        cells = ", ".join(f"coalesce({self._text(at)}, '')" for at in range(len(self.columns)))
         with self._refusing():
-            for batch in self._file.iter_batches(max(1, BATCH_CELLS // max(1, len(self.columns)))):
-                columns = [array.to_pylist() for array in batch.columns]
-                yield from (["" if cell is None else str(cell) for cell in row] for row in zip(*columns))
+            for source in self._pieces(max(1, BATCH_CELLS // len(self.columns))):
+                yield from self._database.sql(f"SELECT {cells} FROM {source}").fetchall()
 
     def _read(self, wanted: Sequence[Column], positions: list[int], size: int) -> Generator[np.ndarray]:
-        import pyarrow as pa
-
-        def readable(array: Any, column: Column) -> Any:
-            tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-            numeric = not column.labels and any(test(array.type) for test in tests)
-            return array.cast(pa.float64() if numeric else pa.string(), safe=not numeric)
-
         converts = [_converter(column, ".") for column in wanted]
-        names = [self.columns[at] for at in positions]
-        done = 0
-        with self._refusing():
-            for batch in self._file.iter_batches(size, columns=list(dict.fromkeys(names))):
-                arrays = [readable(batch.column(name), column) for name, column in zip(names, wanted)]
-                values = _numbers(arrays, converts, batch.num_rows)
-                for row, at in np.argwhere(~np.isfinite(values))[:1].tolist():
-                    cell = arrays[at][row].cast(pa.string()).as_py() or ""
-                    try:
-                        converts[at](cell)
-                    except ValueError as fault:
-                        place = self._place(done + row, positions[at], wanted[at].name)
-                        raise _bad_cell(place, cell, fault) from None
+        fields = list(map(self._field, positions, wanted, converts))
+
+        def pieces() -> Generator[np.ndarray]:
+            done = 0
+            for source in self._pieces(min(PARQUET_CELLS // 8, PARQUET_CELLS // max(1, len(wanted)))):
+                values = fetch(database, source, fields)
+                for at in np.flatnonzero(np.isinf(values).any(axis=0)).tolist():
+                    # As text, the cell is either a gap or an error.
+                    field = Field(self._text(positions[at]), converts[at], {})
+                    odd = np.isinf(values[:, at])
+                    values[odd, at] = fetch(database, source, [field])[odd, 0]
+                if np.isinf(values).any():
+                    row, at = np.argwhere(np.isinf(values))[0].tolist()
+                    self._refuse(database, done + row, positions[at], wanted[at].name, converts[at])
                 done += len(values)
                 yield values
+
+        with self._refusing(), self._database.cursor() as database:
+            for values in read_ahead(pieces()):
+                yield from _cut(values, size)
+
+    def _refuse(self, database: Any, row: int, column: int, name: str, convert: _Convert) -> None:
+        query = f"SELECT coalesce({self._text(column)}, '') FROM {self._between(row, row + 1)}"
+        cell = database.sql(query).fetchall()[0][0]
+        try:
+            convert(cell)
+        except ValueError as fault:
+            raise _bad_cell(self._place(row, column, name), cell, fault) from None
 
     def _place(self, row: int, column: int | None, name: str) -> str:
         return f"{self.name}, row {row + 1}{_column(column, name)}"
 
 
-def _has_double_sign(path: str) -> bool:
-    """DuckDB would read the cell `+-1` as -1."""
-    with open(path, "rb") as file:
-        last = b""
-        while piece := file.read(1 << 20):
-            if last + piece[:1] == b"+-" or (b"+" in piece and b"+-" in piece):
-                return True
-            last = piece[-1:]
-    return False
+def _top_level(schema: list[tuple[str, int | None]]) -> list[str]:
+    """The columns in a Parquet schema, which lists each nested field after its parent."""
+    names, nested = [], 0
+    for name, children in schema:
+        if nested:
+            nested -= 1
+        else:
+            names.append(name)
+        nested += children or 0
+    return names
+
+
+def _line_end(text: bytes) -> bytes:
+    if b"\r" not in text:
+        return b"\n"
+    return b"\r\n" if b"\r\n" in text else b"\r"
+
+
+def _swapping(convert: _Convert) -> _Convert:
+    marks = str.maketrans(",.", ".,")
+    return lambda cell: convert(cell.translate(marks))
+
+
+def _cut(values: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    return (np.ascontiguousarray(values[start : start + size]) for start in range(0, len(values), size))
 
 
 def _plain_file(path: str, stack: ExitStack) -> str:
@@ -362,26 +433,6 @@ def _converter(column: Column, mark: str) -> _Convert:
         raise ValueError("is not one of the labels", hint)
 
     return index
-
-
-def _numbers(arrays: Sequence[Any], converts: list[_Convert], count: int) -> np.ndarray:
-    """Arrow columns of doubles or text as one matrix, with NaN for each bad cell."""
-
-    def attempt(convert: _Convert, cell: str | None) -> float:
-        try:
-            return convert(cell or "")
-        except ValueError:
-            return math.nan
-
-    columns = np.empty((len(arrays), count))
-    for column, array, convert in zip(columns, arrays, converts):
-        if array.type == "double":
-            column[:] = array.to_numpy(zero_copy_only=False)
-        else:
-            coded = array.dictionary_encode(null_encoding="encode")
-            distinct = np.array([attempt(convert, cell) for cell in coded.dictionary.to_pylist()])
-            column[:] = distinct[coded.indices.to_numpy()]
-    return np.ascontiguousarray(columns.T)
 
 
 def _bad_cell(place: str, cell: str, fault: ValueError) -> Error:

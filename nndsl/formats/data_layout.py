@@ -11,7 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import islice, takewhile
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from nndsl.columns import fold
@@ -34,8 +34,6 @@ class Layout(NamedTuple):
     width: int
     sample: list[Row]
     """The first data rows."""
-    skippable: bool
-    """Whether DuckDB can be told to start at the first of them."""
 
 
 def find_layout(path: str, name: str, names: Sequence[str], header: bool | None) -> Layout:
@@ -58,8 +56,7 @@ def find_layout(path: str, name: str, names: Sequence[str], header: bool | None)
     # Empty cells at the end of the first row are a trailing separator, unless a row below fills them.
     width = max(row.filled for row in (first, *body) if len(row.cells) == len(first.cells))
     mark = _decimal_mark(body, separator, width)
-    skippable = bool(body) and _plainly_quoted(path, body[0].line - 1, separator)
-    return Layout(separator, mark, None if at is None else first, width, body, skippable)
+    return Layout(separator, mark, None if at is None else first, width, body)
 
 
 def ends_in_totals(path: str) -> bool:
@@ -69,14 +66,6 @@ def ends_in_totals(path: str) -> bool:
         lines = [line for line in file.read().splitlines() if line.strip(b",;| \t")]
     marked = [bool(_TOTAL.match(line)) for line in lines[1:]]
     return sum(marked) == 1 and marked[-1]
-
-
-def _plainly_quoted(path: str, lines: int, separator: str) -> bool:
-    """DuckDB miscounts the lines that it skips, and loses rows, if one has a stray or an open quote."""
-    cell = f'(?: ?"(?:[^"]|"")*+"|[^"\n{separator}]*+)'
-    row = re.compile(f"{cell}(?:[{separator}]{cell})*+\n")
-    with open(path, encoding="utf-8-sig") as file:
-        return all(map(row.fullmatch, islice(file, lines)))
 
 
 def _sample(path: str, name: str, separator: str) -> tuple[list[Row], Error | None]:
@@ -108,11 +97,8 @@ def _splits_fully(sample: list[Row]) -> bool:
 
 
 def _decimal_mark(body: list[Row], separator: str, width: int) -> str:
-    columns: list[list[str]] = [[] for _ in range(width)]
-    for row in body:
-        for column, cell in zip(columns, row.cells):
-            if text := numeral(cell):
-                column.append(text)
+    cells = zip_longest(*(row.cells for row in body), fillvalue="")
+    columns = [[text for cell in set(column) if (text := numeral(cell))] for column in cells]
     marked = [text for column in columns for text in column if "." in text or "," in text]
     certain = "".join(text for text in marked if not THOUSANDS.fullmatch(text))
     if certain:
@@ -194,6 +180,9 @@ def _is_data(first: Row, body: list[Row], name: str, titled: bool) -> bool:
     """Whether a row of words is one more row of labels, which come again in their columns as names do not."""
     others = [row.cells for row in body if row.cells != first.cells]
     copies = len(body) - len(others)
+    columns = zip(first.cells, zip_longest(*(row.cells for row in body), fillvalue=""))
+    if not any(_label(cell) in map(_label, set(column)) for cell, column in columns):
+        return False
     recurring, new, over_numbers, seen = [], 0, False, set()
     for at, cell in enumerate(first.cells):
         below = [_label(cells[at]) for cells in others if at < len(cells) and not missing(cells[at])]

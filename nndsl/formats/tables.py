@@ -1,31 +1,33 @@
 """Tables of results, written a batch at a time as text, CSV, JSON, Markdown or LaTeX.
 
-Small tables are spelt cell by cell, so that they never wait for pyarrow to load. Large ones are spelt by
-Arrow's kernels. Both give the same text, which is why numbers follow Arrow's notation.
+Small tables are spelt cell by cell, so that they never wait for DuckDB to load. In a large one, each
+column becomes a matrix of bytes, with a row for each cell. These are set side by side, less their filler.
 """
 
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from decimal import Context, Decimal
-from fractions import Fraction
-from functools import lru_cache
+from contextlib import ExitStack
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from nndsl.diagnostics import error, listing, printable, width
+from nndsl.formats import sql
+from nndsl.formats.number_text import array_texts
+from nndsl.formats.number_text import number_text as number_text
 
 FORMATS = ("table", "csv", "json", "markdown", "latex")
 SMALL_CELLS = 50_000
-# Arrow is called for each column, which does not pay for a handful of rows.
+# numpy is called for each column, which does not pay for a handful of rows.
 SMALL_ROWS = 32
 PIECE_CELLS = 1_000_000
-EXACT_DIGITS = 30
+FILLER = 0xFF
+"""A byte that UTF-8 never uses."""
 
 
 class Heading(NamedTuple):
@@ -36,37 +38,32 @@ class Heading(NamedTuple):
     """A vertical rule before this column, in `table` and `latex`."""
 
 
-def number_text(value: int | Fraction | float, digits: int | None = 6) -> str:
-    """A whole number in full; any other to `digits` significant digits, or with None, so as to read back."""
-    if isinstance(value, float | np.floating):
-        if not math.isfinite(value):
-            return str(float(value))
-        if value.is_integer() and abs(value) < _whole_limit(np.dtype(type(value))):
-            return str(int(value))
-        return _spell(Context(digits).create_decimal(float(value)) if digits else Decimal(str(value)))
-    if not isinstance(value, Fraction) or value.denominator == 1:
-        # `str` refuses an integer of more than 4,300 digits.
-        return f"{Decimal(int(value)):f}"
-    decimal = Context(digits or EXACT_DIGITS).divide(value.numerator, value.denominator)
-    if digits or decimal == value or abs(decimal.adjusted()) > 307:
-        return _spell(decimal)
-    return number_text(float(value), None)
-
-
 def write_table(
     out: BinaryIO, format: str, headings: Sequence[Heading], batches: Iterable[Sequence[np.ndarray]]
 ) -> None:
     """Writes batches of one array a column. Nothing is written before the first rows have been made."""
     if format not in FORMATS:
         raise error(f"there is no format `{format}`", hint=f"choose {listing(FORMATS, last='or')}")
+    with ExitStack() as stack:
+        # With one thread, DuckDB keeps the numbers in order.
+        _write(out, format, headings, batches, cache(lambda: stack.enter_context(sql.connect(threads=1))))
+
+
+def _write(
+    out: BinaryIO,
+    format: str,
+    headings: Sequence[Heading],
+    batches: Iterable[Sequence[np.ndarray]],
+    database: Callable[[], Any],
+) -> None:
     style = _STYLES[format]
-    pieces = _pieces(batches)
+    pieces = _pieces(batches, headings)
     first = next(pieces, None)
     widths = [0] * len(headings)
     if format == "table":
         for at, heading in enumerate(headings[:-1]):
             widths[at] = max(
-                width(style.text(heading.name)), _widest(style, heading, first[at]) if first else 0
+                width(style.text(heading.name)), _widest(style, heading, first[at], database) if first else 0
             )
     head, slots, foot = _frame(format, headings, widths)
     out.write(head.encode())
@@ -75,7 +72,10 @@ def write_table(
         starting = cells == 0
         cells += len(piece) * len(piece[0])
         large = cells > SMALL_CELLS and len(piece[0]) > SMALL_ROWS
-        text = (_arrow_rows if large else _python_rows)(style, headings, slots, piece)
+        if large:
+            text = _numpy_rows(style, headings, slots, piece, database)
+        else:
+            text = _python_rows(style, headings, slots, piece)
         # Each JSON row brings the comma that comes before it.
         out.write(text[1:] if starting and format == "json" else text)
     out.write(foot.encode())
@@ -170,23 +170,16 @@ def _frame(format: str, headings: Sequence[Heading], widths: list[int]) -> tuple
     return head, slots, ""
 
 
-def _pieces(batches: Iterable[Sequence[np.ndarray]]) -> Iterator[list[np.ndarray]]:
+def _pieces(
+    batches: Iterable[Sequence[np.ndarray]], headings: Sequence[Heading]
+) -> Iterator[list[np.ndarray]]:
     """The batches without the empty ones, cut so that the text of each is of bounded size."""
+    cells = sum(1 + max(map(len, (heading.name, *heading.labels))) // 32 for heading in headings)
     for batch in batches:
         if len(batch):
-            step = max(256, PIECE_CELLS // len(batch))
+            step = max(256, PIECE_CELLS // cells)
             for start in range(0, len(batch[0]), step):
                 yield [column[start : start + step] for column in batch]
-
-
-def _whole_limit(dtype: np.dtype[Any]) -> float:
-    """From here up every float is whole, and its last digits mean nothing."""
-    return 2.0**24 if dtype == np.float32 else 2.0**53
-
-
-def _spell(decimal: Decimal) -> str:
-    decimal = decimal.normalize(Context(len(decimal.as_tuple().digits)))
-    return format(decimal, "f" if -7 < decimal.adjusted() < 10 else "e")
 
 
 def _python_cells(
@@ -206,79 +199,104 @@ def _python_rows(
     return "".join(chain.from_iterable(zip(*columns))).encode()
 
 
-def _widest(style: _Style, heading: Heading, column: np.ndarray) -> int:
+def _widest(style: _Style, heading: Heading, column: np.ndarray, database: Callable[[], Any]) -> int:
     if column.dtype != object:
         column = np.unique(column)
         if column.dtype.kind in "iu" and not heading.labels:
             column = column[[0, -1]]
         elif len(column) > SMALL_CELLS // 10 and not heading.labels:
-            import pyarrow.compute as pc
-
-            return int(pc.max(pc.binary_length(_arrow_numbers(style, column))).as_py())
+            return int(_number_bytes(_number_groups(style, column, database())).shape[1])
     return max(map(width, set(_python_cells(style, heading, column))))
 
 
-def _arrow_rows(
-    style: _Style, headings: Sequence[Heading], slots: list[_Slot], piece: list[np.ndarray]
-) -> memoryview:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    parts = []
-    for heading, slot, column in zip(headings, slots, piece):
+def _numpy_rows(
+    style: _Style,
+    headings: Sequence[Heading],
+    slots: list[_Slot],
+    piece: list[np.ndarray],
+    database: Callable[[], Any],
+) -> bytes:
+    count = len(piece[0])
+    parts: list[list[np.ndarray]] = [[] for _ in piece]
+    numeric: dict[np.dtype[Any], list[int]] = {}
+    for at, (heading, slot, column) in enumerate(zip(headings, slots, piece)):
         if column.dtype == object:
-            parts.append(pa.array(_python_cells(style, heading, column, slot.fill), pa.string()))
+            parts[at] = [_text_bytes(_python_cells(style, heading, column, slot.fill))]
         elif heading.labels or column.itemsize == 1:
             # There are few values, so each is spelt once.
             low = int(column.min())
             texts = _python_cells(style, heading, np.arange(low, int(column.max()) + 1), slot.fill)
-            parts.append(pa.array(texts, pa.string()).take(column.astype(np.int32) - low))
+            parts[at] = [_text_bytes(texts).take(column.astype(np.intp) - low, axis=0)]
         else:
-            cells = _arrow_numbers(style, column)
-            cells = pc.ascii_rpad(cells, slot.width) if slot.width else cells
-            parts += [slot.before] * bool(slot.before) + [cells] + [slot.after] * bool(slot.after)
-    lines = pc.binary_join_element_wise(*parts, "")
-    _, offsets, text = lines.buffers()
-    start, end = np.frombuffer(offsets, np.int32)[[lines.offset, lines.offset + len(lines)]]
-    return memoryview(text)[start:end]
+            numeric.setdefault(column.dtype, []).append(at)
+    for positions in numeric.values():
+        groups = _number_groups(style, np.column_stack([piece[at] for at in positions]).ravel(), database())
+        if style is _STYLES["csv"] and len(positions) == len(piece) and len(groups) == 1:
+            return _broken_into_lines(groups[0], len(piece))
+        spelt = _number_bytes(groups).reshape(count, len(positions), -1)
+        for at, cells in zip(positions, spelt.swapaxes(0, 1)):
+            before, size, after = slots[at]
+            padded = cells[:, :size]
+            padded[padded == FILLER] = ord(" ")
+            parts[at] = [_text_bytes([before]), cells, _text_bytes([" " * (size - cells.shape[1]) + after])]
+    matrices = [matrix for part in parts for matrix in part if matrix.size]
+    lines = np.empty(count, [("", f"V{matrix.shape[1]}") for matrix in matrices])
+    for name, matrix in zip(lines.dtype.names or (), matrices):
+        lines[name] = _as_items(matrix)
+    text = lines.tobytes()
+    return text.translate(None, bytes([FILLER])) if FILLER in text else text
 
 
-def _arrow_numbers(style: _Style, column: np.ndarray) -> Any:
-    """What `style.cell` gives for each number, as an Arrow array."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
+def _as_items(matrix: np.ndarray) -> np.ndarray:
+    """Each row of bytes as one item, which numpy copies far faster."""
+    return matrix.view(f"V{matrix.shape[1]}")[:, 0]
 
-    def spell(values: np.ndarray) -> Any:
-        return pa.array(values).cast(pa.string())
 
-    def put(texts: Any, mask: np.ndarray, others: Any) -> Any:
-        return others if len(others) == len(texts) else pc.replace_with_mask(texts, mask, others)
+def _text_bytes(texts: list[str]) -> np.ndarray:
+    encoded = [text.encode() for text in texts]
+    longest = max(map(len, encoded))
+    filled = b"".join(text.ljust(longest, bytes([FILLER])) for text in encoded)
+    return np.frombuffer(filled, np.uint8).reshape(len(texts), longest)
 
-    whole = np.ones(len(column), bool)
-    if column.dtype.kind == "f":
-        whole = (column == np.rint(column)) & (np.abs(column) < _whole_limit(column.dtype))
-    if whole.all():
-        texts = spell(column.astype(np.int64) if column.dtype.kind == "f" else column)
-    elif style.digits is None:
-        texts = spell(column)
-    else:
-        values = column.astype(np.float64)
-        usual = np.isfinite(values) & (np.abs(values) > 1e-300)
-        values[~usual] = 1
-        power = np.floor(np.log10(np.abs(values))).astype(np.int64) - (style.digits - 1)
-        scaled = values / 10.0**power
-        # Scaling back would round again; reading the digits as text does not.
-        rounded = pc.binary_join_element_wise(spell(np.rint(scaled).astype(np.int64)), spell(power), "e")
-        texts = rounded.cast(pa.float64()).cast(pa.string())
-        # Near a tie, the error of scaling could decide which way it goes.
-        doubtful = ~whole & (~usual | (np.abs(scaled % 1 - 0.5) < 1e-6))
-        if doubtful.any():
-            distinct, index = np.unique(column[doubtful], return_inverse=True)
-            exact = pa.array([number_text(value, style.digits) for value in distinct])
-            texts = put(texts, doubtful, exact.take(index))
-    if whole.any() and not whole.all():
-        texts = put(texts, whole, spell(column[whole].astype(np.int64)))
-    if style.digits or not np.isfinite(column).all():
+
+class _Group(NamedTuple):
+    """Some of an array's numbers, as one text with commas between them."""
+
+    mask: np.ndarray
+    text: bytes
+    ends: np.ndarray
+
+
+def _number_groups(style: _Style, values: np.ndarray, database: Any) -> list[_Group]:
+    """What `style.cell` gives for each number."""
+    groups = []
+    for mask, text in array_texts(database, values, style.digits):
         for old, new in style.respell:
-            texts = pc.replace_substring(texts, old, new)
-    return texts
+            if old[0].encode() in text:  # A search for one byte is much the faster.
+                text = text.replace(old.encode(), new.encode())
+        commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
+        groups.append(_Group(mask, text, np.append(commas, len(text))))
+    return groups
+
+
+def _broken_into_lines(group: _Group, columns: int) -> bytes:
+    """A table's numbers are CSV once the comma that ends each row is a line end."""
+    text = np.append(np.frombuffer(group.text, np.uint8), np.uint8(0))
+    text[group.ends[columns - 1 :: columns]] = ord("\n")
+    return text.tobytes()
+
+
+def _number_bytes(groups: list[_Group]) -> np.ndarray:
+    """Each number as a row of bytes."""
+    lengths = [np.diff(group.ends, prepend=-1) - 1 for group in groups]
+    longest = max(int(each.max()) for each in lengths)
+    fillers = np.where(np.arange(longest) < np.arange(longest + 1)[:, None], 0, FILLER).astype(np.uint8)
+    spelt = np.empty((len(groups[0].mask), longest), np.uint8)
+    for (mask, text, ends), length in zip(groups, lengths):
+        windows = np.ndarray(len(text), f"V{longest}", text + bytes(longest), strides=(1,))
+        cells: np.ndarray = windows[ends - length].view(np.uint8).reshape(-1, longest)
+        cells |= fillers.take(length, axis=0)
+        if len(groups) == 1:
+            return cells
+        _as_items(spelt)[mask] = _as_items(cells)
+    return spelt

@@ -25,6 +25,8 @@ class Options(TypedDict, total=False):
     """A truth table, first input most significant, with `-` for don't care and a comma between outputs."""
     outputs: str | Sequence[str] | None
     """Which columns of a CSV table are outputs."""
+    header: bool | None
+    """Whether a CSV table's first row names its columns."""
     max_fan_in: int | None
     depth: int | None
     gates: str | Sequence[str] | None
@@ -62,7 +64,7 @@ def synthesize(formula: str | os.PathLike[str] | None = None, **options: Unpack[
     if bits is not None and formula is None:
         task = tasks.from_bits(bits)
     elif bits is None and isinstance(formula, str | os.PathLike):
-        task = tasks.task_of(os.fspath(formula), checks.words(options.get("outputs")))
+        task = tasks.task_of(os.fspath(formula), checks.words(options.get("outputs")), options.get("header"))
     else:
         raise error("give a formula, a file or `bits`, and only one of them", hint='as in "a xor b"')
     task.bipolar = task.bipolar or bool(options.get("bipolar"))

@@ -56,11 +56,11 @@ def _net_of(formulas: list[Formula], variables: list[str], fan_in: int) -> Net:
     return logic.net
 
 
-def task_of(given: str, outputs: Sequence[str] = ()) -> Task:
+def task_of(given: str, outputs: Sequence[str] = (), header: bool | None = None) -> Task:
     """From a file, if `given` ends like the name of one, and otherwise from a formula."""
     ending = files.ending(given)
     if given == "-" or ending in files.DATA_ENDINGS:
-        return _from_data(given, outputs)
+        return _from_data(given, outputs, header)
     if outputs:
         raise error("only a CSV table needs its outputs pointed out", hint="leave out `--outputs`")
     if ending == ".nn":
@@ -176,8 +176,8 @@ def _from_program(path: str) -> Task:
     return _from_cells(np.array(cells), graph.input_names, list(ports), path, lambda row: str(spans[row]))
 
 
-def _from_data(path: str, outputs: Sequence[str]) -> Task:
-    with open_data(path) as data:
+def _from_data(path: str, outputs: Sequence[str], header: bool | None) -> Task:
+    with open_data(path, header=header) as data:
         names = data.columns
         limits.check(len(names), MOST_COLUMNS, "inputs and outputs")
         batches: list[Cells] = []
