@@ -297,6 +297,7 @@ def test_an_id_is_known_without_its_name(seed):
     assert "`x2` (an id)" in report(x, long, (x > 5) * 1)
     assert "`x1` (an id)" in report(np.arange(1001, 1061), x, np.arange(60) // 30)
     assert "`Sample code` (an id)" in report(long, x, (x > 5) * 1, header="Sample code,x,y\n")
+    assert "left out" not in report(long, long[::-1], np.roll(long, 7), x, (x > 5) * 1)
     for answers in (10 * x + long / 1e6, (long > 500_000) * 1, abs(long - 550_000) + x):
         assert "left out" not in report(long, x, answers)
 

@@ -40,7 +40,9 @@ Data = Annotated[str | None, Option(metavar="FILE", help="Take the inputs from a
 Header = Annotated[
     bool | None,
     Option(
-        "--header/--no-header", help="Whether a data file's first row names its columns.", show_default=False
+        "--header/--no-header",
+        help="A data file's first row names its columns. --no-header says that it does not.",
+        show_default=False,
     ),
 ]
 Output = Annotated[

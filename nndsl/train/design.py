@@ -32,6 +32,8 @@ from nndsl.train.survey import FEWEST_TO_JUDGE, MOST_CLASSES, SERIAL_NAME, Surve
 
 MOST_NUMBERED_CLASSES = 20
 MOST_ROWS_TO_TEST = 5000
+MOST_IDS = 2
+"""Where more columns look like ids, they are measurements with many digits."""
 
 
 class Design(NamedTuple):
@@ -95,15 +97,13 @@ def _choose(data: DataFile, design: Design, target: str | None) -> tuple[list[Co
         if alone or (fault == "always the same" and surveys[at].numeric and not data.has_header):
             faults[at] = ""
     usable = [at for at, fault in faults.items() if not fault]
-    for at in usable:
-        others = (
-            [surveys[other] for other in usable if other != at]
-            if _may_be_id(data, surveys, at, answer)
-            else []
-        )
+    suspects = [at for at in usable if _may_be_id(data, surveys, at, answer)]
+    if suspects and sum(surveys[at].serial(leading=True) for at in usable) > MOST_IDS:
+        suspects = [at for at in suspects if surveys[at].consecutive()]
+    for at in suspects:
+        others = [surveys[other] for other in usable if other != at and not faults[other]]
         if others and not _informs(data, surveys[at], others, answer, design.task):
             faults[at] = "an id"
-            break
     left_out = ", ".join(f"`{surveys[at].name}` ({fault})" for at, fault in faults.items() if fault)
     features = [surveys[at] for at, fault in faults.items() if not fault]
     if not features:
