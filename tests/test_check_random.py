@@ -136,7 +136,7 @@ def precisely(formula, root, point):
     }
     values = {}
     for index in formula.cone(root):
-        op, args, weights, bias, _ = formula.nodes[index]
+        op, args, weights, bias = formula.nodes[index][:4]
         args = [values[arg] for arg in args]
         if op in ("sum", "const"):
             exact = [mpmath.fdiv(*number.as_integer_ratio()) for number in (*weights, bias)]

@@ -9,7 +9,8 @@ from nndsl.backends.interpreter import Interpreter
 from nndsl.backends.native.learning import Loop
 from nndsl.diagnostics import Source
 from nndsl.frontend.program import compile_source
-from nndsl.ir.gradient import Tape, gradient, moving
+from nndsl.ir.builder import Builder
+from nndsl.ir.gradient import gradient, moving
 from nndsl.ir.graph import Node
 from nndsl.ir.ops import OPS, apply
 from nndsl.train.examples import given
@@ -42,7 +43,7 @@ def differences(function, values):
 def test_every_operation(op):
     count, random = ARGUMENTS.get(op, 1), np.random.default_rng(0)
     graph = compile_source(Source("", "neuron y = ? + ? + ?"), str)
-    tape = Tape([*(Node("param", value=at) for at in range(count)), Node(op, tuple(range(count)))])
+    tape = Builder([*(Node("param", value=at) for at in range(count)), Node(op, tuple(range(count)))])
     slopes = gradient(tape, [(count, tape.sum((), (), 1))], moving(tape.nodes))
     for values in random.uniform(0.1 if op in ("log", "sqrt", "pow") else -3, 3, (20, count)):
         params = [param._replace(value=value) for param, value in zip(graph.params, values.tolist())]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from nndsl.backends.engine import Clock, Engine, InterpreterEngine
 from nndsl.backends.filtered import FilteredEngine, SequenceEngine
@@ -30,7 +31,19 @@ def make_engine(backend: str, graph: Graph, roots: Sequence[int], dtype: str, th
     return kind(graph, roots, dtype, threads, runners[backend])
 
 
+@cache
+def has_llvm() -> bool:
+    """Where llvmlite is missing or cannot be loaded, as in a browser, everything runs on numpy."""
+    try:
+        import llvmlite.binding  # noqa: F401
+    except (ImportError, OSError):
+        return False
+    return True
+
+
 def _native(job: Job, as_circuit: bool = True) -> Runner:
+    if not has_llvm():
+        return NumpyRunner(job)
     from nndsl.backends.native.engine import NativeRunner  # Importing LLVM is itself slow.
 
     return NativeRunner(job, as_circuit)
@@ -54,7 +67,7 @@ class AutoRunner(Runner):
         self.spent += ticks * (self.calls * NUMPY_CALL + rows * self.terms * NUMPY_ROW)
         self.rows += rows * ticks
         # For a large irregular network, tables for machine code are the quicker to build as well.
-        native = self.spent > LLVM_START or self.calls > 10_000
+        native = (self.spent > LLVM_START or self.calls > 10_000) and has_llvm()
         circuit = self.bits and (self.rows > CIRCUIT_ROWS or self.terms < SMALL_CIRCUIT_TERMS)
         if (stage := native * (1 + circuit)) > self.stage or self.chosen is None:
             self.chosen = _native(self.job, circuit) if native else NumpyRunner(self.job)

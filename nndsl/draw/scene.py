@@ -218,6 +218,8 @@ class Wiring:
 
 
 def formula(neuron: Neuron) -> str:
+    if neuron.span is None:
+        return ""
     written = neuron.span.source.text[neuron.span.start : min(neuron.span.end, neuron.span.start + 400)]
     return " ".join(re.sub("#.*", "", written).partition("=")[2].split())
 

@@ -65,11 +65,11 @@ def _neurons(symbol: Symbol, graph: Graph) -> list[Neuron]:
     written = symbol.statement.text
     if symbol.home.kind == "file":
         named = [neuron for neuron in graph.neurons if neuron.base == symbol.name]
-        return named if any(neuron.span.text == written for neuron in named) else []
+        return named if any(neuron.place.text == written for neuron in named) else []
     return [
         neuron
         for neuron in graph.neurons
-        if neuron.base.rpartition(".")[2].partition("@")[0] == symbol.name and neuron.span.text == written
+        if neuron.base.rpartition(".")[2].partition("@")[0] == symbol.name and neuron.place.text == written
     ]
 
 

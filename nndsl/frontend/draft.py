@@ -30,6 +30,7 @@ from nndsl.frontend.values import (
     scalars,
     shape,
 )
+from nndsl.ir.builder import Builder
 from nndsl.ir.folding import folded, is_exactly
 from nndsl.ir.graph import Claim, Neuron, Node, Param, Port
 from nndsl.ir.numbers import Number, show
@@ -61,7 +62,7 @@ class Demand(NamedTuple):
 
 @dataclass
 class Draft:
-    nodes: list[Node] = field(default_factory=list)
+    builder: Builder = field(default_factory=Builder)
     inputs: list[tuple[Port, Type | None]] = field(default_factory=list)
     """An input with no type was never declared, and takes its type from its use."""
     declared: bool = False
@@ -92,6 +93,9 @@ class Draft:
     patience: float = math.inf
     look_ahead: Callable[[], None] = lambda: None
     """Called once, when the work so far has used up the `patience`."""
+
+    def __post_init__(self) -> None:
+        self.nodes = self.builder.nodes
 
     @contextmanager
     def owned_by(self, owner: str) -> Iterator[None]:
@@ -138,8 +142,7 @@ class Draft:
         self.spend(len(node.args), 1)
         if self.holes and not self.holes.isdisjoint(node.args):
             self.holes.add(len(self.nodes))
-        self.nodes.append(node)
-        return len(self.nodes) - 1
+        return self.builder.add(node)
 
     def wire(self) -> Sum:
         return reference(self.add(Node("wire")))

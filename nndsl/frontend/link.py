@@ -11,6 +11,7 @@ import networkx as nx
 from nndsl.diagnostics import Label, Source, error
 from nndsl.frontend.draft import Draft, not_a_bit
 from nndsl.frontend.scopes import report
+from nndsl.ir.builder import Builder
 from nndsl.ir.folding import folded
 from nndsl.ir.graph import Graph, Neuron, Node, Port, cone
 from nndsl.ir.infer import infer
@@ -22,19 +23,15 @@ WIDE = 8
 
 def link(draft: Draft, source: Source) -> Graph:
     if draft.declared:
-        draft.inputs.sort(key=lambda pair: pair[0].span.start)
+        draft.inputs.sort(key=lambda pair: pair[0].place.start)
     columns = [node for port, _ in draft.inputs for node in port.nodes]
-    nodes = [Node("input", value=column) for column in range(len(columns))]
+    builder = Builder(Node("input", value=column) for column in range(len(columns)))
+    nodes = builder.nodes
     new = {node: column for column, node in enumerate(columns)}
     named = set(new.values())
     neurons: list[Neuron] = []
-    shared: dict[int, tuple[tuple[int, ...], bool]] = {}
-
-    def linked(old: tuple[int, ...]) -> tuple[tuple[int, ...], bool]:
-        """The new arguments, and whether any stands twice."""
-        args = tuple([new[arg] for arg in old])
-        return args, len(set(args)) < len(args)
-
+    repeating: dict[int, bool] = {}
+    """For each layer, whether an argument stands twice in it."""
     order = _order(draft)
     readers = Counter(arg for index in order if len(args := draft.nodes[index].args) <= WIDE for arg in args)
     for index in order:
@@ -51,19 +48,16 @@ def link(draft: Draft, source: Source) -> Graph:
             if node.args and not (neuron and (taken or read_by_others)):
                 new[index] = node.args[0]
             else:
-                new[index] = len(nodes)
-                nodes.append(node)
+                new[index] = builder.add(node)
             if neuron:
                 named.add(new[index])
                 neurons.append(neuron)
             continue
-        if len(node.args) <= WIDE:
-            args, repeats = linked(node.args)
-        else:
-            args, repeats = shared[id(node.args)] = shared.get(id(node.args)) or linked(node.args)
-        node = Node(node.op, args, *node[2:])
-        new[index] = len(nodes)
-        nodes.append(_merged(node) if repeats and node.op == "sum" else node)
+        args = builder.moved(node, new)
+        if node.layer not in repeating:
+            repeating[node.layer] = bool(node.layer) and len(set(args)) < len(args)
+        linked = Node(node.op, args, *node[2:])
+        new[index] = builder.add(_merged(linked) if repeating[node.layer] else linked)
 
     def moved(old: Iterable[int]) -> tuple[int, ...]:
         return tuple(new[node] for node in old)
@@ -131,13 +125,13 @@ def _order(draft: Draft) -> list[int]:
     hubs: dict[int, int] = {}
     edges = []
     for index in live:
-        args = draft.nodes[index].args
-        if len(args) > WIDE:
+        args, layer = draft.nodes[index].args, draft.nodes[index].layer
+        if layer and len(args) > WIDE:
             # A layer's neurons share their arguments, so one hub saves an edge for each weight.
-            if id(args) not in hubs:
-                hubs[id(args)] = -1 - len(hubs)
-                edges += [(arg, hubs[id(args)]) for arg in args]
-            args = (hubs[id(args)],)
+            if layer not in hubs:
+                hubs[layer] = -1 - len(hubs)
+                edges += [(arg, hubs[layer]) for arg in args]
+            args = (hubs[layer],)
         edges += [(arg, index) for arg in args]
     order.add_edges_from(edges)
     try:
@@ -161,7 +155,7 @@ def _break_cycles(draft: Draft, order: nx.DiGraph[int]) -> None:
         ring = [draft.neurons[node] for node in around if node in draft.neurons]
         ring = ring or [neurons[node] for node in around if node in neurons]
         path = " -> ".join(neuron.name for neuron in (*ring, ring[0]))
-        places = {n.span: f"uses `{before.name}`" for before, n in zip((ring[-1], *ring), ring[:6])}
+        places = {n.place: f"uses `{before.name}`" for before, n in zip((ring[-1], *ring), ring[:6])}
         first, *rest = (Label(*place) for place in places.items())
         hint = f"a value cannot need itself within one tick; `delay({ring[-1].name})` is its value a tick ago"
         if not draft.delays.keys().isdisjoint(around):
@@ -177,7 +171,7 @@ def _merged(node: Node) -> Node:
     weights: dict[int, Number] = {}
     for arg, weight in zip(node.args, node.weights):
         weights[arg] = folded("add", weights.get(arg, 0), weight)
-    return node._replace(args=tuple(weights), weights=tuple(weights.values()))
+    return node._replace(args=tuple(weights), weights=tuple(weights.values()), layer=0)
 
 
 def _copied(nodes: list[Node], roots: Iterable[int], delays: dict[int, int]) -> set[int]:
@@ -227,7 +221,7 @@ def _check_outputs(graph: Graph, draft: Draft) -> None:
     for port in graph.outputs:
         for column in port.columns:
             if (first := seen.setdefault(column, port)) is not port:
-                also = [Label(first.span, "first here")]
+                also = [Label(first.place, "first here")]
                 report(
                     error(f"`{column}` is an output twice", port.span, also=also, hint="remove one"),
                     draft.problems,

@@ -24,11 +24,11 @@ def find_warnings(graph: Graph) -> list[Diagnostic]:
 
     for port in graph.inputs:
         if live.isdisjoint(port.nodes):
-            warn(f"the input `{port.name}` reaches no output", port.span, "use it in a neuron, or remove it")
+            warn(f"the input `{port.name}` reaches no output", port.place, "use it in a neuron, or remove it")
     statements: dict[Span, list[Neuron]] = defaultdict(list)
     for neuron in graph.neurons:
-        if not neuron.builtin and neuron.span.source is graph.source:
-            statements[neuron.span].append(neuron)
+        if not neuron.builtin and neuron.place.source is graph.source:
+            statements[neuron.place].append(neuron)
     for span, neurons in statements.items():
         first = neurons[0]
         name = first.name if len(neurons) == 1 else first.base

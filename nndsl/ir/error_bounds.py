@@ -7,13 +7,14 @@ twice what is needed, which covers the interpreter's own rounding and that of th
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from nndsl.ir.graph import Node
-from nndsl.ir.numbers import Array, Number, floats, to_float
+from nndsl.ir.builder import Builder
+from nndsl.ir.graph import Node, layers
+from nndsl.ir.numbers import Array, floats, to_float
 from nndsl.ir.ops import DRAWS, JUMPS, OPS
 
 Bound = dict[int, float]
@@ -32,19 +33,21 @@ NEVER_NEGATIVE = (*JUMPS, "relu", "abs", "square", "exp", "sqrt", "sigmoid", "so
 KEPT_APART = 16
 
 
-class ErrorBounds:
+class ErrorBounds(Builder):
     """Coarse bounds add little to a program's time. `sharp` ones follow each row's slopes and exact zeros."""
 
-    def __init__(self, nodes: list[Node], exact: set[int], states: Mapping[int, Bound], sharp: bool) -> None:
+    def __init__(self, builder: Builder, exact: set[int], states: Mapping[int, Bound], sharp: bool) -> None:
         """`states` gives the error that each state brings with it."""
-        self.nodes, self.exact, self.states, self.sharp = nodes, exact, states, sharp
+        super().__init__()
+        self.builder, self.nodes = builder, builder.nodes
+        self.exact, self.states, self.sharp = exact, states, sharp
         self.errors: dict[int, Bound] = {}
         self.doubts: list[int] = []
         """A row is in doubt if one of these is above 0."""
         self.watched: list[int] = []
         """It is also in doubt if one of these is NaN."""
         self._made: dict[Node, int] = {}
-        self._loads: dict[tuple[int, ...], tuple[int, ...]] = {}
+        self._loads: dict[int, tuple[int, ...]] = {}
 
     def analyse(self, roots: Iterable[int]) -> None:
         """Finds the errors of these nodes, and of all that they come from."""
@@ -57,15 +60,12 @@ class ErrorBounds:
                 else:
                     needed.add(index)
                     waiting += set(node.args) - needed
-        layers = defaultdict(list)
-        for index in sorted(needed):
-            if self.nodes[index].op == "sum" and len(self.nodes[index].args) > 1:
-                layers[self.nodes[index].args].append(index)
+        matrices = layers(self.nodes, sorted(needed))
         for index in sorted(needed):
             if index in self.errors:
                 continue
             node = self.nodes[index]
-            rows = layers.get(node.args, ()) if node.op == "sum" else ()
+            rows = matrices.get(node.layer, ())
             if len(rows) > 1 and not self.sharp:
                 self.errors.update(zip(rows, self._layer([self.nodes[row] for row in rows])))
             else:
@@ -74,7 +74,7 @@ class ErrorBounds:
     def near_zero(self, index: int, times: float = 1) -> None:
         """Puts a row in doubt where the node is within this many of its errors of 0."""
         if error := self._full_error(index):
-            size = self.op("min", self.abs(index), self.constant(LARGEST))
+            size = self.op("min", self.abs(index), self.const(LARGEST))
             self.doubts.append(self.node(_added(_times(error, times), {size: -1})))
 
     def near_tie(self, indices: Sequence[int]) -> None:
@@ -96,9 +96,9 @@ class ErrorBounds:
         rest = {ONE: abs(to_float(node.value)) * rounding}
         floor = self._underflow(1 + float(weights.sum()), () if node.value else node.args)
         if in_layer:
-            if node.args not in self._loads:
-                self._loads[node.args] = tuple(map(self.node, loads))
-            return _added({self.sum(self._loads[node.args], weights.tolist()): 1}, rest, floor)
+            if node.layer not in self._loads:
+                self._loads[node.layer] = tuple(map(self.node, loads))
+            return _added({self.sum(self._loads[node.layer], weights.tolist()): 1}, rest, floor)
         return self._short(_added(*map(_times, loads, weights.tolist()), rest, floor))
 
     def _layer(self, rows: list[Node]) -> list[Bound]:
@@ -124,7 +124,7 @@ class ErrorBounds:
         ]
 
     def _op(self, index: int) -> Bound:
-        op, args, _, value, _ = self.nodes[index]
+        op, args, _, value = self.nodes[index][:4]
         if op == "const":
             rounded = to_float(value)
             return {} if rounded == value else {ONE: abs(rounded) * ROUNDING + UNDERFLOW}
@@ -167,7 +167,7 @@ class ErrorBounds:
         slopes, error = OPS[op].slopes, self.node(self.errors[arg])
         assert slopes
         slope = self.sum((self.abs(slopes(self, index, arg)[0]), error), (1, 1), FUNCTION_ROUNDING)
-        return _added({self.op("mul", error, self.op("min", slope, self.constant(STEEPEST[op]))): 1}, own)
+        return _added({self.op("mul", error, self.op("min", slope, self.const(STEEPEST[op]))): 1}, own)
 
     def _propagated(self, index: int, op: str, args: tuple[int, ...]) -> Bound:
         """For the operations whose slope has no bound. Where one of these formulas fails, there is doubt."""
@@ -238,21 +238,13 @@ class ErrorBounds:
     def abs(self, index: int) -> int:
         return index if self.nodes[index].op in NEVER_NEGATIVE else self.op("abs", index)
 
-    def constant(self, value: float) -> int:
-        return self._add(Node("const", value=value))
-
     def op(self, name: str, *args: int) -> int:
-        return args[0] if name == "max" and len(args) == 1 else self._add(Node(name, args))
+        return args[0] if name == "max" and len(args) == 1 else super().op(name, *args)
 
-    def sum(self, args: Sequence[int], weights: Sequence[Number], bias: Number = 0) -> int:
-        if len(args) == 1 and weights[0] == 1 and not bias:
-            return args[0]
-        return self._add(Node("sum" if args else "const", tuple(args), tuple(weights), bias))
-
-    def _add(self, node: Node) -> int:
+    def add(self, node: Node) -> int:
+        """Equal nodes are added only once."""
         if node not in self._made:
-            self._made[node] = len(self.nodes)
-            self.nodes.append(node)
+            self._made[node] = self.builder.add(node)
         return self._made[node]
 
 

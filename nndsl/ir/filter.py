@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import networkx as nx
 
+from nndsl.ir.builder import Builder
 from nndsl.ir.error_bounds import ONE, STEEPEST, Bound, ErrorBounds
 from nndsl.ir.graph import Graph, Node, cone
 from nndsl.ir.numbers import to_float
@@ -52,7 +53,7 @@ class Filter:
 
 def add_filter(
     graph: Graph,
-    nodes: list[Node],
+    builder: Builder,
     exact: set[int],
     jumps: Jumps,
     states: Sequence[State],
@@ -60,14 +61,14 @@ def add_filter(
     float32_inputs: bool,
     asked: Sequence[int] = (),
 ) -> Filter:
-    """Appends to `nodes`. The `states` are those that may have an error, one for each such delay."""
+    """The `states` are those that may have an error, one for each such delay."""
+    nodes = builder.nodes
     feeding = set(_inexact_cone(nodes, exact, jumps.nodes, {state.node: state.next for state in states}))
     states = [state for state in states if state.node in feeding]
     carried: dict[int, Bound] = {}
     for state in states:
-        carried[state.node] = {len(nodes): 1}
-        nodes.append(Node("state"))
-    bounds = ErrorBounds(nodes, exact, carried, sharp)
+        carried[state.node] = {builder.add(Node("state")): 1}
+    bounds = ErrorBounds(builder, exact, carried, sharp)
     for node in graph.input_nodes if float32_inputs else ():
         if node not in exact:
             bounds.errors[node] = {bounds.abs(node): 2.0**-23, ONE: 2.0**-148}
@@ -83,14 +84,14 @@ def add_filter(
     doubts, watched = bounds.doubts + jumps.flags, bounds.watched
     if magnifying:
         looped = [state for state in states if state.delay in magnifying]
-        fresh = ErrorBounds(nodes, exact, {state.node: carried[state.node] for state in plain}, sharp)
+        fresh = ErrorBounds(builder, exact, {state.node: carried[state.node] for state in plain}, sharp)
         fresh.analyse(state.next for state in looped)
         worst = fresh.op("max", *(fresh.node(fresh.errors[state.next]) for state in looped))
         so_far = [next(iter(carried[state.node])) for state in looped]
         worst = fresh.op("max", fresh.sum([worst], [MAGNIFICATION]), *so_far)
         later |= {state.node: worst for state in looped}
         doubts, watched = doubts + fresh.doubts, watched + fresh.watched
-    most = bounds.op("max", *dict.fromkeys(doubts)) if doubts else bounds.constant(0)
+    most = bounds.op("max", *dict.fromkeys(doubts)) if doubts else bounds.const(0)
     return Filter(
         bounds.op("positive", most),
         [*watched, most],

@@ -5,28 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Number
 from nndsl.ir.ops import OPS
-
-
-class Tape:
-    """A copy of a graph's nodes, to add more to."""
-
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        self.nodes = list(nodes)
-
-    def add(self, node: Node) -> int:
-        self.nodes.append(node)
-        return len(self.nodes) - 1
-
-    def op(self, name: str, *args: int) -> int:
-        return self.add(Node(name, args))
-
-    def sum(self, args: Sequence[int], weights: Sequence[Number], bias: Number = 0) -> int:
-        if len(args) == 1 and weights[0] == 1 and not bias:
-            return args[0]
-        return self.add(Node("sum" if args else "const", tuple(args), tuple(weights), bias))
 
 
 def moving(nodes: Sequence[Node]) -> set[int]:
@@ -38,7 +20,7 @@ def moving(nodes: Sequence[Node]) -> set[int]:
     return found
 
 
-def gradient(tape: Tape, seeds: Iterable[tuple[int, int]], live: set[int]) -> Mapping[int, int]:
+def gradient(tape: Builder, seeds: Iterable[tuple[int, int]], live: set[int]) -> Mapping[int, int]:
     """For each `live` node that a loss depends on, the node that holds the loss's derivative by it.
 
     A seed is a node that the loss is computed from, and the derivative by that. Nothing passes a jump.

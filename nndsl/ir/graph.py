@@ -1,12 +1,12 @@
 """A network as one flat graph of scalar operations, with an implicit axis of rows.
 
-A node is its position in `Graph.nodes`, and comes after its arguments. The neurons of a layer share one
-tuple of arguments and keep their weights in arrays, so a matrix costs no object for each weight; back ends
-find layers again by that sharing.
+A node is its position in `Graph.nodes`, and comes after its arguments. The sums of a layer share one tuple of
+arguments and keep their weights in arrays, so a matrix costs no object for each weight.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +15,9 @@ from typing import NamedTuple
 from nndsl.diagnostics import Diagnostic, Source, Span
 from nndsl.ir.numbers import Literals, Number
 from nndsl.ir.types import Type
+
+ROWS = ("sum", "decimal_sum")
+"""The operations that can be the rows of a matrix."""
 
 
 class Node(NamedTuple):
@@ -27,6 +30,8 @@ class Node(NamedTuple):
     """A sum's bias, a constant, an input's column, a parameter's position, or a draw's stream."""
     bias_first: bool = False
     """Where the bias was written, so that what is printed reads like the source."""
+    layer: int = 0
+    """Sums with the same number here, other than 0, have the same arguments. The builder sets it."""
 
 
 class Port(NamedTuple):
@@ -35,10 +40,16 @@ class Port(NamedTuple):
     name: str
     nodes: tuple[int, ...]
     vector: bool
-    span: Span
+    span: Span | None = None
     labels: tuple[str, ...] = ()
     choice: int | None = None
     """For an output with labels, the node that holds the position of the winning one."""
+
+    @property
+    def place(self) -> Span:
+        """The span, in a graph that was compiled from text."""
+        assert self.span
+        return self.span
 
     @property
     def columns(self) -> list[str]:
@@ -63,8 +74,8 @@ class Neuron(NamedTuple):
     """The name without any index; `s.n1` inside an instance of a gate."""
     position: int | None
     node: int
-    span: Span
-    """The statement that defines it."""
+    span: Span | None = None
+    """The statement that defines it, unless the graph was not made from text."""
     sum: int | None = None
     """What the activation is applied to."""
     activation: str = ""
@@ -78,6 +89,12 @@ class Neuron(NamedTuple):
     """The instance of a gate that it belongs to, a key of `Graph.instances`."""
     builtin: bool = False
     """Inside a built-in gate, and so shown only on request."""
+
+    @property
+    def place(self) -> Span:
+        """The span, in a graph that was compiled from text."""
+        assert self.span
+        return self.span
 
     @property
     def name(self) -> str:
@@ -211,6 +228,15 @@ class Graph:
     def cone(self, roots: Iterable[int]) -> list[int]:
         """The nodes that the roots depend on, on any tick, in order."""
         return cone(self.nodes, roots, self.delays)
+
+
+def layers(nodes: Sequence[Node], among: Iterable[int] | None = None) -> dict[int, list[int]]:
+    """The rows of each layer that has more than one."""
+    rows = defaultdict(list)
+    for index in range(len(nodes)) if among is None else among:
+        if nodes[index].layer:
+            rows[nodes[index].layer].append(index)
+    return {layer: own for layer, own in rows.items() if len(own) > 1}
 
 
 def work(nodes: Iterable[Node]) -> int:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nndsl import collector
+from nndsl.ir.builder import Builder
 from nndsl.ir.exact import Exact
 from nndsl.ir.filter import Jumps, add_filter
 from nndsl.ir.graph import Graph, Node, cone
@@ -136,7 +137,8 @@ class _Needs:
 class _Lowering:
     def __init__(self, setting: _Setting, needs: _Needs, live: list[int], *, first_tick: bool) -> None:
         self.setting, self.needs, self.graph = setting, needs, setting.graph
-        self.nodes = self.graph.nodes[: len(self.graph.input_nodes)]
+        self.builder = Builder(self.graph.nodes[: len(self.graph.input_nodes)])
+        self.nodes, self.add = self.builder.nodes, self.builder.add
         self.plain: dict[int, int] = {}
         self.exact = Exact(self.graph, setting.types, setting.dtype, self.plain, self.add)
         self.reals = RealThresholds(self.exact, setting.dtype, self.add)
@@ -148,17 +150,12 @@ class _Lowering:
         """The nodes that may hold a NaN that no check has seen."""
         self.huge: set[int] = set()
         self.largest = float(np.finfo(setting.dtype).max) / 2**20
-        self.shared: dict[int, tuple[int, ...]] = {}
         self._added_once: dict[Node, int] = {}
         for index in sorted({*self.graph.input_nodes, *live}):
             node = self.graph.nodes[index]
             if node.op == "delay" and first_tick:
                 node = Node("sum", node.args, (1,))
             self._translate(index, node)
-
-    def add(self, node: Node) -> int:
-        self.nodes.append(node)
-        return len(self.nodes) - 1
 
     def _long(self, index: int) -> bool:
         """A filter is cheaper than long arithmetic, where there is one."""
@@ -173,7 +170,7 @@ class _Lowering:
         if node.op in JUMPS:
             plain[index] = self._jump(index, node)
             return exact.note(index, node)
-        plain[index] = index if node.op == "input" else self.add(self._moved(node))
+        plain[index] = index if node.op == "input" else self.builder.copy(self._safe(node), plain)
         if index in self.needs.edges:
             self._edge(index, node)
         if node.op in OPS and OPS[node.op].partial(*(self.graph.types[arg] for arg in node.args)):
@@ -264,18 +261,17 @@ class _Lowering:
             max(number, -number) > self.largest for number in (*node.weights, node.value)
         )
 
-    def _moved(self, node: Node) -> Node:
+    def _safe(self, node: Node) -> Node:
         if node.op == "sum" and not isinstance(node.weights, Literals) and not all(node.weights):
             # A row of a small matrix keeps its zeros, unless they could meet an infinity.
             kept = [(a, w) for a, w in zip(node.args, node.weights) if w or a not in self.huge]
             if not kept:
                 return Node("const", value=node.value)
-            node = node._replace(args=tuple(a for a, _ in kept), weights=tuple(w for _, w in kept))
-        elif len(node.args) > 8:
-            if id(node.args) not in self.shared:
-                self.shared[id(node.args)] = tuple([self.plain[arg] for arg in node.args])
-            return Node(node.op, self.shared[id(node.args)], *node[2:])
-        return Node(node.op, tuple([self.plain[arg] for arg in node.args]), *node[2:])
+            if len(kept) < len(node.args):
+                return node._replace(
+                    args=tuple(a for a, _ in kept), weights=tuple(w for _, w in kept), layer=0
+                )
+        return node
 
     def _layout(self, delay: int) -> str:
         """`float`, `digits` or `rounded`."""
@@ -374,7 +370,7 @@ class _Lowering:
             if first:
                 # The first tick's flag is handed over as one more state, after the error bounds.
                 self.jumps.flags.append(self.add(Node("state")))
-            added = add_filter(self.graph, self.nodes, exact, self.jumps, rounded, sharp, short, errors_of)
+            added = add_filter(self.graph, self.builder, exact, self.jumps, rounded, sharp, short, errors_of)
             outputs, states = [*outputs, *added.errors, added.flag], [*states, *added.states]
             states += [State(flag, added.flag, states[0].delay, 0) for flag in self.jumps.flags]
             wanted = [starts[state.delay] for state in added.states]
@@ -391,17 +387,14 @@ class _Lowering:
         ends = [node for state in states for node in (state.node, state.next)]
         live = cone(self.nodes, [*range(count), *outputs, *ends, *self.checks], {})
         new = {old: at for at, old in enumerate(live)}
-        moved: dict[tuple[int, ...], tuple[int, ...]] = {}
-        nodes = []
-        for node in map(self.nodes.__getitem__, live):
-            if (args := moved.get(node.args)) is None:
-                args = moved[node.args] = tuple([new[arg] for arg in node.args])
-            nodes.append(Node(node.op, args, *node[2:]))
+        kept = Builder()
+        for index in live:
+            kept.copy(self.nodes[index], new)
         names = {self.plain.get(neuron.node, -1): neuron for neuron in reversed(self.graph.neurons)}
         return Program(
             self.graph,
             self.setting.dtype,
-            nodes,
+            kept.nodes,
             [new[node] for node in outputs],
             [state._replace(node=new[state.node], next=new[state.next]) for state in states],
             start,

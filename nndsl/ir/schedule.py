@@ -15,7 +15,7 @@ from nndsl.ir.numbers import Number, floats, to_float
 from nndsl.ir.ops import COMPARISONS, DRAWS
 from nndsl.ir.program import Program
 
-# Sums that share their sources are worth a matrix product from this many weights, if this share are not zero.
+# The rows of a layer are worth a matrix product from this many weights, if this share are not zero.
 LAYER_WEIGHTS = 8
 LAYER_DENSITY = 0.25
 
@@ -29,6 +29,8 @@ class Unit(NamedTuple):
     bias: Number = 0
     scale: float = 1.0
     offset: float = 0.0
+    layer: int = 0
+    """For a row of a matrix, which has the same sources as the others."""
 
 
 class Group(NamedTuple):
@@ -54,16 +56,16 @@ def schedule(program: Program) -> Schedule:
     nodes = list(program.nodes)
     order = [part for index in range(len(nodes)) for part in _split(nodes, index)]
     uses = Counter([*program.outputs, *(state.next for state in program.states)])
-    sharers: Counter[tuple[int, ...]] = Counter()
+    dense_rows: Counter[int] = Counter()
     for index in order:
         node = nodes[index]
         uses.update(node.args)
-        if node.op == "sum" and len(node.args) > 1 and _dense_enough(node):
-            sharers[node.args] += 1
+        if node.layer and _dense_enough(node):
+            dense_rows[node.layer] += 1
     checks = dict.fromkeys(program.checks)
 
     def in_layer(node: Node) -> bool:
-        count = sharers[node.args] if node.op == "sum" else 0
+        count = dense_rows[node.layer]
         return count > 1 and count * len(node.args) >= LAYER_WEIGHTS
 
     absorbed: set[int] = set()
@@ -81,7 +83,7 @@ def schedule(program: Program) -> Schedule:
             found.append(("draw", node.op, Unit(index, bias=node.value)))
             continue
         if node.op == "decimal_sum":
-            found.append(("decimal", "", Unit(index, node.args, node.weights, node.value)))
+            found.append(("decimal", "", Unit(index, node.args, node.weights, node.value, layer=node.layer)))
             continue
         if node.op != "sum" and len(node.args) == 2:
             found.append(("pair", node.op, Unit(index, node.args)))
@@ -99,7 +101,9 @@ def schedule(program: Program) -> Schedule:
         layer = in_layer(total)
         if free and (not layer or (op in ("", "relu") and (scale, offset) == (1, 0))):
             absorbed.add(at)
-            unit = Unit(index, total.args, total.weights, total.value, scale, offset)
+            unit = Unit(
+                index, total.args, total.weights, total.value, scale, offset, total.layer if layer else 0
+            )
             found.append(("dense", op, unit) if layer else ("sparse", op, _without_zeros(unit)))
         else:
             found.append(("map", op, Unit(index, (at,), scale=scale, offset=offset)))
@@ -110,13 +114,15 @@ def schedule(program: Program) -> Schedule:
 
 def _groups(units: list[tuple[str, str, Unit]]) -> list[Group]:
     levels: dict[int, int] = defaultdict(int)
-    depths: dict[tuple[int, ...], int] = {}
-    groups: dict[tuple[int, str, str, tuple[int, ...]], list[Unit]] = defaultdict(list)
+    layer_levels: dict[int, int] = {}
+    groups: dict[tuple[int, str, str, int], list[Unit]] = defaultdict(list)
     for kind, op, unit in units:
-        if (level := depths.get(unit.sources)) is None:
-            level = depths[unit.sources] = 1 + max(map(levels.__getitem__, unit.sources), default=0)
+        level = layer_levels.get(unit.layer) or 1 + max(map(levels.__getitem__, unit.sources), default=0)
+        if unit.layer:
+            layer_levels[unit.layer] = level
         levels[unit.target] = level
-        groups[level, kind, op, unit.sources if kind in ("dense", "decimal") else ()].append(unit)
+        # A decimal sum of one term is in no layer, and shares its group with no other.
+        groups[level, kind, op, unit.layer or (-unit.target if kind == "decimal" else 0)].append(unit)
     return [
         Group(kind, op, sorted(members, key=lambda unit: len(unit.sources)))
         for (_, kind, op, _), members in sorted(groups.items(), key=lambda item: item[0][:3])

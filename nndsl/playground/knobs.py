@@ -64,7 +64,7 @@ def find_knob(graph: Graph, key: Key, compiled: Callable[[str], Graph]) -> Knob:
         raise error("weights can be dragged once each `?` has been learnt", hint="press Train")
     if key not in weights:
         raise error("there is no plain weight here to drag")
-    weight, statement = to_float(weights[key]), next(n.span for n in graph.neurons if n.name == key[0])
+    weight, statement = to_float(weights[key]), next(n.place for n in graph.neurons if n.name == key[0])
 
     def doubt(slot: Slot) -> tuple[bool, bool, bool]:
         inside = statement.source is graph.source and statement.start <= slot.start <= statement.end

@@ -34,7 +34,7 @@ class Carrier:
         self._tables: dict[Entry, str] = {}
         self._needs: dict[Entry, set[Entry]] = {}
         self._written: set[Passage] = set(self.outline.ports.values())
-        outputs = {text.base_of(port.name) for port in graph.outputs if "[" in port.span.text}
+        outputs = {text.base_of(port.name) for port in graph.outputs if "[" in port.place.text}
         self._partial = outputs & self.outline.names.keys()
         """Vectors of which only some elements are outputs. The others get new meanings."""
         self._whole = {port.name for port in graph.outputs} - self._partial
@@ -48,9 +48,9 @@ class Carrier:
         """Neighbours of one `kind` share a line, but a line that had comments stays apart, with them."""
         passages = self.outline.ports
         commented = {passage.span.line for passage in passages.values() if passage.above or passage.after}
-        for _, group in groupby(ports, lambda port: (kind(port), {port.span.line} & commented)):
+        for _, group in groupby(ports, lambda port: (kind(port), {port.place.line} & commented)):
             run = list(group)
-            starts = dict.fromkeys(port.span.start for port in run)
+            starts = dict.fromkeys(port.place.start for port in run)
             yield from with_comments(code(run), (passages[start] for start in starts if start in passages))
 
     def around(self, network: list[str]) -> list[str]:

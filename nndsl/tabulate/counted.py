@@ -10,8 +10,8 @@ import numpy as np
 
 from nndsl.backends.compiled import Compiled
 from nndsl.formats.tables import Heading, number_text
+from nndsl.ir.builder import Builder
 from nndsl.ir.counting import Counting
-from nndsl.ir.gradient import Tape
 from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.infer import infer
 from nndsl.ir.numbers import Array
@@ -38,7 +38,7 @@ def columns(
 
     With `sums`, a tie is marked in its cell for people, and for programs in a column of its own.
     """
-    graph, rows, tape = compiled.ir, Counted(counting), Tape(compiled.ir.nodes)
+    graph, rows, tape = compiled.ir, Counted(counting), Builder(compiled.ir.nodes)
     shown: list[Port] = []
     starts = set() if sums else {0, len(inner)}
     ties: dict[int, str] = {}

@@ -10,7 +10,8 @@ from itertools import groupby
 import numpy as np
 
 from nndsl.backends.native.learning import Objective
-from nndsl.ir.gradient import Tape, gradient
+from nndsl.ir.builder import Builder
+from nndsl.ir.gradient import gradient
 from nndsl.ir.graph import Node, Port
 from nndsl.ir.numbers import Array, to_float
 from nndsl.train.constant import without_rounding_error
@@ -39,7 +40,7 @@ class Problem:
         self._features = self._fixed_values(seed)
         self.scaling = Scaling(shape, self.fixed, self._features, adam)
 
-        self.tape = Tape(nodes)
+        self.tape = Builder(nodes)
         self.answers: dict[int, Array] = {}
         """The columns of wanted values, and of which of them count."""
         self._row = self.tape.add(Node("input"))

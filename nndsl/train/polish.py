@@ -10,7 +10,8 @@ import numpy as np
 
 from nndsl.backends.errors import RowError
 from nndsl.backends.interpreter import Interpreter
-from nndsl.ir.gradient import Tape, gradient
+from nndsl.ir.builder import Builder
+from nndsl.ir.gradient import gradient
 from nndsl.ir.numbers import Array, Number, floats, tidy
 from nndsl.train.examples import Examples
 from nndsl.train.shape import Shape
@@ -23,7 +24,7 @@ STEPS = 8
 class Polish:
     def __init__(self, shape: Shape, examples: Examples) -> None:
         assert examples.tolerance is not None
-        self.graph, self.rows, self.tape = shape.graph, examples.x.tolist(), Tape(shape.nodes)
+        self.graph, self.rows, self.tape = shape.graph, examples.x.tolist(), Builder(shape.nodes)
         self.counts = ~np.isnan(examples.wanted)
         self.wanted, self.slack = examples.wanted[self.counts], examples.tolerance[self.counts] / 2
         one, self.roots = self.tape.sum((), (), 1), []

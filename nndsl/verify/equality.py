@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nndsl.backends.interpreter import Values
-from nndsl.diagnostics import brief, error, listing
+from nndsl.diagnostics import Span, brief, error, listing
 from nndsl.ir.graph import Claim, Graph, Node, Port
 from nndsl.ir.numbers import Number
 from nndsl.ir.types import BIT, REAL, Type, constant
@@ -177,7 +177,9 @@ def decide_equal(a: Graph, b: Graph, timeout: float, whole: bool) -> Verdict:
     except Unlike as unlike:
         why, hint = unlike.args
         raise error(f"`{a.source.name}` and `{b.source.name}` cannot be compared: {why}", hint=hint) from None
-    claim = Claim(tuple(same for *_, same in both.compared), (), (), a.outputs[0].span)
+    claim = Claim(
+        tuple(same for *_, same in both.compared), (), (), a.outputs[0].span or Span(a.source, 0, 0)
+    )
     blank = Verdict("undecided", "", f"{a.source.name} equals {b.source.name}", narrowed=tuple(both.narrowed))
     found = within(timeout, decide(Question(both.graph, [claim]), blank, both.wording), blank)
     lacking = next((each for each in both.narrowed if each.first_takes_fewer), None)

@@ -100,7 +100,7 @@ def _compound(graph: Graph, neuron: Neuron) -> str | None:
             at: graph.types[at][:2][row >> k & 1] for k, at in enumerate(reversed(order))
         }
         for index in sorted(inside):
-            op, args, weights, bias, _ = graph.nodes[index]
+            op, args, weights, bias = graph.nodes[index][:4]
             if op in ("sum", "const"):
                 values[index] = bias + sum(weight * values[arg] for weight, arg in zip(weights, args))
             else:

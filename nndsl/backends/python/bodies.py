@@ -42,7 +42,8 @@ def lines_body(
             above, beside = notes.take(neuron.span)
             writer.lines += above
             vector = len(nodes) > 1
-            if any(program.nodes[arg].op == "decimal_sum" for arg in program.nodes[nodes[0]].args):
+            ops = {program.nodes[arg].op for arg in program.nodes[nodes[0]].args}
+            if neuron.span and "decimal_sum" in ops:
                 # The weights are kept below as whole numbers, so the line alone would not show them.
                 writer.lines += text.comment(neuron.span.brief if vector else neuron.span.text[:400], "    ")
             writer.define(names.new(neuron.base if vector else neuron.name), nodes, vector, beside)
@@ -138,8 +139,8 @@ class _Notes:
         self.comments = {span.line: span for span in graph.comments}
         self.top = len(opening_comments(graph))
 
-    def take(self, span: Span) -> tuple[list[str], str]:
-        if span.source is not self.source:
+    def take(self, span: Span | None) -> tuple[list[str], str]:
+        if span is None or span.source is not self.source:
             return [], ""
         above: list[str] = []
         line = span.line - 1

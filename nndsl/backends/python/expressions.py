@@ -77,10 +77,10 @@ class Writer:
         # The rows of a matrix product are together one use of its vector.
         seen = set()
         for node in self.nodes:
-            row = node.op in ("sum", "decimal_sum")
-            if not row or len(node.args) == 1 or node.args not in seen:
-                seen.add(node.args if row else ())
+            if node.layer not in seen:
                 self.uses.update(node.args)
+            if node.layer:
+                seen.add(node.layer)
         self.written: set[int] = set()
         self.covered: set[int] = set()
         """Nodes whose check for NaN an enclosing expression makes."""
@@ -169,9 +169,9 @@ class Writer:
             return name, position if position is None else position - at
         node = self.nodes[index]
         if node.op == "decimal_sum":
-            return node.op, node.args
+            return node.op, node.layer or node.args
         wide = len(node.args) > (8 if node.op == "sum" else FEW) or node.op == "argmax"
-        return node.op, len(node.args), (node.args if node.op == "sum" else index) if wide else None
+        return node.op, len(node.args), (node.layer or -index) if wide else None
 
     def _reference(self, name: str, positions: list[int]) -> str:
         if len(positions) < 2:
@@ -231,7 +231,7 @@ class Writer:
         whole = len(args) > LONG_SUM or (len(args) > 3 and len(homes) == 1)
         terms: list[str] = []
         tall = False
-        if len(args) > 1 and all(node.args == args for node in nodes) and (nodes[1:] or whole):
+        if len(args) > 1 and all(node.layer == nodes[0].layer for node in nodes) and (nodes[1:] or whole):
             vector, tall = self.vector(args), True
             if not nodes[1:] and (weights == 1).all():
                 terms.append(f"{vector}.sum(axis=0)")

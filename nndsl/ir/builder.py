@@ -1,0 +1,112 @@
+"""The one way to make a graph. The front end, the importers, synthesis and the passes all add nodes here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+
+from nndsl.diagnostics import Source, Span
+from nndsl.ir.graph import ROWS, Graph, Neuron, Node, Port
+from nndsl.ir.infer import infer
+from nndsl.ir.numbers import Number
+from nndsl.ir.types import Type
+
+# No number is used twice, so that nodes from different builders can stand in one graph.
+_layer_numbers = count(1)
+
+
+class Builder:
+    """Appends nodes, each after its arguments, and records which sums are rows of one layer."""
+
+    def __init__(self, nodes: Iterable[Node] = ()) -> None:
+        self.nodes = list(nodes)
+        self._layers: dict[tuple[int, ...], int] = {}
+        self._last_layer: tuple[tuple[int, ...], int] = (), 0
+        self._copied: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {}
+
+    def add(self, node: Node) -> int:
+        op, args, weights, value, bias_first, old = node
+        layer = self._layer_of(args) if op in ROWS and len(args) > 1 else 0
+        if layer != old:
+            node = Node(op, args, weights, value, bias_first, layer)
+        self.nodes.append(node)
+        return len(self.nodes) - 1
+
+    def _layer_of(self, args: tuple[int, ...]) -> int:
+        # The rows of a matrix come one after another with the very same tuple, which saves hashing it.
+        if args is not self._last_layer[0]:
+            self._last_layer = (
+                args,
+                self._layers.get(args) or self._layers.setdefault(args, next(_layer_numbers)),
+            )
+        return self._last_layer[1]
+
+    def const(self, value: Number) -> int:
+        return self.add(Node("const", value=value))
+
+    def op(self, name: str, *args: int) -> int:
+        return self.add(Node(name, args))
+
+    def sum(self, args: Sequence[int], weights: Sequence[Number], bias: Number = 0) -> int:
+        """No argument may stand twice. A sum that would change nothing is not added."""
+        if not args:
+            return self.const(bias)
+        if len(args) == 1 and weights[0] == 1 and not bias:
+            return args[0]
+        return self.add(Node("sum", tuple(args), tuple(weights) if type(weights) is list else weights, bias))
+
+    def moved(self, node: Node, new: Mapping[int, int] | Sequence[int]) -> tuple[int, ...]:
+        """The arguments of another graph's node, as nodes of this one. A layer's are looked up only once."""
+        if len(node.args) <= 8 or not node.layer:
+            return tuple([new[arg] for arg in node.args])
+        old, args = self._copied.get(node.layer, ((), ()))
+        if old is not node.args and old != node.args:
+            old, args = self._copied[node.layer] = node.args, tuple([new[arg] for arg in node.args])
+        return args
+
+    def copy(self, node: Node, new: Mapping[int, int] | Sequence[int]) -> int:
+        return self.add(Node(node.op, self.moved(node, new), *node[2:]))
+
+
+class NetworkBuilder(Builder):
+    """Also names inputs, neurons and outputs. The inputs come before any other node."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inputs: list[Port] = []
+        self.input_types: list[Type] = []
+        self.outputs: list[Port] = []
+        self.neurons: dict[int, Neuron] = {}
+        self.delays: dict[int, int] = {}
+
+    def input(
+        self,
+        name: str,
+        kind: Type,
+        size: int | None = None,
+        labels: Sequence[str] = (),
+        span: Span | None = None,
+    ) -> Port:
+        """One value, a vector of this `size`, or a bit for each label."""
+        assert len(self.nodes) == len(self.input_types), "inputs come first"
+        columns = range(len(self.nodes), len(self.nodes) + (len(labels) or size or 1))
+        self.nodes += [Node("input", value=column) for column in columns]
+        self.input_types += [kind] * len(columns)
+        self.inputs.append(Port(name, tuple(columns), bool(size or labels), span, tuple(labels)))
+        return self.inputs[-1]
+
+    def neuron(self, neuron: Neuron) -> int:
+        """Names `neuron.node`. A node has one name, so one that is named already is copied first."""
+        if neuron.node in self.neurons or neuron.node < len(self.input_types):
+            neuron = neuron._replace(node=self.add(Node("sum", (neuron.node,), (1,))))
+        self.neurons[neuron.node] = neuron
+        return neuron.node
+
+    def delay(self, first: int) -> int:
+        """A node that is `first` on the first tick. Put what it delays in `delays`, once that is made."""
+        return self.add(Node("delay", (first,)))
+
+    def graph(self, source: Source) -> Graph:
+        types = infer(self.nodes, self.input_types, self.delays)
+        neurons = [self.neurons[node] for node in sorted(self.neurons)]
+        return Graph(source, self.nodes, types, self.inputs, self.outputs, neurons, self.delays)
