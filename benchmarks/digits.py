@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 import nndsl
-from nndsl.frontend.printer import format_source
+from nndsl.syntax.formatter.format_file import format_source
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 HIDDEN, CLASSES, SPLITS = (1, 2, 3, 4, 8, 16, 32), (2, 3, 5, 7, 10), 5

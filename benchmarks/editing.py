@@ -6,8 +6,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests import playing
 from tests.test_lsp import Editor
+
+from tests import playing
 
 ROUNDS = 21
 # From the keystroke to the frame after the one in which the page has its answer.

@@ -18,7 +18,7 @@ import networkx as nx
 import numpy as np
 
 import nndsl
-from nndsl.synth.linear import all_rows
+from nndsl.synth.threshold_identification import all_rows
 
 FAN_IN = 14
 ABC_SECONDS = 90

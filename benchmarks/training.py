@@ -38,7 +38,7 @@ def show(what, figure, target, met):
 
 def with_nndsl(x, y):
     # Start-up is left out for every library. Here that is importing LLVM and reading the grammar.
-    import nndsl.train.descent
+    import nndsl.train.gradient_descent
 
     nndsl.parse("neuron y = x")
 

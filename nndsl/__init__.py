@@ -1,13 +1,13 @@
 """A compiler for small neural networks, written neuron by neuron as a textbook writes them."""
 
-from nndsl import collector
+from nndsl import gc_pause
 
-with collector.paused():
+with gc_pause.paused():
     from nndsl.api import Network, from_neat, from_sklearn, load, parse, synthesize, threshold_weights
-    from nndsl.backends.compiled import Compiled
     from nndsl.diagnostics import Diagnostic, Error
+    from nndsl.runtime.compiled import Compiled
 
-    collector.promote()
+    gc_pause.promote()
 
 __all__ = [
     "Compiled",

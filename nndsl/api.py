@@ -10,18 +10,18 @@ import networkx as nx
 from numpy.typing import ArrayLike, DTypeLike
 
 from nndsl import files, limits
-from nndsl.backends.compiled import Compiled, check_runnable, float_type
-from nndsl.backends.python.module import module_source
 from nndsl.diagnostics import Diagnostic, Source, check_options, error
-from nndsl.frontend.program import compile_source
-from nndsl.ir.neurons import neuron_graph
+from nndsl.elaborate.compiler import compile_source
+from nndsl.emit.numpy.module_source import module_source
+from nndsl.ir.connections import neuron_graph
 from nndsl.ir.numbers import Array
+from nndsl.runtime.compiled import Compiled, check_runnable, float_type
 
 # These bring in solvers and drawing libraries, so each is imported by the call that needs it.
 if TYPE_CHECKING:
     from nndsl import synth, verify
+    from nndsl.data.truth_table import TruthTable
     from nndsl.draw import DiagramOptions, Picture, PlotOptions
-    from nndsl.tabulate.truth import TruthTable
     from nndsl.train import History, Options
 
 
@@ -34,11 +34,11 @@ def load(path: str | os.PathLike[str]) -> Network:
         hint = f"`nndsl train --data {name}` learns a network from it, and `run` takes it as `--data`"
         raise error(f"`{name}` is a data file, not a network", hint=hint)
     if files.ending(name) != ".nn":
-        from nndsl.formats import exchange
+        from nndsl.importers import registry
 
         # The importer refuses a pickle, and says what to do instead.
-        if files.ending(name) in exchange.IMPORTS + exchange.PICKLES:
-            return parse(exchange.import_file(name), name)
+        if files.ending(name) in registry.IMPORTS + registry.PICKLES:
+            return parse(registry.import_file(name), name)
     snapshot = files.Snapshot(name)
     net = parse(files.read_text(name), name)
     net._loaded_from = snapshot
@@ -55,14 +55,14 @@ def parse(text: str, name: str = "<text>") -> Network:
 
 def from_sklearn(model: Any) -> Network:
     """A fitted scikit-learn model, or a pipeline of scalers that ends in one."""
-    from nndsl.formats.exchange import sklearn_source
+    from nndsl.importers.registry import sklearn_source
 
     return parse(sklearn_source(model), "<scikit-learn>")
 
 
 def from_neat(net: Any) -> Network:
     """A feed-forward or recurrent network of neat-python."""
-    from nndsl.formats.exchange import neat_source
+    from nndsl.importers.registry import neat_source
 
     return parse(neat_source(net), "<neat-python>")
 
@@ -129,7 +129,7 @@ class Network:
         """The compiler's, after any choices that were made in loading another tool's file."""
         if files.ending(self.ir.source.name) in ("", ".nn"):
             return self.ir.warnings
-        from nndsl.formats.exchange import notes
+        from nndsl.importers.registry import notes
 
         return [*(Diagnostic(note, severity="warning") for note in notes(self.source)), *self.ir.warnings]
 
@@ -209,7 +209,7 @@ class Network:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the source, but not over an edit made to its file since `load`."""
-        from nndsl.formats.exchange import IMPORTS
+        from nndsl.importers.registry import IMPORTS
 
         if (ending := files.ending(path)) in IMPORTS + files.DATA_ENDINGS:
             hint = "end the name with `.nn`; `export` writes `.onnx` and `.blif`"
@@ -222,7 +222,7 @@ class Network:
 
     def export(self, path: str | os.PathLike[str], dtype: DTypeLike = "float64") -> None:
         """Writes ONNX or BLIF, as the name ends."""
-        from nndsl.formats.exchange import export_bytes
+        from nndsl.importers.registry import export_bytes
 
         check_runnable(self.ir)
         data = export_bytes(self.ir, os.fspath(path), float_type(dtype))
@@ -245,7 +245,7 @@ class Network:
 
     def table(self, hidden: bool = False) -> TruthTable:
         """The truth table, which a notebook shows as one."""
-        from nndsl.tabulate.truth import truth_table
+        from nndsl.data.truth_table import truth_table
 
         return truth_table(self._auto, hidden)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from nndsl.backends.native import jit
+from nndsl.runtime.native import jit
 
 X86 = {
     "avx2": ("haswell", "+avx2,+fma", "avx2"),

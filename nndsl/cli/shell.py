@@ -11,9 +11,9 @@ from contextlib import ExitStack, contextmanager
 from typing import BinaryIO, TextIO
 
 from nndsl import api, files
-from nndsl.backends.python.module import SEAL, is_untouched
 from nndsl.cli.windows import StandardOutput
 from nndsl.diagnostics import error, listing
+from nndsl.emit.numpy.module_source import SEAL, is_untouched
 
 ENDINGS = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
 WRITERS = {

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nndsl.backends.ports import chosen_nodes
 from nndsl.draw.figures import chart, first_few, footnote, panels
+from nndsl.draw.input_sweep import Sweep
 from nndsl.draw.picture import Picture
 from nndsl.draw.style import INK, MUTED, PAPER, SERIES, short
-from nndsl.draw.sweep import Sweep
 from nndsl.ir.graph import Port
 from nndsl.ir.numbers import Array
+from nndsl.ir.port_forms import chosen_nodes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,13 +7,13 @@ from functools import cache, partial
 from typing import Any, TypedDict
 from xml.etree.ElementTree import tostring
 
-from nndsl.backends.compiled import Compiled
-from nndsl.backends.interpreter import Interpreter
 from nndsl.diagnostics import error
-from nndsl.draw import exports, figures, folding, running, svg
+from nndsl.draw import diagram_formats, figures, level_of_detail, shown_values, svg
 from nndsl.draw.picture import FORMATS, Picture
 from nndsl.draw.scene import Wiring
 from nndsl.ir.graph import Graph
+from nndsl.runtime.compiled import Compiled
+from nndsl.runtime.interpreter import Interpreter
 
 
 class DiagramOptions(TypedDict, total=False):
@@ -39,13 +39,17 @@ def diagram(
         raise error(f"`{graph.source.name}` has no neuron to draw", hint=hint)
     ticks = []
     if values is not None:
-        compiled, rows = Compiled(graph, "interpreter"), running.exact_rows(graph, values)
+        compiled, rows = Compiled(graph, "interpreter"), shown_values.exact_rows(graph, values)
         if len(rows) > 1 and not graph.delays:
             raise error("a diagram shows one value for each input", hint="`table` shows many rows")
         roots = [*graph.names, *(port.choice for port in graph.outputs if port.choice is not None)]
         ticks = list(Interpreter(graph, roots).run(rows, compiled.clock(seed).seed, bool(graph.delays)))
     wiring = Wiring(graph, ticks[-1] if ticks else None)
-    scene = folding.overview(wiring, expand) if focus is None else folding.surroundings(wiring, focus)
+    scene = (
+        level_of_detail.overview(wiring, expand)
+        if focus is None
+        else level_of_detail.surroundings(wiring, focus)
+    )
     if graph.inputs and graph.neurons and not any(wiring.feeds.values()):
         scene.notes.append("Every weight is 0.")
     if ticks and graph.delays:
@@ -54,9 +58,9 @@ def diagram(
 
     def render(format: str) -> bytes:
         if format == "dot":
-            return exports.dot(scene).encode()
+            return diagram_formats.dot(scene).encode()
         if format == "svg":
             return f"{tostring(drawing(), 'unicode')}\n".encode()
-        return figures.render(partial(exports.repaint, drawing()), format, tight=False)
+        return figures.render(partial(diagram_formats.repaint, drawing()), format, tight=False)
 
     return Picture(f"diagram of {graph.source.name}", render, (*FORMATS, "dot"))

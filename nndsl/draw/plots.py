@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from nndsl.backends.compiled import Compiled
 from nndsl.diagnostics import counted, error, unknown
 from nndsl.draw import points
 from nndsl.draw.curves import curves
+from nndsl.draw.input_sweep import Sweep
 from nndsl.draw.picture import Picture
 from nndsl.draw.regions import regions, varies
-from nndsl.draw.sweep import Sweep
-from nndsl.draw.timing import timing
+from nndsl.draw.timing_diagram import timing
+from nndsl.ir.connections import hidden_ports
 from nndsl.ir.graph import Graph, Port, fields
-from nndsl.ir.neurons import hidden_ports
+from nndsl.runtime.compiled import Compiled
 
 FEW_LANES = 10
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nndsl.backends import arrays
-from nndsl.backends.arrays import one_hot
-from nndsl.columns import fold, match_columns
+from nndsl.data.read_table import Column, open_data
 from nndsl.diagnostics import error, unknown_label
-from nndsl.formats.data import Column, open_data
 from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, floats
+from nndsl.match_columns import fold, match_columns
+from nndsl.runtime import input_arrays
+from nndsl.runtime.input_arrays import one_hot
 
 MOST_ROWS = 5_000
 
@@ -90,7 +90,7 @@ def _from_columns(data: Any, inputs: list[Port], shown: Sequence[Port]) -> tuple
             if odd := sorted(set(map(str, cells)) - set(field.labels)):
                 raise unknown_label(odd[0], field.name, field.labels)
             cells = [field.labels.index(str(cell)) for cell in cells]
-        columns.append(arrays.refusing(np.asarray, cells, float).ravel())
+        columns.append(input_arrays.refusing(np.asarray, cells, float).ravel())
     if len({len(column) for column in columns}) != 1:
         raise error("the columns of the data are not all of one length")
     return answers, np.column_stack(columns)

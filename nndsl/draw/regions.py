@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nndsl.backends.ports import chosen_nodes
 from nndsl.draw.figures import chart, first_few, footnote, panels
+from nndsl.draw.input_sweep import Line, Sweep
 from nndsl.draw.picture import Picture
 from nndsl.draw.style import FAINT, INK, MUTED, PAPER, SERIES, numeral, short
-from nndsl.draw.sweep import Line, Sweep
 from nndsl.ir.graph import Port
 from nndsl.ir.numbers import Array, floats, to_float
+from nndsl.ir.port_forms import chosen_nodes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

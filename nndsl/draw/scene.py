@@ -8,12 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from nndsl.backends.interpreter import Values
 from nndsl.diagnostics import counted
 from nndsl.draw.style import coefficient, numeral, short
+from nndsl.ir.connections import Link, declared, links
 from nndsl.ir.graph import Graph, Neuron
-from nndsl.ir.neurons import Link, declared, links
 from nndsl.ir.numbers import Number, to_float
+from nndsl.runtime.interpreter import Values
 
 SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠", "<": "<", ">": ">"}
 ONE_NEURON_GATE = re.compile(r"(NOT|AND|OR|NAND|NOR|MAJORITY)\(")

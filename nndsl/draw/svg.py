@@ -13,8 +13,8 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from nndsl.diagnostics import printable
+from nndsl.draw.edge_routing import Box, Route, badge, caption, routed
 from nndsl.draw.layout import DETAIL_SIZE, LABEL_SIZE, LINE_HEIGHT, TITLE_SIZE, Layout, Spot
-from nndsl.draw.routes import Box, Route, badge, caption, routed
 from nndsl.draw.scene import Arrow, Scene, Shape
 from nndsl.draw.style import AMBER, BLUE, INK, MUTED, PAPER, RED, text_width
 from nndsl.ir.numbers import Array

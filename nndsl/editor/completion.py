@@ -11,9 +11,9 @@ from lark import Token
 from nndsl.diagnostics import brief
 from nndsl.editor.symbols import Index
 from nndsl.editor.words import TYPES, comment_above, functions
-from nndsl.frontend import text
-from nndsl.frontend.lines import CLOSERS, OPENERS, STATEMENT_WORDS, logical_lines
-from nndsl.frontend.parser import IN_BLOCKS, tokens
+from nndsl.syntax import characters
+from nndsl.syntax.logical_lines import CLOSERS, OPENERS, STATEMENT_WORDS, logical_lines
+from nndsl.syntax.parser import IN_BLOCKS, tokens
 
 
 class Offer(NamedTuple):
@@ -92,5 +92,5 @@ def _enclosing_call(line: list[Token]) -> str:
     for at in range(len(line) - 1, 0, -1) if line[-1].type == "COMMA" else ():
         depth += (line[at].type in CLOSERS) - (line[at].type in OPENERS)
         if depth < 0:
-            return text.name(line[at - 1].value) if line[at - 1].type == "CALL" else ""
-    return text.name(line[-2].value) if len(line) > 1 and line[-2].type == "CALL" else ""
+            return characters.name(line[at - 1].value) if line[at - 1].type == "CALL" else ""
+    return characters.name(line[-2].value) if len(line) > 1 and line[-2].type == "CALL" else ""

@@ -23,8 +23,8 @@ from pygments.token import (
 )
 
 from nndsl.editor.words import KEYWORDS, TYPES, functions
-from nndsl.frontend.lines import logical_lines
-from nndsl.frontend.parser import tokens
+from nndsl.syntax.logical_lines import logical_lines
+from nndsl.syntax.parser import tokens
 
 Piece = tuple[int, _TokenType, str]
 

@@ -6,10 +6,10 @@ from nndsl import verify
 from nndsl.diagnostics import WIDEST_LINE, counted
 from nndsl.editor.symbols import Mention, Symbol
 from nndsl.editor.words import comment_above, functions
-from nndsl.frontend import text
 from nndsl.ir.graph import Graph, Neuron
 from nndsl.ir.numbers import show
 from nndsl.ir.types import REAL, Type
+from nndsl.syntax import characters
 
 MOST_LINES = 8
 MOST_DESCRIBED = 4
@@ -20,7 +20,7 @@ def hover(mention: Mention, graph: Graph | None) -> str | None:
     """`graph` is the last one that compiled, which is older than the text while a line is half typed."""
     symbol = mention.symbol
     if symbol is None:
-        function = functions().get(text.name(mention.span.text)) if mention.call else None
+        function = functions().get(characters.name(mention.span.text)) if mention.call else None
         return f"{_code(function.signature)}\n\n`{function.formula}`" if function else None
     implied = symbol.statement == symbol.span
     parts = [_code(f"input {symbol.name}" if implied else symbol.statement.text.rstrip(" {"))]

@@ -9,10 +9,10 @@ from itertools import islice
 from nndsl import files
 from nndsl.diagnostics import Diagnostic, Error, Source, Span, error
 from nndsl.editor.symbols import Index, Mention, Symbol
-from nndsl.frontend.doubts import FOREIGN_WORDS
-from nndsl.frontend.parser import tokens
-from nndsl.frontend.program import compile_source
+from nndsl.elaborate.compiler import compile_source
 from nndsl.ir.graph import Graph
+from nndsl.syntax.ambiguity import FOREIGN_WORDS
+from nndsl.syntax.parser import tokens
 
 MOST_FOLDERS = 5_000
 

@@ -22,9 +22,10 @@ from nndsl.editor.positions import Positions
 from nndsl.editor.project import Project
 from nndsl.editor.symbols import Block, Index, Mention, Symbol
 from nndsl.editor.words import functions
-from nndsl.frontend import program, text
-from nndsl.frontend.printer import format_source
+from nndsl.elaborate import compiler
 from nndsl.ir.graph import Graph
+from nndsl.syntax import characters
+from nndsl.syntax.formatter.format_file import format_source
 
 MOST_DIAGNOSTICS, MOST_COLOURED = 200, 200_000
 OUTLINE = {"gate": "Function", "const": "Constant", "param": "Property", "layer": "Array", "input": "Field"}
@@ -62,7 +63,7 @@ class Server(LanguageServer):
     def location(self, span: Span) -> t.Location:
         path = span.source.name
         if span.source.name == "prelude.nn":
-            path = os.path.join(os.path.dirname(program.__file__), path)
+            path = os.path.join(os.path.dirname(compiler.__file__), path)
         return t.Location(
             self.opened.get(path) or uris.from_fs_path(path) or path, self.positions.range(span)
         )
@@ -187,7 +188,7 @@ def _definition(params: t.DefinitionParams) -> t.Location | None:
     index, mention = server.index(params), server.mention(params)
     if mention and mention.symbol:
         return server.location(mention.symbol.span)
-    if mention and mention.call and (function := functions().get(text.name(mention.span.text))):
+    if mention and mention.call and (function := functions().get(characters.name(mention.span.text))):
         return server.location(function.span) if function.span else None
     offset = server.positions.offset(index.source.text, params.position)
     for span, path in index.uses:

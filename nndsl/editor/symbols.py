@@ -12,10 +12,10 @@ from typing import NamedTuple
 from lark import Token
 
 from nndsl.diagnostics import Source, Span
-from nndsl.frontend import text
-from nndsl.frontend.lines import CLOSERS, OPENERS, logical_lines
-from nndsl.frontend.parser import tokens
-from nndsl.frontend.table_syntax import PIECE
+from nndsl.syntax import characters
+from nndsl.syntax.logical_lines import CLOSERS, OPENERS, logical_lines
+from nndsl.syntax.parser import tokens
+from nndsl.syntax.table_cells import PIECE
 
 DEFINING = ("input", "neuron", "layer", "const", "param")
 
@@ -107,13 +107,13 @@ class Index:
         kind, whole = line[0].type.strip("_").lower(), self._span(line[0], line[-1])
 
         def define(token: Token, role: str, home: Block, names: dict[str, Symbol]) -> Symbol:
-            name = text.name(token.value)
+            name = characters.name(token.value)
             symbol = names.setdefault(name, Symbol(name, role, self._span(token), whole, home))
             self._defined[token.start_pos or 0] = symbol
             return symbol
 
         if kind in DEFINING:
-            called = next((text.name(token.value) for token in line if token.type == "CALL"), "")
+            called = next((characters.name(token.value) for token in line if token.type == "CALL"), "")
             for at in _targets(line):
                 indexed = kind == "neuron" and at + 1 < len(line) and line[at + 1].type == "LEFT"
                 home = block.owner if indexed else block
@@ -121,7 +121,7 @@ class Index:
         elif kind in ("assert", "table") and block is self.top:
             self.claims.append(whole)
         elif kind == "use" and len(line) > 1 and line[1].type == "STRING":
-            path = os.path.join(os.path.dirname(self.source.name), text.label(self._span(line[1]).text))
+            path = os.path.join(os.path.dirname(self.source.name), characters.label(self._span(line[1]).text))
             self.uses.append((self._span(line[1]), os.path.normpath(path)))
         elif kind in ("gate", "for") or line[-1].type == "_OPEN":
             end = len(self.source.text) if line[-1].type == "_OPEN" else _line_end(whole)
@@ -168,11 +168,11 @@ class Index:
         for at, token in enumerate(line):
             kind, before = token.type, line[at - 1] if at else token
             if kind == "OPEN":
-                callers.append(gates.get(text.name(before.value)) if before.type == "CALL" else None)
+                callers.append(gates.get(characters.name(before.value)) if before.type == "CALL" else None)
             elif kind == "CLOSE":
                 del callers[-1:]
             elif kind in ("NAME", "CALL"):
-                span, name = self._span(token), text.name(token.value)
+                span, name = self._span(token), characters.name(token.value)
                 after = line[at + 1].type if at + 1 < len(line) else ""
                 if span.start in self._defined:
                     yield Mention(span, self._defined[span.start], defines=True)
@@ -194,11 +194,11 @@ class Index:
         """In a file with no `input` line, a name that is never defined is an input."""
         if self._declared or any(outer.kind == "gate" for outer, _ in block.outwards()):
             return None
-        name = text.name(span.text)
+        name = characters.name(span.text)
         return self.top.names.setdefault(name, Symbol(name, "input", span, span, self.top))
 
     def _header(self, table: Span, gates: dict[str, Symbol]) -> Iterator[Mention]:
-        folded, begun = text.fold(table.text), False
+        folded, begun = characters.fold(table.text), False
         for cell in PIECE.finditer(folded, folded.index("{") + 1, len(folded) - 1):
             if cell[0] == "\n" and begun:
                 return
@@ -209,7 +209,7 @@ class Index:
             for part in re.finditer(r"(?:^|(?<=\.))[^.\[@,]+", cell[0]):
                 start = table.start + cell.start()
                 span = Span(self.source, start + part.start(), start + part.end())
-                symbol = block.names.get(text.name(part[0])) or (
+                symbol = block.names.get(characters.name(part[0])) or (
                     None if part.start() else self._input(span, block)
                 )
                 yield Mention(span, symbol)

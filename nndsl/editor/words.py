@@ -6,13 +6,13 @@ from functools import cache
 from typing import NamedTuple
 
 from nndsl.diagnostics import Span
-from nndsl.frontend import ports
-from nndsl.frontend.builtins import BUILTINS
-from nndsl.frontend.lines import STATEMENT_WORDS
-from nndsl.frontend.program import prelude
+from nndsl.elaborate import port_statements
+from nndsl.elaborate.builtins import BUILTINS
+from nndsl.elaborate.compiler import prelude
+from nndsl.syntax.logical_lines import STATEMENT_WORDS
 
 KEYWORDS = (*STATEMENT_WORDS, "in", "when", "within")
-TYPES = tuple(ports.TYPES)
+TYPES = tuple(port_statements.TYPES)
 OF_SEVERAL = "of a vector's elements, or of several arguments element by element"
 # The prelude describes its own gates. These are the built-ins that it cannot write.
 PRIMITIVES = {

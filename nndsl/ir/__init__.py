@@ -1,1 +1,1 @@
-"""The graph that every stage shares, its operations, and the passes over it."""
+"""The graph that every stage shares: its builder, operations, numbers and types."""

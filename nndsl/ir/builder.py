@@ -7,7 +7,7 @@ from itertools import count
 
 from nndsl.diagnostics import Source, Span
 from nndsl.ir.graph import ROWS, Graph, Neuron, Node, Port
-from nndsl.ir.infer import infer
+from nndsl.ir.infer_types import infer
 from nndsl.ir.numbers import Number
 from nndsl.ir.types import Type
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nndsl import files
 from nndsl.diagnostics import Error, error
-from nndsl.frontend import line_ends
+from nndsl.syntax import line_ends
 
 
 def examples() -> dict[str, str]:

@@ -16,16 +16,16 @@ from functools import partial
 from typing import Any
 
 from nndsl import draw, verify
-from nndsl.backends.compiled import check_runnable
-from nndsl.backends.python.module import module_source
 from nndsl.diagnostics import MOST_SHOWN, Diagnostic, Error, Source, Span
-from nndsl.frontend.printer import format_source
-from nndsl.frontend.program import compile_source
+from nndsl.elaborate.compiler import compile_source
+from nndsl.emit.numpy.module_source import module_source
 from nndsl.ir.graph import Graph
 from nndsl.playground.folder import examples, read_inside
 from nndsl.playground.knobs import Knob, Slot, find_knob
 from nndsl.playground.views import SEED, View
 from nndsl.playground.workers import line
+from nndsl.runtime.compiled import check_runnable
+from nndsl.syntax.formatter.format_file import format_source
 
 Answer = dict[str, Any]
 

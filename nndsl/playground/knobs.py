@@ -9,12 +9,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from nndsl.diagnostics import Error, Span, error
-from nndsl.frontend import text, writing
-from nndsl.frontend.lines import ENDS_VALUE, logical_lines
-from nndsl.frontend.parser import tokens
+from nndsl.emit import nn_spelling
+from nndsl.ir.connections import links
 from nndsl.ir.graph import Graph
-from nndsl.ir.neurons import links
 from nndsl.ir.numbers import Number, to_float
+from nndsl.syntax import characters
+from nndsl.syntax.logical_lines import ENDS_VALUE, logical_lines
+from nndsl.syntax.parser import tokens
 
 MOST_TRIES = 150
 Key = tuple[str, str | None, int]
@@ -36,7 +37,7 @@ class Slot(NamedTuple):
         digits = (
             ""
             if self.after and abs(value) == 1
-            else writing.number(abs(value)).removesuffix(".0") + self.after
+            else nn_spelling.number(abs(value)).removesuffix(".0") + self.after
         )
         sign = ("- " if value < 0 else "+ ") if self.joined else "-" * (value < 0)
         return source[: self.start] + self.before + sign + digits + source[self.end :]
@@ -125,7 +126,7 @@ def _slots(source: str, statement: Span) -> Iterator[Slot]:
             sign = -1 if signed and line[at - 1].value == "-" else 1
             joined = signed and kinds[at - 2] in ENDS_VALUE
             if token.type == "ROW":
-                for cell in text.NUMBER.finditer(token.value):
+                for cell in characters.NUMBER.finditer(token.value):
                     offset = token.start_pos or 0
                     yield Slot(offset + cell.start(), offset + cell.end(), float(cell[0]))
             elif token.type == "NUMBER":

@@ -22,9 +22,9 @@ from starlette.types import Receive, Scope, Send
 
 from nndsl.diagnostics import Error, error
 from nndsl.editor.words import TYPES, functions
-from nndsl.frontend.lines import STATEMENT_WORDS
 from nndsl.playground.folder import OpenFile, examples
 from nndsl.playground.workers import Worker, line
+from nndsl.syntax.logical_lines import STATEMENT_WORDS
 
 HOST = "127.0.0.1"
 MOST_BYTES = 5_000_000

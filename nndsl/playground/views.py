@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from nndsl.backends.compiled import Compiled, check_runnable
-from nndsl.backends.interpreter import Interpreter
 from nndsl.diagnostics import Error, counted
-from nndsl.draw.running import in_floats
-from nndsl.ir.counting import levels
+from nndsl.draw.shown_values import in_floats
+from nndsl.ir.connections import declared
 from nndsl.ir.graph import Graph, Neuron, Port, fields, work
-from nndsl.ir.infer import infer
-from nndsl.ir.neurons import declared
+from nndsl.ir.infer_types import infer
+from nndsl.ir.input_combinations import levels
 from nndsl.ir.numbers import Array, Number, show, to_float
 from nndsl.ir.types import REAL
+from nndsl.runtime.compiled import Compiled, check_runnable
+from nndsl.runtime.interpreter import Interpreter
 
 SEED = 0
 MOST_CONTROLS, MOST_COLUMNS, MOST_ROWS, MOST_SHOWN = 64, 32, 64, 24

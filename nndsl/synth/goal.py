@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from typing import NamedTuple
 
-from nndsl.synth.linear import Bits
-from nndsl.synth.net import Net, Unit
+from nndsl.synth.threshold_identification import Bits
+from nndsl.synth.threshold_net import Net, Unit
 
 UNLIMITED = sys.maxsize
 

@@ -11,23 +11,24 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from nndsl import verify
-from nndsl.backends.compiled import check_runnable
 from nndsl.diagnostics import Diagnostic, check_options, counted
-from nndsl.frontend import line_ends, writing
-from nndsl.frontend.printer import format_source
-from nndsl.frontend.program import Reader
+from nndsl.elaborate.compiler import Reader
+from nndsl.emit import nn_spelling
+from nndsl.ir.connections import declared
 from nndsl.ir.graph import Graph, Port
-from nndsl.ir.neurons import declared
-from nndsl.synth import checks, text
-from nndsl.synth.budget import Budget
-from nndsl.synth.carrying import Carrier
+from nndsl.runtime.compiled import check_runnable
+from nndsl.syntax import line_ends
+from nndsl.syntax.formatter.format_file import format_source
+from nndsl.synth import net_source, result_checks
+from nndsl.synth.and_inverter import narrowed
+from nndsl.synth.carry_claims import Carrier
 from nndsl.synth.goal import Goal, Rules
-from nndsl.synth.linear import Weights, all_rows, least_weights
-from nndsl.synth.logic import narrowed
-from nndsl.synth.net import Net, Unit
-from nndsl.synth.reading import Reading
+from nndsl.synth.net_from_graph import Reading
+from nndsl.synth.resubstitution import shrink
 from nndsl.synth.search import smallest
-from nndsl.synth.shrink import shrink
+from nndsl.synth.search_budget import Budget
+from nndsl.synth.threshold_identification import Weights, all_rows, least_weights
+from nndsl.synth.threshold_net import Net, Unit
 
 SECONDS = 120
 WORK_A_NEURON = 150
@@ -50,7 +51,7 @@ def minimize(
     The warnings name each claim that is dropped. `destination` is the file that it is for, if that is known.
     """
     check_options("minimize", options, MinimizeOptions.__annotations__)
-    rules, seconds = checks.rules_of(options), checks.seconds(options, SECONDS)
+    rules, seconds = result_checks.rules_of(options), result_checks.seconds(options, SECONDS)
     budget = Budget(seconds, 0)
     check_runnable(graph)
     reading = Reading(graph)
@@ -65,7 +66,7 @@ def minimize(
         # Of a label's bits just one is on, which the table does not know.
         least = least and not any(port.labels for port in graph.inputs)
     _polish(net, budget)
-    size = text.size_of(net, rules.levels(net))
+    size = net_source.size_of(net, rules.levels(net))
     delays = f", and {counted(len(reading.delays), 'delay')}" * bool(reading.delays)
     # One statement, such as `neuron y = a ^ b`, may stand for several threshold neurons.
     before = max(len(declared(graph)), len(reading.net.order()))
@@ -77,15 +78,15 @@ def minimize(
         places = ", ".join(map(str, lost[:MOST_LINES_NAMED])) + (", ..." if lost[MOST_LINES_NAMED:] else "")
         where = f"{'lines' if lost[1:] else 'line'} {places}"
         notes.append(f"Left out with the old neurons: {counted(len(lost), 'comment')} ({where}).")
-    written = format_source("\n".join([*text.comments(*notes), *lines, ""]), check=False)
+    written = format_source("\n".join([*net_source.comments(*notes), *lines, ""]), check=False)
     result = carrier.compiled(written)
-    verdict = verify.equivalent(graph, result, checks.PROOF_SECONDS)
-    checks.confirm(verdict.status != "false")
+    verdict = verify.equivalent(graph, result, result_checks.PROOF_SECONDS)
+    result_checks.confirm(verdict.status != "false")
     if verdict.status != "proved":
         # Each rewrite was proved as it was made. What is left is that the text holds those very neurons.
         nodes, both = {neuron.name: neuron.node for neuron in result.neurons}, Net(net.inputs)
         again = Reading(result, [nodes[name] for name in _states(graph, reading)])
-        checks.confirm(both.take_in(net) == both.take_in(again.net))
+        result_checks.confirm(both.take_in(net) == both.take_in(again.net))
     return line_ends.restored(written, graph.source.text), carrier.warnings
 
 
@@ -112,8 +113,8 @@ def _polish(net: Net, budget: Budget) -> None:
 
 def _fresh_names(stem: str, graph: Graph) -> Iterator[str]:
     """A kept claim must not find a new neuron under an old name."""
-    return text.fresh_names(
-        stem, [*graph.input_names, *graph.output_names, *text.words_in(graph.source.text)]
+    return net_source.fresh_names(
+        stem, [*graph.input_names, *graph.output_names, *net_source.words_in(graph.source.text)]
     )
 
 
@@ -122,12 +123,12 @@ def _states(graph: Graph, reading: Reading) -> list[str]:
 
 
 def _program(net: Net, graph: Graph, reading: Reading, carrier: Carrier) -> Iterator[str]:
-    inputs, outputs = text.references(graph.inputs), text.references(graph.outputs)
+    inputs, outputs = net_source.references(graph.inputs), net_source.references(graph.outputs)
     states = _states(graph, reading)
     names = dict(enumerate(inputs + states))
     names |= {node: name for node, name in zip(net.outputs, outputs) if node not in names}
     # The elements of a vector run from 0, so hidden neurons take the places of those that are no outputs.
-    vectors = {text.base_of(name): name for name in sorted(outputs, key=lambda name: (len(name), name))}
+    vectors = {net_source.base_of(name): name for name in sorted(outputs, key=lambda name: (len(name), name))}
     gaps = [
         f"{base}[{at}]" for base, last in vectors.items() for at in range(int(last[len(base) + 1 : -1] or 0))
     ]
@@ -143,7 +144,7 @@ def _program(net: Net, graph: Graph, reading: Reading, carrier: Carrier) -> Iter
 
     def kind(port: Port) -> str:
         if port.labels:
-            return writing.labels(port.labels)
+            return nn_spelling.labels(port.labels)
         return "bit" if graph.types[port.nodes[0]].bit else "bipolar"
 
     def input_line(ports: list[Port]) -> str:
@@ -156,12 +157,12 @@ def _program(net: Net, graph: Graph, reading: Reading, carrier: Carrier) -> Iter
         source, low = net.outputs[len(outputs) + at], -(len(inputs) + at in bipolar)
         value = f"{names[source]} > 0" if source in bipolar and not low else names[source]
         yield f"neuron {name} = delay({value}, init={1 if high else low})"
-    yield from text.neuron_lines(net, names, bipolar)
+    yield from net_source.neuron_lines(net, names, bipolar)
     yield from (f"neuron {name} = 0" for name in gaps[len(hidden) :])
     yield ""
 
     def output_line(ports: list[Port]) -> str:
-        labels = f": {writing.labels(ports[0].labels)}" if ports[0].labels else ""
+        labels = f": {nn_spelling.labels(ports[0].labels)}" if ports[0].labels else ""
         return f"output {', '.join(port.name for port in ports)}{labels}"
 
     yield from carrier.port_lines(graph.outputs, lambda port: port.name if port.labels else "", output_line)

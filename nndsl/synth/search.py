@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from nndsl.synth.budget import Budget
-from nndsl.synth.covering import MOST_PRODUCTS, covers, pruned
+from nndsl.synth.and_inverter import Logic, in_gates, narrowed, products
 from nndsl.synth.goal import UNLIMITED, Goal, Rules
-from nndsl.synth.linear import least_weights
-from nndsl.synth.logic import Logic, in_gates, narrowed, products
-from nndsl.synth.net import Net, Unit
-from nndsl.synth.shrink import shrink
+from nndsl.synth.resubstitution import shrink
+from nndsl.synth.search_budget import Budget
+from nndsl.synth.table_cover import MOST_PRODUCTS, covers, pruned
+from nndsl.synth.threshold_identification import least_weights
+from nndsl.synth.threshold_net import Net, Unit
 
 MOST_INPUTS = 16
 """For a table with every row."""
@@ -105,7 +105,7 @@ def _descend(
     best: Net | None, goal: Goal, rules: Rules, fewest: int, budget: Budget
 ) -> tuple[Net | None, bool]:
     """Asks for one neuron fewer until the answer is no, or is out of reach."""
-    from nndsl.synth.exact import network_of
+    from nndsl.synth.exact_synthesis import network_of
 
     # One output of four inputs is always settled, so only the clock may stop that.
     effort = 0 if rules == Rules() and len(goal.rows) <= 4 and len(goal.wanted) == 1 else EFFORT

@@ -8,14 +8,14 @@ from typing import TypedDict, Unpack
 
 from nndsl import files, verify
 from nndsl.diagnostics import Error, Source, check_options, error
-from nndsl.frontend.printer import format_source
-from nndsl.frontend.program import compile_source
-from nndsl.synth import checks, tasks, text
-from nndsl.synth.budget import Budget
+from nndsl.elaborate.compiler import compile_source
+from nndsl.syntax.formatter.format_file import format_source
+from nndsl.synth import net_source, result_checks, specification
 from nndsl.synth.goal import UNLIMITED, Rules
-from nndsl.synth.linear import Weights, contradiction, least_weights, separate
-from nndsl.synth.net import Net
 from nndsl.synth.search import smallest
+from nndsl.synth.search_budget import Budget
+from nndsl.synth.threshold_identification import Weights, contradiction, least_weights, separate
+from nndsl.synth.threshold_net import Net
 
 SECONDS = 60
 
@@ -37,12 +37,12 @@ class Options(TypedDict, total=False):
 
 def threshold_weights(bits: str) -> Weights | None:
     """The least whole weights, and the bias, of a neuron that fires when its sum is at least 0."""
-    table, *others = tasks.bit_strings(bits)
+    table, *others = specification.bit_strings(bits)
     if others:
         raise error("one neuron has one truth table", hint="for several outputs, use `synthesize`")
     if _pulls_both_ways(table):
         return None
-    return least_weights(*tasks.whole_goal([table]).of(0), Budget(SECONDS, 0))
+    return least_weights(*specification.whole_goal([table]).of(0), Budget(SECONDS, 0))
 
 
 def _pulls_both_ways(table: str) -> bool:
@@ -59,12 +59,14 @@ def _pulls_both_ways(table: str) -> bool:
 def synthesize(formula: str | os.PathLike[str] | None = None, **options: Unpack[Options]) -> str:
     """The text of the smallest network found for a formula, for a file's truth table, or for `bits`."""
     check_options("synthesize", options, Options.__annotations__)
-    rules, budget = checks.rules_of(options), Budget(checks.seconds(options, SECONDS), 0)
+    rules, budget = result_checks.rules_of(options), Budget(result_checks.seconds(options, SECONDS), 0)
     bits = options.get("bits")
     if bits is not None and formula is None:
-        task = tasks.from_bits(bits)
+        task = specification.from_bits(bits)
     elif bits is None and isinstance(formula, str | os.PathLike):
-        task = tasks.task_of(os.fspath(formula), checks.words(options.get("outputs")), options.get("header"))
+        task = specification.task_of(
+            os.fspath(formula), result_checks.words(options.get("outputs")), options.get("header")
+        )
     else:
         raise error("give a formula, a file or `bits`, and only one of them", hint='as in "a xor b"')
     task.bipolar = task.bipolar or bool(options.get("bipolar"))
@@ -79,25 +81,29 @@ def synthesize(formula: str | os.PathLike[str] | None = None, **options: Unpack[
     net, least = smallest(task.goal, task.as_written if task.formulas else None, rules, fewest, budget)
     if net is None:
         raise _none_found(budget)
-    checks.confirm(rules.allow(net) and (task.goal is None or task.goal.met_by(net)))
-    summary = [f"{text.size_of(net, rules.levels(net))}."]
+    result_checks.confirm(rules.allow(net) and (task.goal is None or task.goal.met_by(net)))
+    summary = [f"{net_source.size_of(net, rules.levels(net))}."]
     summary += [f"This is proved least{_conditions(rules)}." if least else "This is not proved least."]
     summary += ["The search ran out of time."] * (budget.timed_out and not least)
-    written = _program(task, net, rules, text.comments(*summary), reason)
+    written = _program(task, net, rules, net_source.comments(*summary), reason)
     report = verify.check(
-        compile_source(Source("<synthesized>", written), files.read_text), checks.PROOF_SECONDS
+        compile_source(Source("<synthesized>", written), files.read_text), result_checks.PROOF_SECONDS
     )
     # A claim too wide to decide whole still stands on the proof of each rewrite.
-    checks.confirm(all(verdict.status != "false" for verdict in report.verdicts))
+    result_checks.confirm(all(verdict.status != "false" for verdict in report.verdicts))
     return written
 
 
-def _reason(task: tasks.Task, output: int, budget: Budget) -> list[str]:
+def _reason(task: specification.Task, output: int, budget: Budget) -> list[str]:
     """Why one neuron cannot give this output, or nothing."""
     if task.goal is None or separate(*(table := task.goal.of(output)), budget):
         return []
     times = contradiction(*table)
-    return text.why_not_one(*table, times, task.inputs, task.outputs[output], task.bipolar) if times else []
+    return (
+        net_source.why_not_one(*table, times, task.inputs, task.outputs[output], task.bipolar)
+        if times
+        else []
+    )
 
 
 def _none_found(budget: Budget) -> Error:
@@ -112,22 +118,25 @@ def _conditions(rules: Rules) -> str:
     return f" for {' and '.join(limits)}" if limits else ""
 
 
-def _program(task: tasks.Task, net: Net, rules: Rules, summary: list[str], reason: list[str]) -> str:
+def _program(task: specification.Task, net: Net, rules: Rules, summary: list[str], reason: list[str]) -> str:
     names = dict(enumerate(task.inputs)) | dict(zip(net.outputs, task.outputs))
     hidden = [node for node in net.order() if node not in names]
-    names |= zip(hidden, text.fresh_names("h", names.values()))
+    names |= zip(hidden, net_source.fresh_names("h", names.values()))
     spelling = dict(zip(task.variables, task.inputs))
     readings = [
         f"Read as: {y} = {formula.written(spelling)}" for y, formula in zip(task.outputs, task.formulas)
     ]
-    lines = [*text.comments(task.title, *readings), *summary, *["#"] * bool(reason), *reason]
-    lines += [f"input {text.declared(task.inputs, sized=True)}: {'bipolar' if task.bipolar else 'bit'}", ""]
-    lines += text.neuron_lines(net, names, names if task.bipolar else (), rules.gates)
-    lines += ["", f"output {text.declared(task.outputs, sized=False)}"]
+    lines = [*net_source.comments(task.title, *readings), *summary, *["#"] * bool(reason), *reason]
+    lines += [
+        f"input {net_source.declared(task.inputs, sized=True)}: {'bipolar' if task.bipolar else 'bit'}",
+        "",
+    ]
+    lines += net_source.neuron_lines(net, names, names if task.bipolar else (), rules.gates)
+    lines += ["", f"output {net_source.declared(task.outputs, sized=False)}"]
     as_bit = "({} > 0)" if task.bipolar else "{}"
     spelling = {variable: as_bit.format(name) for variable, name in spelling.items()}
     for output, formula in zip(task.outputs, task.formulas):
         lines.append(f"assert {as_bit.format(output)} == {formula.written(spelling, inner=True)}")
     if task.goal and not task.formulas:
-        lines += ["", *text.table_lines(task.goal, task.inputs, task.outputs, task.bipolar)]
+        lines += ["", *net_source.table_lines(task.goal, task.inputs, task.outputs, task.bipolar)]
     return format_source("\n".join(lines) + "\n", check=False)

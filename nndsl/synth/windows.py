@@ -8,8 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from nndsl.synth.linear import Bits, all_rows
-from nndsl.synth.net import Net, Unit
+from nndsl.synth.threshold_identification import Bits, all_rows
+from nndsl.synth.threshold_net import Net, Unit
 
 MOST_NODES = 60
 MOST_USERS = 80

@@ -9,15 +9,15 @@ from itertools import groupby
 
 import numpy as np
 
-from nndsl.backends.native.learning import Objective
 from nndsl.ir.builder import Builder
-from nndsl.ir.gradient import gradient
 from nndsl.ir.graph import Node, Port
 from nndsl.ir.numbers import Array, to_float
-from nndsl.train.constant import without_rounding_error
-from nndsl.train.examples import Examples
+from nndsl.passes.autodiff import gradient
+from nndsl.runtime.native.training_loop import Objective
+from nndsl.train.constant_columns import without_rounding_error
 from nndsl.train.scaling import Scaling
-from nndsl.train.shape import Head, Shape
+from nndsl.train.trainability import Head, Shape
+from nndsl.train.training_rows import Examples
 
 CLOSE = 0.1
 """A row is learnt once it is this near, unless its table asks for more."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nndsl.ir.numbers import Array, to_float
-from nndsl.train.shape import Shape
+from nndsl.train.trainability import Shape
 
 
 class Weight(NamedTuple):

@@ -11,9 +11,9 @@ import numpy as np
 from nndsl.diagnostics import Diagnostic, Label
 from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, show, to_float
-from nndsl.train.examples import Examples, levels
-from nndsl.train.history import Score
-from nndsl.train.shape import Shape
+from nndsl.train.trainability import Shape
+from nndsl.train.training_history import Score
+from nndsl.train.training_rows import Examples, levels
 
 TABLE_SECONDS = 3600
 

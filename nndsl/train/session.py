@@ -6,20 +6,20 @@ import re
 from dataclasses import replace
 from typing import Any, Unpack
 
-from nndsl import collector
-from nndsl.backends.compiled import check_runnable
+from nndsl import gc_pause
 from nndsl.diagnostics import Error, Source, listing
-from nndsl.frontend import line_ends
-from nndsl.frontend.program import Reader, compile_source
+from nndsl.elaborate.compiler import Reader, compile_source
 from nndsl.ir.graph import Graph
-from nndsl.train import examples as rows
+from nndsl.runtime.compiled import check_runnable
+from nndsl.syntax import line_ends
 from nndsl.train import scores
-from nndsl.train.classic import Classic
-from nndsl.train.examples import Examples
-from nndsl.train.fill import Blanks
-from nndsl.train.history import History
-from nndsl.train.options import EXACT_RULES, Options, Settings, settings
-from nndsl.train.shape import Shape
+from nndsl.train import training_rows as rows
+from nndsl.train.perceptron_hebb import Classic
+from nndsl.train.trainability import Shape
+from nndsl.train.training_history import History
+from nndsl.train.training_options import EXACT_RULES, Options, Settings, settings
+from nndsl.train.training_rows import Examples
+from nndsl.train.write_back import Blanks
 
 
 def train(
@@ -68,7 +68,7 @@ def learn(
         except Error:  # Rounding may have made a divisor 0.
             return False
 
-    with collector.paused():
+    with gc_pause.paused():
         shape, blanks = Shape(graph, examples.targets), Blanks(graph)
         history = History(_rule(shape, chosen), setting=[*examples.notes, *(test.notes if test else ())])
     history.warnings = graph.warnings
@@ -77,9 +77,9 @@ def learn(
     if history.rule in EXACT_RULES:
         text = Classic(shape, examples, chosen, history).run(blanks.fill)
     else:
-        from nndsl.train.descent import Descent  # Importing LLVM is slow.
+        from nndsl.train.gradient_descent import Descent  # Importing LLVM is slow.
 
-        with collector.paused():
+        with gc_pause.paused():
             descent = Descent(shape, examples, chosen, history, blanks.fill)
         text = descent.run(meets)
     written = compiled(text)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from nndsl.backends.compiled import check_runnable
 from nndsl.diagnostics import Span
 from nndsl.ir.graph import Claim, Graph
+from nndsl.runtime.compiled import check_runnable
 from nndsl.verify.claims import check_timeout, decide_assert
-from nndsl.verify.equality import decide_equal
+from nndsl.verify.equivalence import decide_equal
 from nndsl.verify.explain import describe, explain
-from nndsl.verify.interrupting import verdict_of
-from nndsl.verify.tables import decide_table
+from nndsl.verify.table_checks import decide_table
 from nndsl.verify.verdicts import Counterexample, Report, Verdict
+from nndsl.verify.z3_thread import verdict_of
 
 __all__ = [
     "Counterexample",

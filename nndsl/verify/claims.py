@@ -6,15 +6,23 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from nndsl.backends.interpreter import Values
 from nndsl.diagnostics import counted, error
 from nndsl.ir.graph import Claim, Graph
-from nndsl.verify.boxes import settle
+from nndsl.runtime.interpreter import Values
+from nndsl.verify.branch_and_bound import settle
+from nndsl.verify.claim_formula import Question
+from nndsl.verify.counterexamples import (
+    Failure,
+    Replay,
+    can_be_typed,
+    command,
+    explained,
+    inputs_text,
+    rounded,
+)
 from nndsl.verify.formula import Formula
-from nndsl.verify.question import Question
-from nndsl.verify.replay import Failure, Replay, can_be_typed, command, explained, inputs_text, rounded
-from nndsl.verify.search import Search, Stuck, finish
-from nndsl.verify.ticks import find_run
+from nndsl.verify.model_checking import find_run
+from nndsl.verify.portfolio import Search, Stuck, finish
 from nndsl.verify.verdicts import Counterexample, Verdict
 
 Wording = Callable[[Sequence[Values], Failure, int | None], Counterexample]

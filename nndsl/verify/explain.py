@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nndsl.ir.graph import Graph, Neuron
+from nndsl.ir.linear_forms import on_bits, open_sums
 from nndsl.ir.numbers import Number, ratio
 from nndsl.ir.ops import apply
-from nndsl.ir.sums import on_bits, open_sums
-from nndsl.verify.gates import columns
+from nndsl.verify.sat_sweeping import columns
 
 MOST_TABULATED, MOST_LITERALS, MOST_LISTED, MOST_SUMS = 12, 14, 8, 1 << 16
 

@@ -12,13 +12,13 @@ from fractions import Fraction
 from functools import reduce
 
 from nndsl.diagnostics import Source
-from nndsl.ir.folding import enclosure, folded, steps
+from nndsl.ir.constant_folding import enclosure, folded, steps
 from nndsl.ir.graph import Graph, Node, cone
+from nndsl.ir.linear_forms import Terms, open_sums
 from nndsl.ir.numbers import Literals, Number, Rounded, tidy, too_long
 from nndsl.ir.ops import OPS
-from nndsl.ir.sums import Terms, open_sums
 from nndsl.ir.types import BIT, REAL, Type, constant, weighted_sum
-from nndsl.verify.search import Point, Stuck, check_time
+from nndsl.verify.portfolio import Point, Stuck, check_time
 
 # Opening a sum lets terms cancel; opening long ones would make a chain of sums quadratic.
 LONGEST_OPENED, MOST_OPENED, MOST_PRODUCTS = 64, 2_000, 20_000

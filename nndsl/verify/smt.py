@@ -16,8 +16,8 @@ from typing import Any
 from nndsl.ir.numbers import Number, tidy
 from nndsl.ir.types import Type
 from nndsl.verify.formula import Formula
-from nndsl.verify.interrupting import in_thread
-from nndsl.verify.search import Answer, Point, Search, Stuck
+from nndsl.verify.portfolio import Answer, Point, Search, Stuck
+from nndsl.verify.z3_thread import in_thread
 
 HOW = "by an exact solver"
 EXACT = {

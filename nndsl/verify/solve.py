@@ -5,16 +5,16 @@ from __future__ import annotations
 from contextlib import closing
 from dataclasses import replace
 
-from nndsl.backends.native.circuit import Circuit, Unsuitable
 from nndsl.diagnostics import Span
 from nndsl.ir.graph import Port
 from nndsl.ir.types import REAL
-from nndsl.verify import gates
-from nndsl.verify.boxes import TIE, Boxes, settle
-from nndsl.verify.diagram import decide_by_diagram
+from nndsl.logic.circuit import Circuit, Unsuitable
+from nndsl.verify import sat_sweeping
+from nndsl.verify.bdd import decide_by_diagram
+from nndsl.verify.branch_and_bound import TIE, Boxes, settle
 from nndsl.verify.formula import Formula
-from nndsl.verify.intervals import loosened
-from nndsl.verify.search import Answer, Search, Stuck, race
+from nndsl.verify.interval_thresholds import loosened
+from nndsl.verify.portfolio import Answer, Search, Stuck, race
 from nndsl.verify.smt import solve_exactly
 
 MOST_GATES = 500_000
@@ -40,10 +40,10 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
     finite = all(formula.types[index].bit for index in variables)
     if finite and (circuit := circuit_of(formula, variables, [root])):
         work = len(circuit.gates) << len(variables)
-        if work <= SMALL_WORK and len(variables) <= gates.NATIVE_BITS:
-            return gates.enumerate_small(circuit)
-        native = [(0.5, gates.enumerate_native(circuit.graph))] if work <= NATIVE_WORK else []
-        return (yield from race((0, gates.sweep(circuit)), *native, (2, decide_by_diagram(circuit))))
+        if work <= SMALL_WORK and len(variables) <= sat_sweeping.NATIVE_BITS:
+            return sat_sweeping.enumerate_small(circuit)
+        native = [(0.5, sat_sweeping.enumerate_native(circuit.graph))] if work <= NATIVE_WORK else []
+        return (yield from race((0, sat_sweeping.sweep(circuit)), *native, (2, decide_by_diagram(circuit))))
     if _plain_near_the_root(formula, root):
         return Answer(None, "from the last few neurons alone")
     yield

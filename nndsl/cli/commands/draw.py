@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from nndsl.cli import options as o
-from nndsl.cli import pictures, shell
-from nndsl.frontend import text
+from nndsl.cli import picture_options, shell
+from nndsl.syntax import characters
 
 
 class Kind(StrEnum):
@@ -42,9 +42,9 @@ def draw(
       nndsl draw examples/xnor.nn x1=1 x2=0 -o fired.png
       nndsl draw examples/adders.nn --focus carry -o carry.pdf
     """
-    kind = pictures.format_of(format, output, Kind)
+    kind = picture_options.format_of(format, output, Kind)
     with shell.results(output, force, file) as out:
         net = shell.network(file)
-        given = pictures.typed(net.ir, values, every=True) if values else None
-        picture = net.draw(values=given, expand=expand, focus=focus and text.name(focus), seed=seed)
+        given = picture_options.typed(net.ir, values, every=True) if values else None
+        picture = net.draw(values=given, expand=expand, focus=focus and characters.name(focus), seed=seed)
         out.write(picture.render(kind))

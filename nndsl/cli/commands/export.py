@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from nndsl.backends.compiled import check_runnable
 from nndsl.cli import options as o
 from nndsl.cli import shell
+from nndsl.runtime.compiled import check_runnable
 
 Target = Annotated[
     str, typer.Option("--output", "-o", metavar="FILE", help="The file to write, ending in .onnx or .blif.")
@@ -25,7 +25,7 @@ def export(
     Example:
       nndsl export examples/xnor.nn -o xnor.onnx
     """
-    from nndsl.formats.exchange import EXPORTS, export_bytes
+    from nndsl.importers.registry import EXPORTS, export_bytes
 
     shell.check_ending(output, "an exported network", *EXPORTS)
     with shell.results(output, force, file) as out:

@@ -10,7 +10,7 @@ import typer
 from nndsl import files
 from nndsl.cli import shell
 from nndsl.diagnostics import Error, printable
-from nndsl.frontend.printer import format_source
+from nndsl.syntax.formatter.format_file import format_source
 
 Files = Annotated[
     list[str],

@@ -24,14 +24,14 @@ def import_(file: Foreign, output: o.Output = None, force: o.Force = False) -> N
       nndsl export examples/xnor.nn -o circuit.blif
       nndsl import circuit.blif -o circuit.nn
     """
-    from nndsl.formats import exchange
+    from nndsl.importers import registry
 
     shell.check_source_ending(output)
     with shell.results(output, force, file) as out:
-        text = exchange.import_file(file)
+        text = registry.import_file(file)
         # A circuit has been checked gate by gate, and compiling a large one takes longer than importing it.
-        if files.ending(file) not in exchange.CIRCUITS:
+        if files.ending(file) not in registry.CIRCUITS:
             api.parse(text, file)
         out.write(shell.source_bytes(text, output))
-    for note in exchange.notes(text):
+    for note in registry.notes(text):
         shell.tell(Diagnostic(note, severity="warning"))

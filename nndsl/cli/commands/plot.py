@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from nndsl.cli import options as o
-from nndsl.cli import pictures, shell
-from nndsl.cli.given import check_usage
-from nndsl.frontend import text
+from nndsl.cli import picture_options, shell
+from nndsl.cli.input_options import check_usage
+from nndsl.syntax import characters
 
 
 class Kind(StrEnum):
@@ -62,16 +62,16 @@ def plot(
       nndsl plot examples/latch.nn set=1,0,0,0 reset=0,0,1,0 -o timing.pdf
     """
     check_usage(file, None, data)
-    kind = pictures.format_of(format, output, Kind)
+    kind = picture_options.format_of(format, output, Kind)
     ends = dict(map(_range, ranges or ()))
     with shell.results(output, force, file, data) as out:
         net = shell.network(file)
         picture = net.plot(
-            x=x and text.name(x),
-            y=y and text.name(y),
-            values=pictures.typed(net.ir, values or [], every=bool(values and net.ir.delays)),
+            x=x and characters.name(x),
+            y=y and characters.name(y),
+            values=picture_options.typed(net.ir, values or [], every=bool(values and net.ir.delays)),
             ranges=ends,
-            show=[text.name(name.strip()) for names in show or () for name in names.split(",")],
+            show=[characters.name(name.strip()) for names in show or () for name in names.split(",")],
             data=data,
             header=header,
             ticks=ticks,
@@ -86,4 +86,4 @@ def _range(written: str) -> tuple[str, list[float]]:
         low, high = map(float, ends.strip("[]").replace("−", "-").split(","))
     except ValueError:
         raise BadParameter("write a name and two numbers, as x1=-2,2", param_hint="--range") from None
-    return text.name(name.strip()), [low, high]
+    return characters.name(name.strip()), [low, high]

@@ -4,12 +4,12 @@ from typing import BinaryIO
 
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.given import check_usage, evaluating
+from nndsl.cli.input_options import check_usage, evaluating
+from nndsl.data.neuron_trace import write_trace
+from nndsl.data.run_rows import Evaluation, headings
+from nndsl.data.write_table import number_text, write_table
 from nndsl.diagnostics import printable, width
-from nndsl.formats.tables import number_text, write_table
 from nndsl.ir.graph import fields
-from nndsl.tabulate.evaluation import Evaluation, headings
-from nndsl.tabulate.trace import write_trace
 
 
 def run(

@@ -6,12 +6,12 @@ import typer
 
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.given import check_usage, evaluating
-from nndsl.formats.tables import write_table
+from nndsl.cli.input_options import check_usage, evaluating
+from nndsl.data.neuron_trace import write_trace
+from nndsl.data.run_rows import beside, headings
+from nndsl.data.write_table import write_table
+from nndsl.ir.connections import hidden_ports
 from nndsl.ir.graph import fields
-from nndsl.ir.neurons import hidden_ports
-from nndsl.tabulate.evaluation import beside, headings
-from nndsl.tabulate.trace import write_trace
 
 Ticks = Annotated[int | None, typer.Option(min=1, max=2**62, metavar="N", help="Run for this many ticks.")]
 

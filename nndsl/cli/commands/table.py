@@ -7,14 +7,14 @@ import typer
 
 from nndsl.cli import options as o
 from nndsl.cli import shell
+from nndsl.data.run_rows import visible
+from nndsl.data.truth_columns import columns
+from nndsl.data.write_table import Heading, number_text, write_table
 from nndsl.diagnostics import width
-from nndsl.formats.tables import Heading, number_text, write_table
-from nndsl.ir.counting import Counting
+from nndsl.ir.connections import hidden_ports
 from nndsl.ir.graph import Graph
-from nndsl.ir.neurons import hidden_ports
+from nndsl.ir.input_combinations import Counting
 from nndsl.ir.types import REAL
-from nndsl.tabulate.counted import columns
-from nndsl.tabulate.evaluation import visible
 
 WIDEST_ALIGNED = 72
 Sums = Annotated[bool, typer.Option("--sums", help="Show every neuron with its sum, and mark exact ties.")]

@@ -12,7 +12,7 @@ from typer import Argument, BadParameter, Option
 
 from nndsl import files
 from nndsl.cli import options as o
-from nndsl.cli import pictures, shell
+from nndsl.cli import picture_options, shell
 
 
 class Rule(StrEnum):
@@ -119,7 +119,7 @@ def train(
         if plot:
             from nndsl import draw
 
-            kind = pictures.format_by_ending(plot, draw.picture.FORMATS)
+            kind = picture_options.format_by_ending(plot, draw.picture.FORMATS)
             picture = stack.enter_context(shell.results(plot, force, file, data, test))
         # The network is written before the curve is drawn, so that no fault there costs the training.
         with (

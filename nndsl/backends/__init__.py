@@ -1,1 +1,0 @@
-"""Three ways to run a graph. `compiled.Compiled` is what they share."""

@@ -1,0 +1,37 @@
+"""Inputs that are typed as NAME=VALUE or given with `--data`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from nndsl.data.input_rows import FromFile, Typed
+from nndsl.data.read_table import open_data
+from nndsl.data.run_rows import Evaluation
+from nndsl.ir.graph import fields
+from nndsl.runtime.compiled import Compiled
+
+
+def check_usage(file: str, values: list[str] | None, data: str | None) -> None:
+    if data and values:
+        raise typer.BadParameter("give the inputs as NAME=VALUE or in a file, not both", param_hint="--data")
+    if data == file == "-":
+        raise typer.BadParameter("the network is already coming from standard input", param_hint="--data")
+
+
+@contextmanager
+def evaluating(
+    compiled: Compiled,
+    values: list[str] | None,
+    data: str | None,
+    seed: int | None,
+    count: int | None,
+    ticks: bool,
+    header: bool | None,
+) -> Iterator[Evaluation]:
+    graph = compiled.ir
+    if data is None:
+        yield Evaluation(compiled, Typed(graph, values or [], count, "tick" if ticks else "row"), seed, ticks)
+        return
+    with open_data(data, [field.name for field in fields(graph.inputs)], header) as opened:
+        yield Evaluation(compiled, FromFile(graph, opened, count), seed, ticks)

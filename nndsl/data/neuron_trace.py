@@ -1,0 +1,143 @@
+"""Each neuron's working, with the numbers put in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from nndsl.data.run_rows import Evaluation, visible
+from nndsl.data.write_table import Heading, number_text, write_table
+from nndsl.diagnostics import error, printable, width
+from nndsl.ir.graph import Graph, Neuron
+from nndsl.ir.numbers import Array, Number
+from nndsl.ir.port_forms import chosen_nodes
+from nndsl.runtime.interpreter import Values
+
+MOST_TERMS = 12
+DEEPEST = 4
+SIGNS = {"mul": " × ", "div": " / ", "pow": " ** "}
+TESTS = {"positive": " > 0", "zero": " == 0"}
+
+
+def write_trace(out: BinaryIO, format: str, evaluation: Evaluation, expand: bool) -> None:
+    graph = evaluation.graph
+    neurons, classes = visible(graph, expand), [port for port in graph.outputs if port.labels]
+    if not neurons:
+        raise error("this network has no neuron, so there is no working to show", hint="leave out --trace")
+    roots = [node for n in neurons for node in (n.node, n.sum) if node is not None] + chosen_nodes(classes)
+    unit, several = "tick" if evaluation.over_time else "row", evaluation.rows.count != 1
+
+    def steps() -> Iterator[list[tuple[str, str, Number | str, Number | str]]]:
+        for _, batch in evaluation.exactly(roots):
+            for values in batch:
+                lines: list[tuple[str, str, Number | str, Number | str]] = [
+                    (
+                        n.name,
+                        _working(graph, n, values),
+                        "" if n.sum is None else values[n.sum],
+                        values[n.node],
+                    )
+                    for n in neurons
+                ]
+                yield lines + [(p.name, "", "", p.labels[int(values[p.choice or 0])]) for p in classes]
+
+    def batches() -> Iterator[list[Array]]:
+        for at, lines in enumerate(steps()):
+            yield [np.full(len(lines), at)] * several + [np.array(column, object) for column in zip(*lines)]
+
+    if format != "table":
+        names = [unit] * several + ["neuron", "working", "sum", "output"]
+        return write_table(out, format, [Heading(name) for name in names], batches())
+    for at, lines in enumerate(steps()):
+        widest = max((width(name) for name, *_ in lines), default=0)
+        text = [*[""] * (at > 0), f"{unit} {at}"] * several
+        for (name, working, total, value), neuron in zip(lines, [*neurons, *[None] * len(classes)]):
+            parts = working.split(" = ")
+            if neuron and not isinstance(total, str):
+                parts.append(_applied(neuron, number_text(total)))
+            parts.append(value if isinstance(value, str) else number_text(value))
+            tie = "  (a tie)" if neuron and total == neuron.threshold else ""
+            stages = " = ".join(dict.fromkeys(filter(None, parts)))
+            text.append(f"{name}{' ' * (widest - width(name))} = {stages}{tie}")
+        out.write("".join(f"{printable(line)}\n" for line in text).encode())
+
+
+def _applied(neuron: Neuron, total: str) -> str:
+    if neuron.activation[0] in "<>=!":
+        return f"({total} {neuron.activation} {neuron.options})"
+    return f"{neuron.activation}({total}{', ' * bool(neuron.options)}{neuron.options})"
+
+
+def _working(graph: Graph, neuron: Neuron, values: Values) -> str:
+    """Where a number comes from a delay or a draw, the working first says so, and then puts the number in."""
+    stages = [
+        _Spelling(graph, neuron.node, values, origins).expression(
+            neuron.node if neuron.sum is None else neuron.sum, 0
+        )
+        for origins in (True, False)[: 1 + (neuron.node not in graph.delays)]
+    ]
+    return " = ".join(
+        stage if neuron.sum is None else _applied(neuron, stage) for stage in dict.fromkeys(stages)
+    )
+
+
+class _Spelling(NamedTuple):
+    graph: Graph
+    opened: int | None
+    """The one neuron that is spelt out."""
+    values: Values | None
+    """None to write names, as inside a delay, whose numbers belong to another tick."""
+    origins: bool
+
+    def term(self, index: int, depth: int) -> str:
+        """As a factor: in brackets if it is a sum or is negative."""
+        written = self.expression(index, depth)
+        loose = written[0] == "-" or (
+            " " in written and self.graph.nodes[index].op in ("sum", *SIGNS, *TESTS)
+        )
+        return f"({written})" if loose else written
+
+    def expression(self, index: int, depth: int) -> str:
+        graph, node = self.graph, self.graph.nodes[index]
+        closed = (index in graph.names and index != self.opened) or depth > DEEPEST
+        if self.origins and not closed and node.op == "delay":
+            inner = self._replace(opened=None, values=None)
+            return f"delay({inner.expression(graph.delays[index], depth + 1)})"
+        if self.origins and not closed and node.op == "normal":
+            return "noise()"
+        if closed or not node.args or node.op == "delay":
+            return self._leaf(index)
+        shown, rest = node.args[:MOST_TERMS], len(node.args) - MOST_TERMS
+        if node.op in SIGNS:
+            return SIGNS[node.op].join(self.term(arg, depth + 1) for arg in shown)
+        if node.op in TESTS:
+            return self.expression(shown[0], depth + 1) + TESTS[node.op]
+        if node.op != "sum":
+            args = [self.expression(arg, depth + 1) for arg in shown] + ["..."] * (rest > 0)
+            return f"{node.op}({', '.join(args)})"
+        parts = [
+            (weight < 0, f"{_size(weight)}×" * (weight not in (1, -1)) + self.term(arg, depth + 1))
+            for arg, weight in zip(shown, node.weights)
+        ]
+        parts += [(False, f"{rest:,} more terms")] * (rest > 0)
+        if node.value:
+            parts.insert(0 if node.bias_first else len(parts), (node.value < 0, _size(node.value)))
+        return (
+            "-" * parts[0][0] + parts[0][1] + "".join(f" {'+-'[minus]} {text}" for minus, text in parts[1:])
+        )
+
+    def _leaf(self, index: int) -> str:
+        node = self.graph.nodes[index]
+        if self.values is not None:
+            return number_text(self.values[index])
+        if index in self.graph.names:
+            return self.graph.names[index]
+        if node.op == "param":
+            return number_text(self.graph.params[int(node.value)].value or 0)
+        return number_text(node.value) if node.op == "const" else "..."
+
+
+def _size(value: Number) -> str:
+    return number_text(value).removeprefix("-")

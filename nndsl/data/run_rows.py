@@ -1,0 +1,107 @@
+"""Takes rows through a network a batch at a time, and writes what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from nndsl.data.input_rows import BATCH_CELLS, Rows
+from nndsl.data.write_table import Heading
+from nndsl.ir.graph import Graph, Neuron, Port, fields, work
+from nndsl.ir.numbers import Array
+from nndsl.ir.port_forms import chosen_nodes
+from nndsl.runtime.compiled import Compiled
+from nndsl.runtime.engine import Clock, as_written, check_inputs
+from nndsl.runtime.input_arrays import one_hot
+from nndsl.runtime.interpreter import Interpreter, Values
+from nndsl.runtime.row_error import RowError
+
+EXACT_WORK = 300_000
+"""Terms times rows: about what the interpreter does in the time that another back end takes to start."""
+EXACT_BATCH = 256
+LEAST_BATCH = 64
+
+
+@dataclass
+class Evaluation:
+    compiled: Compiled
+    rows: Rows
+    seed: int | None
+    over_time: bool = False
+    """The rows are ticks of one sequence."""
+    done: int = 0
+    report: Callable[[float | None], None] = lambda _: None
+    """Told the fraction done after each batch."""
+
+    def __post_init__(self) -> None:
+        self.graph = self.compiled.ir
+        self.inputs = fields(self.graph.inputs)
+        self.clock = self.compiled.clock(self.seed)
+
+    def columns(self, shown: Sequence[Port]) -> Iterator[tuple[list[Array], list[Array]]]:
+        """Batches of the inputs' columns, and of those that are shown."""
+        roots, count, backend = chosen_nodes(shown), self.rows.count, self.compiled.backend
+        small = count is not None and count * work(self.graph.nodes) <= EXACT_WORK
+        if backend == "interpreter" or (backend == "auto" and small) or not self.rows.fit_floats:
+            for given, values in self.exactly(roots):
+                yield given, [np.array([row[root] for row in values], object) for root in roots]
+            return
+        engine, state = self.compiled.engine(roots), None
+        size = max(LEAST_BATCH, BATCH_CELLS // (len(self.inputs) + len(roots)))
+        for count, given in self.rows.batches(size, False):
+            x, out = one_hot(self.inputs, given, count), np.empty((count, len(roots)), engine.out_dtype)
+            with self._placed():
+                state = engine.run(self._shaped(x), self._shaped(out), state, self._now())
+            self.done += count
+            self.report(self.rows.fraction(self.done))
+            yield given, list(out.T)
+
+    def exactly(self, roots: Iterable[int]) -> Iterator[tuple[list[Array], list[Values]]]:
+        """Batches of the inputs' columns, and of every value in each row."""
+        interpreter, memory = Interpreter(self.graph, roots), None
+        for count, given in self.rows.batches(
+            max(1, min(EXACT_BATCH, EXACT_WORK // len(self.graph.nodes))), True
+        ):
+            x, values = one_hot(self.inputs, given, count), []
+            with self._placed():
+                if x.dtype != object:
+                    x = x.astype(np.float64)
+                    check_inputs(self.graph, self._shaped(x), self._now())
+                for row in x:
+                    inputs = row.tolist() if x.dtype == object else as_written(row)
+                    values.append(interpreter.tick(inputs, memory, *self._now()))
+                    memory = interpreter.remember(values[-1]) if self.over_time else None
+                    self.done += 1
+            self.report(self.rows.fraction(self.done))
+            yield given, values
+
+    def _now(self) -> Clock:
+        return self.clock._replace(tick=self.done) if self.over_time else self.clock._replace(row=self.done)
+
+    def _shaped(self, array: Array) -> Array:
+        return array[:, None] if self.over_time else array[None]
+
+    @contextmanager
+    def _placed(self) -> Iterator[None]:
+        try:
+            yield
+        except RowError as fault:
+            raise fault.at(self.rows.place(fault.row + fault.tick, fault.column)) from None
+
+
+def headings(ports: Sequence[Port], rule: bool = False) -> list[Heading]:
+    return [Heading(port.name, port.labels, rule and at == 0) for at, port in enumerate(ports)]
+
+
+def beside(inputs: Sequence[Port], results: list[Heading], style: str) -> list[Heading]:
+    """Programs find a column by its name, so for them an output that is also an input needs its own."""
+    taken = {port.name for port in inputs} if style in ("csv", "json") else set()
+    renamed = [h._replace(name=f"output({h.name})") if h.name in taken else h for h in results]
+    return headings(inputs) + renamed
+
+
+def visible(graph: Graph, expand: bool) -> list[Neuron]:
+    return [neuron for neuron in graph.neurons if expand or not neuron.builtin]

@@ -1,0 +1,246 @@
+"""Works out a text file's separator, header and decimal mark from its first rows.
+
+DuckDB's sniffer is not asked. It passes over every row above a long one as a preamble, and splits
+`1,5;2,5` at the commas, both in silence.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import takewhile, zip_longest
+from typing import NamedTuple
+
+from nndsl.data.delimited_text import THOUSANDS, Row, missing, numeral, rows, several_numbers
+from nndsl.diagnostics import Error, brief, counted, error
+from nndsl.match_columns import fold
+
+SAMPLE_ROWS = 200
+SAMPLE_CELLS = 50_000
+FEWEST_TO_DOUBT = 10
+"""Under fewer rows, a first row that differs from the rest may do so by chance."""
+
+_TOTAL = re.compile(rb'(?i)[,;|\s"]*(grand )?totals?:?[ "]*[,;|\t]')
+
+
+class Layout(NamedTuple):
+    separator: str
+    decimal_mark: str
+    """Empty if every point or comma could also separate thousands."""
+    header: Row | None
+    width: int
+    sample: list[Row]
+    """The first data rows."""
+
+
+def find_layout(path: str, name: str, names: Sequence[str], header: bool | None) -> Layout:
+    """`header` says whether a row names the columns, if the user has said so."""
+    keys = {fold(each) for each in names}
+    samples = {separator: _sample(path, name, separator) for separator in ",;\t|"}
+    if not any(_splits_fully(sample) for sample, _ in samples.values()):
+        # Spaces separate only where nothing else will do, since they also pad cells and join words.
+        samples[" "] = _sample(path, name, " ")
+    separator = max(samples, key=lambda each: _merit(samples[each][0], keys))
+    sample, fault = samples[separator]
+    if fault:
+        raise fault
+    if not sample:
+        raise error(f"`{name}` is empty", hint="a data file has a row of column names, then rows of values")
+
+    at = None if header is False else _header(sample, keys, name, bool(header))
+    first = sample[at or 0]
+    body = sample if at is None else sample[at + 1 :]
+    # Empty cells at the end of the first row are a trailing separator, unless a row below fills them.
+    width = max(row.filled for row in (first, *body) if len(row.cells) == len(first.cells))
+    mark = _decimal_mark(body, separator, width)
+    return Layout(separator, mark, None if at is None else first, width, body)
+
+
+def ends_in_totals(path: str) -> bool:
+    """Whether the last row starts with "Total", where no row shortly before it does."""
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - 65_536))
+        lines = [line for line in file.read().splitlines() if line.strip(b",;| \t")]
+    marked = [bool(_TOTAL.match(line)) for line in lines[1:]]
+    return sum(marked) == 1 and marked[-1]
+
+
+def _sample(path: str, name: str, separator: str) -> tuple[list[Row], Error | None]:
+    """The first rows, and the fault that ended them, which counts only if the separator is right."""
+    sample: list[Row] = []
+    cells = 0
+    try:
+        with closing(rows(path, name, separator)) as source:
+            for row in source:
+                sample.append(row)
+                cells += len(row.cells)
+                if len(sample) >= (10 if cells > SAMPLE_CELLS else SAMPLE_ROWS):
+                    break
+    except Error as fault:
+        return sample, fault
+    return sample, None
+
+
+def _usual_width(sample: list[Row]) -> int:
+    counts = Counter(row.filled for row in sample)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _splits_fully(sample: list[Row]) -> bool:
+    """Whether there are several columns, and no cell of most rows is itself a row of numbers."""
+    spaced = ([cell for cell in row.cells if " " in cell.strip()] for row in sample)
+    unsplit = sum(any(map(several_numbers, cells)) for cells in spaced)
+    return _usual_width(sample) > 1 and unsplit <= len(sample) / 2
+
+
+def _decimal_mark(body: list[Row], separator: str, width: int) -> str:
+    cells = zip_longest(*(row.cells for row in body), fillvalue="")
+    columns = [[text for cell in set(column) if (text := numeral(cell))] for column in cells]
+    marked = [text for column in columns for text in column if "." in text or "," in text]
+    certain = "".join(text for text in marked if not THOUSANDS.fullmatch(text))
+    if certain:
+        return "," if "," in certain else "."
+    # Spreadsheets that put commas between cells never put points between thousands.
+    if separator == "," and width > 1:
+        return "."
+    if any(map(_looks_grouped, columns)):
+        return ""
+    if separator == ";":
+        return "" if any("." in text for text in marked) else ","
+    return "."
+
+
+def _looks_grouped(column: list[str]) -> bool:
+    """As `950` beside `1.200`, where a writer of decimals would have put `950.000` or `1.2`."""
+    grouped = [text for text in column if THOUSANDS.fullmatch(text)]
+    bare = [digits for text in column if (digits := text.lstrip("+-")).isdecimal()]
+    if not (grouped and bare) or max(map(len, bare)) > 3:
+        return False
+    return max(map(len, bare)) == 3 or any(text.endswith("0") for text in grouped)
+
+
+def _named(row: Row, keys: set[str]) -> int:
+    return len(keys.intersection(map(fold, row.cells))) if keys else 0
+
+
+def _merit(sample: list[Row], keys: set[str]) -> tuple[int, int, float]:
+    """How well a separator does: the names it finds, the rows it splits alike, its share of numbers."""
+    cells = [cell for row in sample for cell in row.cells[: row.filled]]
+    splits = Counter(len(row.cells) for row in sample if row.filled > 1)
+    return (
+        max((_named(row, keys) for row in takewhile(_has_text, sample)), default=0),
+        max(splits.values(), default=0),
+        sum(numeral(cell) is not None for cell in cells) / max(len(cells), 1),
+    )
+
+
+def _has_text(row: Row) -> bool:
+    # One number alone may be a title, such as a year.
+    return row.filled == 1 or not all(map(numeral, row.cells[: row.filled]))
+
+
+def _header(sample: list[Row], keys: set[str], name: str, certain: bool) -> int | None:
+    """Which row names the columns. What is above it is left out, so none of that may look like data."""
+    for at, row in enumerate(takewhile(_has_text, sample)):
+        if keys and _named(row, keys) == len(keys):
+            wanted = [column for column, cell in enumerate(row.cells) if fold(cell) in keys]
+            above = (each.cells for each in sample[:at] if each.filled >= row.filled)
+            if not any(all(numeral(cells[column]) for column in wanted) for cells in above):
+                # A title may be the name of the one wanted column.
+                below = sample[at + 1 : at + 2]
+                if not (below and row.filled < below[0].filled and _named(below[0], keys) == len(keys)):
+                    return at
+
+    width = _usual_width(sample)
+
+    def is_words(row: Row) -> bool:
+        return not any(map(numeral, row.cells if row.filled >= width else row.cells[:1]))
+
+    top = list(takewhile(is_words, sample))
+    if certain and not any(row.filled >= width - 1 > 0 or width == 1 for row in top):
+        return next(at for at, row in enumerate(sample) if row.filled >= width)
+    if not top:
+        _refuse_numbers_as_names(sample, name)
+        return None
+    best = max(top, key=lambda row: (_named(row, keys), min(row.filled, width)))
+    if best.filled == 1 < width and not _named(best, keys):
+        raise error(
+            f"{name}, line {best.line} has 1 cell, but the rows below it have {counted(width, 'cell')}",
+            hint="if it is a title, remove it or put a row of column names under it; "
+            "if the numbers have decimal commas, write them with points",
+        )
+    at = top.index(best)
+    return at if certain or not _is_data(best, sample[at + 1 :], name, at > 0) else None
+
+
+def _is_data(first: Row, body: list[Row], name: str, titled: bool) -> bool:
+    """Whether a row of words is one more row of labels, which come again in their columns as names do not."""
+    others = [row.cells for row in body if row.cells != first.cells]
+    copies = len(body) - len(others)
+    columns = zip(first.cells, zip_longest(*(row.cells for row in body), fillvalue=""))
+    if not any(_label(cell) in map(_label, set(column)) for cell, column in columns):
+        return False
+    recurring, new, over_numbers, seen = [], 0, False, set()
+    for at, cell in enumerate(first.cells):
+        below = [_label(cells[at]) for cells in others if at < len(cells) and not missing(cells[at])]
+        seen.update(below)
+        if missing(cell) or not below:
+            continue
+        if _label(cell) in below:
+            recurring.append(cell)
+        elif sum(numeral(text) is not None for text in below) > len(below) / 2:
+            if not numeral(_label(cell)):
+                new, over_numbers = new + 1, True
+        elif len(set(below)) <= len(below) / 2:
+            new += 1
+    if copies and not over_numbers and new >= len(recurring):
+        if copies < len(body) / 5 or titled:  # Files that were joined repeat their header.
+            raise _in_doubt(first, name, "it comes again below")
+        return True
+    # A truth table of T and F may well have a column called F.
+    if not recurring or (seen <= set("tfx-01") and not seen.issuperset(map(_label, first.cells))):
+        return False
+    if over_numbers and new >= len(recurring):
+        return False
+    if new > len(recurring) and len(others) >= FEWEST_TO_DOUBT:
+        return False
+    if titled or over_numbers or new >= len(recurring):
+        raise _in_doubt(first, name, f"`{brief(recurring[0])}` comes again below it")
+    return True
+
+
+def _label(cell: str) -> str:
+    return cell.strip().strip("'").casefold()
+
+
+def _refuse_numbers_as_names(sample: list[Row], name: str) -> None:
+    """pandas calls columns 0, 1, 2, and people call them 2023, 2024. Neither may pass for a row of data."""
+    first, *body = sample
+    cells = [cell.strip() for cell in first.cells[: first.filled]]
+    counted_at = [at for at, cell in enumerate(cells) if numeral(cell)]
+    names = [cells[at] for at in counted_at]
+    if len(body) < FEWEST_TO_DOUBT or len(names) < 2 or not re.fullmatch("0|1|(19|20)[0-9]{2}", names[0]):
+        return
+    if names != [str(int(names[0]) + step) for step in range(len(names))]:
+        return
+    body = [row for row in body if len(row.cells) >= len(cells)]
+    columns = [[_label(row.cells[at]) for row in body] for at in range(len(cells))]
+    words = [at for at, cell in enumerate(cells) if at not in counted_at and not missing(cell)]
+    new_word = any(
+        _label(cells[at]) not in columns[at] and len(set(columns[at])) <= len(body) / 2 for at in words
+    )
+    fractions = all(
+        sum("." in text or "," in text for text in columns[at]) > len(body) / 2 for at in counted_at
+    )
+    if new_word or (fractions and len(names) > 2 and names[0] != "1"):
+        raise _in_doubt(first, name, f"it counts from {names[0]} to {names[-1]}, unlike the rows below it")
+
+
+def _in_doubt(row: Row, name: str, reason: str) -> Error:
+    return error(
+        f"{name}, line {row.line} could be the names of the columns or a row of data: {reason}",
+        hint="say which with `--header` or `--no-header`, or in Python with `header=True` or `header=False`",
+    )

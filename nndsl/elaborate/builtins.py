@@ -1,0 +1,176 @@
+"""The built-in functions that the prelude cannot write."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from nndsl import limits
+from nndsl.diagnostics import error
+from nndsl.elaborate.draft import Draft
+from nndsl.elaborate.values import (
+    SCALARS,
+    Matrix,
+    Scalar,
+    Value,
+    Vector,
+    describe,
+    is_constant,
+    reference,
+    rows,
+    scalars,
+    shape,
+)
+from nndsl.ir.graph import Node
+from nndsl.ir.numbers import Rounded
+
+ACTIVATIONS = ("relu", "abs", "tanh", "softplus", "elu", "exp", "log", "sqrt", "sin", "cos", "square")
+
+ALSO_INPUTS = {"outer"}
+"""Built-ins whose names undeclared inputs can have too. Any other is taken for a call without brackets."""
+
+
+class Builtin(NamedTuple):
+    make: Callable[..., Value]
+    """Takes the draft, then the arguments."""
+    required: tuple[str, ...] | None
+    """None for any number of arguments."""
+    options: tuple[tuple[str, Value], ...] = ()
+
+
+def over(draft: Draft, function: Callable[[Vector], Scalar], *args: Value) -> Value:
+    """One argument is reduced; several are taken element by element."""
+    if len(args) > 1:
+        return draft.each(lambda *column: function(column), *args)
+    return function(vector(args[0]))
+
+
+def vector(value: Value) -> Vector:
+    if isinstance(value, Matrix):
+        raise error(
+            f"a vector is needed here, not {describe(shape(value))}", hint="take one row, as in `W[0]`"
+        )
+    return [value] if isinstance(value, SCALARS) else value
+
+
+def filled(values: Vector) -> Vector:
+    if not values:
+        raise error("this vector is empty", hint="a slice stops before its end: `x[0:2]` is two elements")
+    return values
+
+
+def draw(draft: Draft, kind: str, *like: Value) -> Value:
+    """A fresh random number for each element. A stream is keyed by its neuron's name, not by its place."""
+
+    def one(*_: Scalar) -> Scalar:
+        key = hashlib.blake2b(draft.fresh(f"{draft.owner}.{kind}").encode(), digest_size=8).digest()
+        return reference(draft.add(Node(kind, value=int.from_bytes(key, "little"))))
+
+    return draft.each(one, *like)
+
+
+def _activation(op: str) -> Builtin:
+    return Builtin(lambda draft, s: draft.each(partial(draft.op, op), s), ("s",))
+
+
+def _reduction(function: Callable[[Draft, Vector], Scalar]) -> Builtin:
+    return Builtin(lambda draft, *args: over(draft, partial(function, draft), *args), None)
+
+
+def _extreme(op: str, draft: Draft, values: Vector) -> Scalar:
+    return draft.op(op, *values) if len(filled(values)) > 1 else 0 if op == "argmax" else values[0]
+
+
+def _total(draft: Draft, values: Vector) -> Scalar:
+    if is_constant(values):
+        draft.spend(10 * len(values))  # It makes no connections, but takes as long as ten of them.
+    return draft.total(list(values))
+
+
+def _product(draft: Draft, values: Vector) -> Scalar:
+    """In pairs, so that a long one is not a long chain."""
+    while len(values) > 1:
+        even = len(values) // 2 * 2
+        values = [*draft.map(draft.times, values[0:even:2], values[1:even:2]), *values[even:]]
+    return values[0] if values else 1
+
+
+def _range(draft: Draft, *ends: Value) -> Value:
+    whole = [end for end in ends if isinstance(end, int)]
+    if len(whole) != len(ends) or len(ends) > 3 or whole[2:] == [0]:
+        hint = "write `range(stop)`, `range(start, stop)` or `range(start, stop, step)`; a step is never 0"
+        raise error("`range` takes whole numbers that are known when compiling", hint=hint)
+    values = range(*whole)[: limits.VECTOR_SIZE + 1]
+    limits.check(len(values), limits.VECTOR_SIZE, "elements in a range")
+    draft.spend(len(values))
+    return list(values)
+
+
+def _len(_: Draft, value: Value) -> Value:
+    return (*shape(value), 1)[0]
+
+
+def _number(draft: Draft, bits: Value) -> Value:
+    bits = vector(bits)
+    limits.check(len(bits), 3 * limits.DIGITS, "bits in a `number`")
+    return draft.total(draft.map(lambda at, bit: draft.times(1 << at, bit), range(len(bits)), bits))
+
+
+def _distance(draft: Draft, x: Value, centre: Value, p: Value) -> Value:
+    if p not in (1, 2, math.inf) or isinstance(p, Rounded):
+        raise error(
+            "`distance` takes `p=1`, `p=2` or `p=inf`", hint="for another, write out `sum(abs(x - c)**p)`"
+        )
+    x = draft.map(draft.settled, vector(x))
+    if (*shape(centre)[::-1], 1)[0] != len(x):
+        hint = "a centre has one element for each of the point's; a matrix has a centre in each row"
+        raise error(
+            f"the point is {describe((len(x),))}, but the centre is {describe(shape(centre))}", hint=hint
+        )
+
+    def one(row: Sequence[Scalar]) -> Scalar:
+        parts = draft.map(lambda a, b: draft.op("square" if p == 2 else "abs", draft.minus(a, b)), x, row)
+        if p == math.inf:
+            return _extreme("max", draft, parts)
+        return draft.op("sqrt", draft.total(parts)) if p == 2 else draft.total(parts)
+
+    found = draft.map(one, rows(centre))
+    return found if isinstance(centre, Matrix) else found[0]
+
+
+def _outer(draft: Draft, u: Value, v: Value) -> Value:
+    column, row = (draft.map(draft.settled, filled(scalars(side))) for side in (u, v))
+    return draft.each(draft.times, Matrix([[element] for element in column]), row)
+
+
+def _delay(draft: Draft, x: Value, init: Value) -> Value:
+    def one(later: Scalar, first: Scalar) -> Scalar:
+        node = draft.add(Node("delay", (draft.node(first),)))
+        draft.delays[node] = draft.node(later)
+        return reference(node)
+
+    return draft.each(one, x, init)
+
+
+BUILTINS: dict[str, Builtin] = {
+    **{op: _activation(op) for op in ACTIVATIONS},
+    "sum": _reduction(_total),
+    "mean": _reduction(lambda draft, v: draft.divide(_total(draft, v), len(filled(v)))),
+    "prod": _reduction(_product),
+    "max": _reduction(partial(_extreme, "max")),
+    "min": _reduction(partial(_extreme, "min")),
+    "argmax": Builtin(lambda draft, v: _extreme("argmax", draft, vector(v)), ("v",)),
+    "len": Builtin(_len, ("v",)),
+    "range": Builtin(_range, None),
+    "transpose": Builtin(lambda _, w: w.transposed() if isinstance(w, Matrix) else w, ("W",)),
+    "outer": Builtin(_outer, ("u", "v")),
+    "number": Builtin(_number, ("bits",)),
+    "distance": Builtin(_distance, ("x", "centre"), (("p", 2),)),
+    "delay": Builtin(_delay, ("x",), (("init", 0),)),
+    "_sigmoid": _activation("sigmoid"),
+    "_normal": Builtin(lambda draft, *like: draw(draft, "normal", *like), None),
+    "_logistic": Builtin(lambda draft, *like: draw(draft, "logistic", *like), None),
+}

@@ -1,0 +1,265 @@
+"""Calls: matching arguments to a built-in or a gate, and making an instance of it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from nndsl import limits
+from nndsl.diagnostics import Diagnostic, Error, Label, Span, counted, error, listing, nearest
+from nndsl.elaborate.builtins import ACTIVATIONS, BUILTINS, filled, over
+from nndsl.elaborate.draft import Draft, Form
+from nndsl.elaborate.expressions import PI, Evaluator
+from nndsl.elaborate.scopes import Binding, Reported, Scope, placed
+from nndsl.elaborate.values import OneHot, Scalar, Sum, Value, Vector, describe, is_constant, scalars, shape
+from nndsl.syntax import ambiguity
+from nndsl.syntax import ast as s
+
+FOLDING_GATES = ("AND", "OR", "NAND", "NOR", "XOR", "MAJORITY")
+LOGIC_GATES = ("NOT", "XNOR", *FOLDING_GATES)
+THRESHOLDS = ("step", "bipolar_step", "sign")
+
+
+def missing_result(gate: s.Gate, target: s.Target) -> Error:
+    name = target.name.name
+    hint = f"write `neuron {name} = ...` inside the gate, and outside any loop"
+    return error(f"`{gate.name.name}` never defines its result `{name}`", target.span, hint=hint)
+
+
+@dataclass
+class Caller:
+    draft: Draft
+    prelude: Scope
+    run_body: Callable[[list[s.Statement], Scope], None]
+    active: list[s.Gate] = field(default_factory=list)
+    site: Span | None = None
+    """The user's call, while a built-in gate is being worked out."""
+
+    def __post_init__(self) -> None:
+        self.evaluator = Evaluator(self.draft, self.one_result, self.functions)
+
+    def functions(self, scope: Scope) -> set[str]:
+        return {name for name in (*BUILTINS, *self.prelude.gates) if name[0] != "_"} | set(scope.file.gates)
+
+    def has_body(self, expr: s.Expr, scope: Scope) -> bool:
+        """Whether this calls a user's sub-network, whose results may be vectors."""
+        gate = scope.file.gates.get(expr.function.name, (None,))[0] if isinstance(expr, s.Call) else None
+        return gate is not None and gate.formula is None
+
+    def one_result(self, call: s.Call, scope: Scope) -> Value:
+        results = self._results(call, scope, "")
+        if len(results) > 1:
+            hint = f"name them all, as in `neuron a, b = {call.function.name}(...)`"
+            raise error(
+                f"`{call.function.name}` has {len(results)} results, but one is needed here", hint=hint
+            )
+        return results[0]
+
+    def results(self, expr: s.Expr, scope: Scope, instance: str) -> list[Value]:
+        """The values of a statement's right side. If that makes a sub-network, it is called `instance`."""
+        if not isinstance(expr, s.Call):
+            return [self.evaluator.value(expr, scope)]
+        try:
+            return self._results(expr, scope, instance)
+        except Error as fault:
+            raise placed(fault, expr.span) from None
+
+    def _results(self, call: s.Call, scope: Scope, instance: str) -> list[Value]:
+        name, file = call.function.name, scope.file
+        inside = file is self.prelude
+        if name in file.gates and not inside:
+            return self._user_gate(call, scope, instance)
+        if (name not in BUILTINS and name not in self.prelude.gates) or (name[0] == "_" and not inside):
+            raise Reported if self.evaluator.gates_missing else self.unknown(call, scope)
+        if name in BUILTINS:
+            builtin = BUILTINS[name]
+            args = self._arguments(call, scope, builtin.required, dict(builtin.options))
+            if name == "number" and not self.evaluator.guessing:
+                self.draft.demand_bits(args[0], call.args[0].span if call.args else call.span, "`number`")
+            result = builtin.make(self.draft, *args)
+            return [self._activation(call, args[0], result) if name in ACTIVATIONS else result]
+
+        gate = self.prelude.gates[name][0]
+        assert gate is not None
+        if name in FOLDING_GATES:
+            args = self._arguments(call, scope, None, {})
+        else:
+            args = self._gate_arguments(call, scope, gate, self.prelude)
+        if name == "stochastic" and any(not isinstance(t, Sum) and t < 0 for t in scalars(args[1])):
+            raise error("a temperature cannot be negative", hint="at 0 this is `step`; higher is more random")
+        before, self.site = self.site, self.site or call.span
+        try:
+            if name in LOGIC_GATES:
+                return [self._logic(call, gate, args, instance)]
+            result = self._instance(gate, self.prelude, args, "")[0]
+        except Error as fault:
+            # The prelude is no place to send a user.
+            raise type(fault)(*(replace(d, labels=(Label(call.span),)) for d in fault.diagnostics)) from None
+        finally:
+            self.site = before
+        return [self._activation(call, args[0], result) if name != "noise" else result]
+
+    def _user_gate(self, call: s.Call, scope: Scope, instance: str) -> list[Value]:
+        gate, home = scope.file.gates[call.function.name]
+        if gate is None:
+            raise Reported
+        if any(gate is other for other in self.active):
+            hint = "gates cannot be recursive; repeat with a `for` loop"
+            if gate.name.name in self.functions(self.prelude):
+                hint = "this gate hides the built-in of that name; rename it to use both"
+            raise error(f"`{gate.name.name}` uses itself", call.span, hint=hint)
+        limits.check(len(self.active) + 1, limits.BLOCK_DEPTH, "gates inside one another", call.span)
+        args = self._gate_arguments(call, scope, gate, home)
+        problems, seen = self.draft.problems, len(self.draft.problems)
+
+        def in_this_call(diagnostic: Diagnostic) -> Diagnostic:
+            return replace(diagnostic, labels=(*diagnostic.labels[:2], Label(call.span, "in this call")))
+
+        try:
+            results = self._instance(gate, home, args, instance)
+        except Error as fault:
+            raise type(fault)(*map(in_this_call, fault.diagnostics)) from None
+        finally:
+            problems[seen:] = map(in_this_call, problems[seen:])
+        if gate.formula and len(call.args) == 1 and not isinstance(gate.formula, s.Call):
+            return [self._activation(call, args[0], results[0], keep=True)]
+        return results
+
+    def _instance(self, gate: s.Gate, home: Scope, args: Sequence[Value], name: str) -> list[Value]:
+        return self.draft.call(id(gate), args, partial(self._unrolled, gate, home, args, name))
+
+    def _unrolled(self, gate: s.Gate, home: Scope, args: Sequence[Value], name: str) -> list[Value]:
+        draft, scope = self.draft, Scope("gate", home, weight=self.draft.weight)
+        draft.spend(20)
+        for parameter, value in zip(gate.parameters, args):
+            scope.define(parameter.name, Binding(parameter.name.span, "argument", value))
+        self.active.append(gate)
+        try:
+            if gate.formula:
+                return [self.evaluator.value(gate.formula, scope)]
+            name = name or draft.fresh(f"{draft.owner}.{gate.name.name}")
+            scope.prefix = f"{name}."
+            if not self.evaluator.guessing:
+                draft.instances[name] = gate.name.name
+            self.run_body(gate.body, scope)
+            return [self._result(target, gate, scope) for target in gate.results]
+        finally:
+            self.active.pop()
+
+    def _result(self, target: s.Target, gate: s.Gate, scope: Scope) -> Value:
+        name = target.name.name
+        if name not in scope.names:
+            raise missing_result(gate, target)
+        value = self.evaluator.lookup(target.name, scope)
+        size = self.evaluator.size(target, scope)
+        if size and size != shape(value):
+            raise error(
+                f"`{name}` is {describe(shape(value))}", target.span, hint="correct the size, or drop it"
+            )
+        return value
+
+    def _logic(self, call: s.Call, gate: s.Gate, args: list[Value], instance: str) -> Value:
+        draft, name = self.draft, gate.name.name
+        for value, written in zip(args, call.args) if not self.evaluator.guessing else ():
+            draft.demand_bits(value, written.span, f"`{name}`")
+        # Over vectors there is an instance for each element, so none can take the statement's name.
+        if any(shape(arg) for arg in args) and (len(args) > 1 or name == "NOT"):
+            instance = ""
+
+        def make(*given: Value, last: bool = True) -> Scalar:
+            if not gate.formula and all(map(is_constant, given)):
+                return int((given[0] != given[1]) == (name == "XOR"))
+            return scalars(self._instance(gate, self.prelude, given, instance if last else "")[0])[0]
+
+        def fold(bits: Vector) -> Scalar:
+            if name != "XOR":
+                return make(filled(bits) if name == "MAJORITY" else bits)
+            result = bits[0] if bits else 0
+            for at in range(1, len(bits)):
+                result = make(result, bits[at], last=at == len(bits) - 1)
+            return result
+
+        return over(draft, fold, *args) if name in FOLDING_GATES else draft.each(make, *args)
+
+    def _activation(self, call: s.Call, sums: Value, result: Value, keep: bool = False) -> Value:
+        """Notes which sum each element of the result is an activation of."""
+        draft, name = self.draft, call.function.name
+        if shape(sums) != shape(result):
+            return result
+        extras = [*call.args[1:], *call.options]
+        rest = ", ".join(
+            f"{x.name.name}={x.value.span.brief}" if isinstance(x, s.Option) else x.span.brief for x in extras
+        )
+        threshold = 0 if name in THRESHOLDS and not keep else None
+
+        def note(total: Scalar, value: Scalar) -> None:
+            if isinstance(value, Sum) and not (keep and draft.node(value) in draft.forms):
+                draft.forms[draft.node(value)] = Form(draft.node(total), name, rest, threshold)
+
+        draft.map(note, scalars(sums), scalars(result))
+        return result
+
+    def _gate_arguments(self, call: s.Call, scope: Scope, gate: s.Gate, home: Scope) -> list[Value]:
+        required = tuple(p.name.name for p in gate.parameters if p.default is None)
+        # Seen from a gate with no arguments, the file has only its constants.
+        constant = partial(self.evaluator.value, scope=Scope("gate", home))
+        options = {p.name.name: constant(p.default) for p in gate.parameters if p.default}
+        settle = partial(self.draft.each, self.draft.settled)
+        args = self._arguments(call, scope, required, options)
+        return [arg if isinstance(arg, OneHot) or is_constant(arg) else settle(arg) for arg in args]
+
+    def _arguments(
+        self, call: s.Call, scope: Scope, required: tuple[str, ...] | None, options: dict[str, Value]
+    ) -> list[Value]:
+        name = call.function.name
+        usage = "write `{}({})`".format(
+            name, ", ".join([*(required or ()), *(f"{key}=..." for key in options)])
+        )
+        if required is not None and len(call.args) > len(required):
+            for arg in call.args[:-1]:
+                if doubt := ambiguity.decimal_comma(Span(arg.span.source, arg.span.end, arg.span.end + 1)):
+                    raise doubt
+            title = f"`{name}` takes {counted(len(required), 'argument')}, but has {len(call.args)} here"
+            raise error(
+                title,
+                call.args[len(required)].span,
+                hint=f"options go by name: {usage}" if options else usage,
+            )
+        args = [self.evaluator.value(arg, scope) for arg in call.args]
+        if required is None:
+            if not args or call.options:
+                raise error(
+                    f"`{name}` takes one or more arguments, and no options", hint=f"write `{name}(a, b)`"
+                )
+            return args
+        given = dict(zip(required, args))
+        for option in call.options:
+            key, value = option.name.name, option.value
+            if key in given:
+                raise error(f"`{key}` is given twice", option.name.span, hint=usage)
+            if key not in required and key not in options:
+                near = nearest(key, [*required, *options])
+                raise error(f"`{name}` has no option `{key}`", option.name.span, hint=usage, fix=near)
+            endless = (name, key) == ("distance", "p") and value.span.text == "inf"
+            given[key] = math.inf if endless else self.evaluator.value(value, scope)
+        if missing := [key for key in required if key not in given]:
+            raise error(f"`{name}` needs {listing(missing)}", hint=usage)
+        return [given[key] for key in required] + [given.get(key, value) for key, value in options.items()]
+
+    def unknown(self, call: s.Call, scope: Scope) -> Error:
+        function = call.function
+        name = function.name
+        if scope.find(name) or name in PI:
+            rest = Span(call.span.source, function.span.end, call.span.end).brief
+            hint = f"write `{name} * {rest}` for a product, or define `gate {name}(...)` for a call"
+            return error(
+                f"`{name}` is a value, so it cannot be called", function.span, hint=hint, fix=f"{name} * "
+            )
+        if name in ambiguity.FOREIGN_WORDS:
+            return ambiguity.foreign_word(function)
+        near = nearest(name, self.functions(scope))
+        either = f"define `gate {name}(...)` for a call, or write `{name} * (...)` for a product"
+        hint = f"did you mean `{near}`?" if near else either
+        return error(f"unknown function `{name}`", function.span, "not defined", hint=hint, fix=near)

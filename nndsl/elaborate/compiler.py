@@ -1,0 +1,226 @@
+"""The whole front end: source text in, a graph or every error out. Files come through `read`."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from importlib import resources
+
+from nndsl import gc_pause
+from nndsl.diagnostics import MOST_SHOWN, Diagnostic, Error, Source, Span, error
+from nndsl.elaborate import port_statements, unreached_code
+from nndsl.elaborate.draft import Draft
+from nndsl.elaborate.link import link
+from nndsl.elaborate.scopes import Binding, Scope, Task, defined_twice, placed, report
+from nndsl.elaborate.size_estimate import Forecast
+from nndsl.elaborate.statements import Blocks, Plan, indexed_names
+from nndsl.elaborate.table_statements import read_table
+from nndsl.elaborate.undeclared_inputs import declare_undeclared
+from nndsl.elaborate.values import SCALARS, Matrix, is_constant, scalars, shape
+from nndsl.elaborate.warnings import find_warnings
+from nndsl.ir.graph import Graph, Port
+from nndsl.limits import TooLarge
+from nndsl.syntax import ambiguity
+from nndsl.syntax import ast as s
+from nndsl.syntax.parser import parse
+
+Reader = Callable[[str], str]
+Parser = Callable[[Source], tuple[s.File, list[Diagnostic]]]
+# A program gets a forecast only once it has taken about half a second, and more than its length explains.
+PATIENCE, WORK_A_STATEMENT = 200_000, 120
+
+
+def compile_source(source: Source, read: Reader, *, trainable: bool = False) -> Graph:
+    """`trainable` keeps each number of a `param` as a node of its own."""
+    with gc_pause.paused():
+        try:
+            return _Program(read, trainable, Draft(), cache(parse)).compile(source)
+        except _Runaway as stop:
+            raise stop.args[0] from None
+        except RecursionError:
+            hint = "brackets, gates and loops all count; name some of the inner parts"
+            raise error(f"`{source.name}` is nested too deeply", hint=hint) from None
+
+
+@cache
+def prelude() -> Scope:
+    text = resources.files("nndsl.elaborate").joinpath("prelude.nn").read_text("utf-8")
+    file, problems = parse(Source("prelude.nn", text))
+    if problems:
+        raise Error(*problems)
+    scope = Scope("file")
+    scope.gates = {gate.name.name: (gate, scope) for gate in file.statements if isinstance(gate, s.Gate)}
+    return scope
+
+
+class _Runaway(Exception):
+    """Carries the forecast's error past the statement in hand, which is not the one to blame."""
+
+
+class _Program:
+    def __init__(self, read: Reader, trainable: bool, draft: Draft, parsed: Parser) -> None:
+        self.read, self.draft, self.parsed = read, draft, parsed
+        self.problems = self.draft.problems
+        self.blocks = Blocks(self.draft, prelude(), trainable)
+        self.evaluator = self.blocks.evaluator
+        self.files: dict[str, Scope] = {}
+        self.used: list[tuple[s.File, Scope]] = []
+
+    def _forecast(self, source: Source) -> None:
+        try:
+            _Program(self.read, self.blocks.trainable, Forecast(), self.parsed)._unroll(source)
+        except TooLarge as fault:
+            raise _Runaway(fault) from None
+
+    def _unroll(self, source: Source) -> s.File:
+        draft, scope = self.draft, self.blocks.main
+        file, plan = self._open(source, scope)
+        statements = file.statements
+        for statement in statements:
+            if isinstance(statement, s.Inputs):
+                plan[:0] = port_statements.declare_inputs(self.evaluator, statement, scope)
+            elif isinstance(statement, s.Outputs):
+                port_statements.declare_labels(self.evaluator, statement)
+                for target in statement.targets:
+                    work = partial(port_statements.output, self.evaluator, statement, target, scope)
+                    plan.append(Task(target.span, scope, (), work))
+        self._excuse(statements, scope)
+        if not any(isinstance(st, s.Inputs) or getattr(st, "kind", "") == "input" for st in statements):
+            plan[:0] = declare_undeclared(self.evaluator, statements, scope)
+        else:
+            draft.declared = True
+        self._check_exponents(file, scope)
+        self.blocks.finish(plan)
+        return file
+
+    def compile(self, source: Source) -> Graph:
+        draft, scope = self.draft, self.blocks.main
+        draft.patience = PATIENCE + WORK_A_STATEMENT * len(self.parsed(source)[0].statements)
+        draft.look_ahead = partial(self._forecast, source)
+        file = self._unroll(source)
+        self.parsed = parse  # Lets go of the syntax trees, which the cycle collector would be slow to free.
+        draft.patience = math.inf
+        statements = file.statements
+        self._check_unreached(statements, scope)
+
+        for name, binding in scope.names.items():
+            if binding.kind in ("neuron", "layer") and binding.value is not None:
+                nodes = tuple(map(draft.node, scalars(binding.value)))
+                draft.candidates.append(Port(name, nodes, bool(shape(binding.value)), binding.span))
+        graph = link(draft, source)
+        whole = not self.problems
+        for statement in statements:
+            if isinstance(statement, s.Table):
+                graph.tables.append(read_table(statement, graph, self.problems, whole))
+        if self.problems:
+            raise Error(*sorted(self.problems, key=partial(_place, source)))
+        graph.comments = file.comments
+        for name, binding in scope.names.items():
+            value = binding.value
+            fixed = binding.kind in ("const", "param") and value is not None and is_constant(value)
+            if fixed and not isinstance(value, SCALARS):
+                graph.arrays[name] = value.rows if isinstance(value, Matrix) else value  # type: ignore[assignment]
+        graph.warnings = find_warnings(graph)
+        return graph
+
+    def _open(self, source: Source, scope: Scope) -> tuple[s.File, Plan]:
+        """Parses a file, and declares its gates, those that it uses, and its names."""
+        self.files[os.path.normpath(source.name)] = scope
+        file, problems = self.parsed(source)
+        self.problems += problems
+        spans: dict[str, Span] = {}
+        for statement in file.statements:
+            if isinstance(statement, s.Gate):
+                name = statement.name
+                if name.name in spans:
+                    report(defined_twice(name.name, name.span, spans[name.name]), self.problems)
+                spans[name.name] = name.span
+                # A gate with a syntax error inside would only bring more errors.
+                scope.gates[name.name] = (None if any(_broken(statement.body)) else statement), scope
+            elif isinstance(statement, s.Broken) and statement.kind == "gate":
+                scope.gates |= {name.name: (None, scope) for name in statement.names}
+        for statement in file.statements:
+            if isinstance(statement, s.Use):
+                try:
+                    self._use(statement, source, scope)
+                except Error as fault:
+                    self.evaluator.gates_missing = True
+                    report(placed(fault, statement.path.span), self.problems)
+        wanted = [
+            st
+            for st in file.statements
+            if scope is self.blocks.main or getattr(st, "kind", "") in ("const", "param")
+        ]
+        return file, self.blocks.declare(wanted, scope)
+
+    def _use(self, use: s.Use, source: Source, scope: Scope) -> None:
+        path = os.path.normpath(os.path.join(os.path.dirname(source.name), use.path.value))
+        if path not in self.files:
+            if not path.lower().endswith(".nn"):
+                raise error("`use` takes a `.nn` file", hint='write `use "adders.nn"`')
+            try:
+                text = self.read(path)
+            except Error as fault:
+                found = fault.diagnostics[0]
+                raise Error(
+                    replace(found, hint=found.hint or "the path starts from this file's folder")
+                ) from None
+            file, _ = self._open(Source(path, text), Scope("file"))
+            self._excuse(file.statements, self.files[path])
+            self._check_exponents(file, self.files[path])
+            self.used.append((file, self.files[path]))
+        other = self.files[path]
+        for name, (gate, home) in list(other.gates.items()):
+            # The file's own gate hides a used one, as it would a built-in.
+            if home is other and scope.gates.setdefault(name, (gate, home))[1] not in (home, scope):
+                raise error(f"two used files both define `{name}`", hint="rename one of the gates")
+
+    def _excuse(self, statements: list[s.Statement], scope: Scope) -> None:
+        """Names on a line with a syntax error are not reported again as unknown."""
+        for broken in _broken(statements):
+            inner = [name for statement in broken.body for name in indexed_names(statement)]
+            for name in (*broken.names, *inner) if broken.kind != "gate" else ():
+                scope.names[name.name] = Binding(name.span, "const")
+
+    def _check_unreached(self, statements: list[s.Statement], scope: Scope) -> None:
+        if len(self.problems) >= MOST_SHOWN:
+            return
+        # With no error so far, the file's plain statements have been worked out to their ends.
+        wanted = [(st, scope) for st in statements if self.problems or isinstance(st, s.Gate | s.Loop)]
+        wanted += [(st, home) for file, home in self.used for st in file.statements if isinstance(st, s.Gate)]
+        for statement, home in wanted:
+            for fault in unreached_code.faults(self.blocks.caller, [statement], home):
+                report(fault, self.problems)
+            if len(self.problems) >= MOST_SHOWN:
+                return
+
+    def _check_exponents(self, file: s.File, scope: Scope) -> None:
+        names = {name for name, binding in scope.names.items() if name != "e" or binding.kind != "undeclared"}
+        for fault in ambiguity.exponents(file.exponents, names | set(_inner_names(file.statements))):
+            report(fault, self.problems)
+
+
+def _broken(statements: list[s.Statement]) -> Iterator[s.Broken]:
+    for statement in statements:
+        if isinstance(statement, s.Broken):
+            yield statement
+        elif isinstance(statement, s.Loop):
+            yield from _broken(statement.body)
+
+
+def _inner_names(statements: list[s.Statement]) -> Iterator[str]:
+    for statement in statements:
+        if isinstance(statement, s.Define):
+            yield from (target.name.name for target in statement.targets)
+        elif isinstance(statement, s.Gate | s.Loop):
+            yield from _inner_names(statement.body)
+            if isinstance(statement, s.Gate):
+                yield from (parameter.name.name for parameter in statement.parameters)
+
+
+def _place(main: Source, diagnostic: Diagnostic) -> tuple[bool, str, int]:
+    span = diagnostic.labels[0].span
+    return span.source is main, span.source.name, span.start

@@ -1,0 +1,186 @@
+"""`neuron` and `layer` statements: wires for their names, connected when the right side is worked out."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+from nndsl.diagnostics import Error, counted, error
+from nndsl.elaborate.calls import Caller
+from nndsl.elaborate.scopes import Binding, Reported, Scope, Task, defined_twice
+from nndsl.elaborate.values import Scalar, Value, describe, scalars, shape
+from nndsl.ir.graph import Neuron, Node
+from nndsl.syntax import ast as s
+
+PLAIN = (None, "", "", None)
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """One name on the left of the statement."""
+
+    target: s.Target
+    binding: Binding
+    needs: Task | None = None
+    """Works out its index or its declared size."""
+    index: int | None = None
+    guessed: bool = False
+
+
+class Definition:
+    """A wire is made as soon as a name's size is known, which lets other statements go ahead."""
+
+    def __init__(self, caller: Caller, statement: s.Define, scope: Scope) -> None:
+        self.caller, self.evaluator, self.draft = caller, caller.evaluator, caller.draft
+        self.statement, self.scope = statement, scope
+        self.slots = [Slot(target, Binding(target.name.span, statement.kind)) for target in statement.targets]
+        self.body = Task(statement.span, scope, statement.uses, self._work_out)
+        self.placing: Task | None = None
+        for slot in self.slots:
+            target, binding = slot.target, slot.binding
+            if target.subscript and statement.kind == "neuron":
+                binding.value = self.draft.wire()
+                slot.needs = self.placing = self.placing or Task(statement.span, scope, (), self._place)
+                continue
+            scope.define(target.name, binding)
+            if target.subscript:
+                slot.needs = binding.task = Task(target.span, scope, (), partial(self._size, slot))
+            elif statement.kind == "layer" or caller.has_body(statement.value, scope):
+                binding.task, self.body.guess = self.body, self._guess
+            else:
+                binding.value = self.draft.wire()
+
+    def _wires(self, size: tuple[int, ...]) -> Value:
+        return self.draft.map(lambda _: self.draft.wire(), range(size[0])) if size else self.draft.wire()
+
+    def _name(self, slot: Slot) -> str:
+        return f"{self.scope.prefix}{slot.target.name.name}{self.scope.suffix if slot.index is None else ''}"
+
+    def _size(self, slot: Slot) -> None:
+        size = self.evaluator.size(slot.target, self.scope)
+        if len(size) > 1:
+            raise error("a layer is a vector", slot.target.span, hint="give it one size, as in `layer h[8]`")
+        slot.binding.value = self._wires(size)
+
+    def _place(self) -> None:
+        for slot in self.slots:
+            target, wire = slot.target, slot.binding.value
+            if not target.subscript or wire is None:
+                continue
+            name, (index, *others) = target.name.name, target.subscript.selectors
+            if others or isinstance(index, s.Slice):
+                hint = f"write `neuron {name}[i] = ...`, or `layer {name} = ...` for a whole vector"
+                raise error("`neuron` defines one element at a time", target.span, hint=hint)
+            at = self.evaluator.whole(index, self.scope)
+            if at < 0:
+                raise error(f"`{name}[{at}]` cannot be defined", index.span, hint="indices start at 0")
+            elements = self.scope.owner.elements.setdefault(name, {})
+            if at in elements:
+                raise defined_twice(f"{name}[{at}]", target.span, elements[at][1])
+            slot.index, elements[at] = at, (scalars(wire)[0], target.span)
+
+    def _results(self, instance: str) -> list[Value]:
+        targets = self.statement.targets
+        results = self.caller.results(self.statement.value, self.scope, instance)
+        if len(results) != len(targets):
+            title = f"this gives {counted(len(results), 'result')} for {counted(len(targets), 'name')}"
+            hint = "name each result of the gate" if results[1:] else "give each neuron a line of its own"
+            raise error(title, self.statement.value.span, hint=hint)
+        return results
+
+    def _guess(self, last_chance: bool) -> bool:
+        unknown = [slot for slot in self.slots if slot.binding.value is None and not slot.needs]
+        taken = self.draft.taken
+        self.draft.taken = type(taken)()
+        self.body.suspect = False
+        try:
+            with self.evaluator.mode(guessing=True):
+                sizes = [shape(result) for result in self._results("")]
+        except (Error, Reported):
+            # Working it out in earnest will report the real fault.
+            sizes, self.body.suspect = [()] * len(self.slots), True
+        self.draft.taken = taken
+        needs_size = self.statement.kind == "layer" and not self.body.suspect
+        for slot, size in zip(self.slots, sizes):
+            if slot in unknown and (size or last_chance):
+                slot.binding.value = self._wires(size) if size or not needs_size else None
+                slot.guessed = True
+        return all(slot.binding.value is not None for slot in unknown)
+
+    def _work_out(self) -> None:
+        for slot in self.slots:
+            if slot.needs:
+                self.evaluator.complete(slot.needs)
+                if slot.needs.state == "failed":
+                    raise Reported
+        self.evaluator.check_names(self.statement, self.scope)
+        for slot in self.slots:
+            if slot.guessed and slot.binding.value is None:
+                if any(self._has_failed(use) for use in self.statement.uses):
+                    raise Reported
+                raise self._wrong_size(slot, (), ())
+        first = self.slots[0]
+        owner = self._name(first) + ("" if first.index is None else f"[{first.index}]")
+        try:
+            with self.draft.owned_by(owner):
+                for slot, result in zip(self.slots, self._results(owner)):
+                    self._connect(slot, result)
+        except (Error, Reported):
+            # A size that was only a guess would bring false errors wherever the name is used.
+            for slot in self.slots:
+                if slot.guessed:
+                    slot.binding.value = None
+            raise
+
+    def _has_failed(self, name: s.Name) -> bool:
+        binding = self.scope.find(name.name)
+        return bool(binding and binding.task and binding.task.state == "failed")
+
+    def _connect(self, slot: Slot, result: Value) -> None:
+        draft, layer, size = self.draft, self.statement.kind == "layer", shape(result)
+        if slot.binding.value is None and len(size) < 2 and (size or not layer):
+            slot.binding.value = self._wires(size)
+        wires = slot.binding.value
+        wanted = () if wires is None else shape(wires)
+        if size == (slot.index,) and 0 not in self.scope.owner.elements[slot.target.name.name]:
+            raise Reported  # `neuron y[2] = [a, b]`: the error for the gap already points to `layer`.
+        if wires is None or (wanted or (1,)) != (size or (1,)) or (layer and not wanted):
+            raise self._wrong_size(slot, wanted, size)
+        if self.evaluator.guessing:
+            return
+        name, site = self._name(slot), self.caller.site
+
+        def connect(at: int, wire: Scalar, scalar: Scalar) -> None:
+            node, target = draft.node(wire), draft.node(scalar)
+            draft.nodes[node] = Node("wire", (target,))
+            inner, instance = draft.neurons.get(target), self.scope.prefix[:-1]
+            if inner and f"{inner.instance}.".startswith(f"{draft.owner}."):
+                # A gate's result is one neuron, known by its outer name.
+                draft.results[target] = draft.neurons.pop(target)
+                form, instance = (inner.sum, inner.activation, inner.options, inner.threshold), inner.instance
+            else:
+                form = (
+                    PLAIN if draft.nodes[target].op in ("wire", "input") else draft.forms.get(target, PLAIN)
+                )
+            position, span = at if wanted else slot.index, site or self.statement.span
+            draft.neurons[node] = Neuron(name, position, node, span, *form, layer, instance, bool(site))
+
+        draft.map(connect, range(math.prod(wanted)), scalars(wires), scalars(result))
+
+    def _wrong_size(self, slot: Slot, wanted: tuple[int, ...], size: tuple[int, ...]) -> Error:
+        name, span, label = slot.target.name.name, self.statement.value.span, f"this is {describe(size)}"
+        if slot.guessed:
+            title = f"the size of `{name}` cannot be worked out, since it feeds itself"
+            return error(title, slot.target.span, hint=f"give it, as in `layer {name}[8] = ...`")
+        if len(size) == 2:
+            return error(
+                f"`{name}` cannot be a matrix", span, label, hint="a matrix times a vector is `W @ x`"
+            )
+        if self.statement.kind == "neuron":
+            hint = f"write `layer {name} = ...` for a vector of neurons, or add it up with `sum(...)`"
+            return error("a neuron has one value", span, label, hint=hint)
+        if wanted and size:
+            hint = "correct the size, or leave it out"
+            return error(f"`{name}` is declared as {describe(wanted)}", span, label, hint=hint)
+        return error("a layer is a vector", span, label, hint=f"write `neuron {name} = ...` for one value")

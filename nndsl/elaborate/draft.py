@@ -1,0 +1,318 @@
+"""The graph as it is being written, and arithmetic on it.
+
+A name is a `wire` node that is connected once its statement has been worked out, so statements may come in
+any order. `link.py` then sorts the draft into a `Graph`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import repeat, takewhile
+from typing import Any, NamedTuple, TypeVar, cast
+
+from nndsl import limits
+from nndsl.diagnostics import Diagnostic, Error, Span, error
+from nndsl.elaborate.values import (
+    SCALARS,
+    Matrix,
+    Scalar,
+    Sum,
+    Value,
+    Vector,
+    describe,
+    is_constant,
+    reference,
+    rows,
+    scalars,
+    shape,
+)
+from nndsl.ir.builder import Builder
+from nndsl.ir.constant_folding import folded, is_exactly
+from nndsl.ir.graph import Claim, Neuron, Node, Param, Port
+from nndsl.ir.numbers import Number, show
+from nndsl.ir.ops import JUMPS
+from nndsl.ir.types import Type
+
+T = TypeVar("T")
+SHARED_HOLE = "give it a name and a size, as in `param w = ?` or `param w[3] = ?`"
+
+
+class Form(NamedTuple):
+    """How a node was written as an activation of a sum: the fields of `Neuron` with these names."""
+
+    sum: int
+    activation: str
+    options: str = ""
+    threshold: Number | None = None
+
+
+class Demand(NamedTuple):
+    """A node that must turn out to be a bit."""
+
+    node: int
+    span: Span
+    user: str
+    within: Span | None = None
+    """The operation, if one error is enough for all its operands."""
+
+
+@dataclass
+class Draft:
+    builder: Builder = field(default_factory=Builder)
+    inputs: list[tuple[Port, Type | None]] = field(default_factory=list)
+    """An input with no type was never declared, and takes its type from its use."""
+    declared: bool = False
+    """Whether the file has an `input` line."""
+    outputs: list[Port] = field(default_factory=list)
+    candidates: list[Port] = field(default_factory=list)
+    """The file's own neurons, from which outputs are chosen if there is no `output` line."""
+    neurons: dict[int, Neuron] = field(default_factory=dict)
+    results: dict[int, Neuron] = field(default_factory=dict)
+    """Gates' results by their inner names, which only a cycle inside the gate still needs."""
+    forms: dict[int, Form] = field(default_factory=dict)
+    delays: dict[int, int] = field(default_factory=dict)
+    demands: list[Demand] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    params: list[Param] = field(default_factory=list)
+    instances: dict[str, str] = field(default_factory=dict)
+    holes: set[int] = field(default_factory=set)
+    """Each `?`, and the unnamed nodes computed from one."""
+    problems: list[Diagnostic] = field(default_factory=list)
+    owner: str = ""
+    """The neuron whose statement is being worked out, after which its unnamed parts are called."""
+    taken: Counter[str] = field(default_factory=Counter)
+    work: float = 0
+    operations: float = 0
+    turns_taken: float = 0
+    weight: float = 1
+    """How many times over what is being done counts. Only in a forecast is it more than once."""
+    patience: float = math.inf
+    look_ahead: Callable[[], None] = lambda: None
+    """Called once, when the work so far has used up the `patience`."""
+
+    def __post_init__(self) -> None:
+        self.nodes = self.builder.nodes
+
+    @contextmanager
+    def owned_by(self, owner: str) -> Iterator[None]:
+        before, self.owner = self.owner, owner
+        try:
+            yield
+        finally:
+            self.owner = before
+
+    def fresh(self, name: str) -> str:
+        self.taken[name] += 1
+        return name if self.taken[name] == 1 else f"{name}@{self.taken[name]}"
+
+    def spend(self, work: float, operations: float = 0, turns: float = 0) -> None:
+        self.work += work * self.weight
+        self.operations += operations * self.weight
+        if turns:
+            self.turns_taken += turns * self.weight
+            limits.check(self.turns_taken, limits.LOOP_TURNS, "turns of loops")
+        if self.work + 10 * self.operations > self.patience:
+            self.patience = math.inf
+            self.look_ahead()
+        if self.work > limits.CONNECTIONS or self.operations > limits.OPERATIONS:
+            limits.check(self.work, limits.CONNECTIONS, "connections, once gates and loops are unrolled")
+            limits.check(self.operations, limits.OPERATIONS, "operations, once gates and loops are unrolled")
+
+    # Repeated work goes through these four, so that `size_estimate.py` can cut corners.
+
+    def map(self, function: Callable[..., T], *vectors: Sequence[Any]) -> list[T]:
+        return list(map(function, *vectors))
+
+    def turns(self, count: int) -> Iterator[tuple[int, int]]:
+        """Each turn of a loop, and how many it stands for."""
+        return zip(range(count), repeat(1))
+
+    def gathered(self, elements: dict[int, Scalar]) -> list[Scalar]:
+        """The vector that a loop's turns have defined, as far as its first gap."""
+        return [elements[at] for at in takewhile(elements.__contains__, range(len(elements)))]
+
+    def call(self, gate: int, args: Sequence[Value], make: Callable[[], list[Value]]) -> list[Value]:
+        return make()
+
+    def add(self, node: Node) -> int:
+        self.spend(len(node.args), 1)
+        if self.holes and not self.holes.isdisjoint(node.args):
+            self.holes.add(len(self.nodes))
+        return self.builder.add(node)
+
+    def wire(self) -> Sum:
+        return reference(self.add(Node("wire")))
+
+    def node(self, scalar: Scalar) -> int:
+        if not isinstance(scalar, Sum):
+            return self.add(Node("const", value=scalar))
+        if scalar.node is None:
+            node = Node("sum", scalar.args, scalar.weights, scalar.bias, scalar.bias_first)
+            scalar.node = scalar.args[0] if _is_plain(scalar) else self.add(node)
+        return scalar.node
+
+    def settled(self, scalar: Scalar) -> Scalar:
+        """The value as one node, so that using it twice computes it once."""
+        return reference(self.node(scalar)) if isinstance(scalar, Sum) else scalar
+
+    def op(self, name: str, *args: Scalar) -> Scalar:
+        constants = [arg for arg in args if not isinstance(arg, Sum)]
+        if len(constants) == len(args):
+            value = fold(name, *constants)
+            # A comparison that rounding may have decided stays in the graph, for `check` to judge on paper.
+            if not (name in JUMPS and isinstance(value, float)):
+                return value
+        return reference(self.add(Node(name, tuple(map(self.node, args)))))
+
+    def total(self, terms: Sequence[Scalar]) -> Scalar:
+        sums = [term for term in terms if isinstance(term, Sum)]
+        bias: Number = 0
+        for term in terms:
+            part = (0 if term.row and len(sums) > 1 else term.bias) if isinstance(term, Sum) else term
+            if part or isinstance(part, float):
+                bias = fold("add", bias, part) if bias or isinstance(bias, float) else part
+        if not sums:
+            return bias
+        first = terms[0].bias_first if isinstance(terms[0], Sum) else True
+        if len(sums) == 1:
+            only = sums[0]
+            same = bias is only.bias or (not isinstance(bias, float) and is_exactly(only.bias, bias))
+            return only if same else Sum(only.args, only.weights, bias, only.row, first)
+        args: list[int] = []
+        weights: list[Number] = []
+        for term in sums:
+            args += (self.node(term),) if term.row else term.args
+            weights += (1,) if term.row else term.weights
+        self.spend(len(args))
+        return Sum(tuple(args), tuple(weights), bias, bias_first=first)
+
+    def times(self, a: Scalar, b: Scalar) -> Scalar:
+        if isinstance(a, Sum):
+            a, b = b, a
+        if isinstance(a, Sum) or not isinstance(b, Sum):
+            return self._product(a, b)
+        # Comparing a fraction is slow, and 1 and -1 are always ints.
+        unit = a if type(a) is int else 0
+        if unit == 1:
+            return b
+        if unit == -1 and not b.row:
+            return Sum(b.args, tuple(-weight for weight in b.weights), -b.bias, bias_first=b.bias_first)
+        if len(b.args) == 1 and is_exactly(b.bias, 0):
+            return Sum(b.args, (a if is_exactly(b.weights[0], 1) else fold("mul", a, b.weights[0]),))
+        # Not multiplied out, so that traces and generated code show the numbers as they were written.
+        return Sum((self.node(b),), (a,))
+
+    def _product(self, a: Scalar, b: Scalar) -> Scalar:
+        """`? x y` is one weight on `x y`, so that training can scale that product as it does a column."""
+        if self.params and isinstance(a, Sum) and isinstance(b, Sum):
+            for first, second in ((a, b), (b, a)):
+                if _is_plain(first) and (node := self.nodes[first.args[0]]).op == "mul":
+                    for weight, value in (node.args, node.args[::-1]):
+                        if self.nodes[weight].op == "param":
+                            return self.op("mul", reference(weight), self.op("mul", reference(value), second))
+        return self.op("mul", a, b)
+
+    def minus(self, a: Scalar, b: Scalar) -> Scalar:
+        return self.total([a, self.times(-1, b)])
+
+    def divide(self, a: Scalar, b: Scalar) -> Scalar:
+        if isinstance(b, Sum):
+            return self.op("div", a, b)
+        if b == 0:
+            found = "rounds to 0" if isinstance(b, float) else "comes to 0"
+            raise error("this divides by zero", hint=f"the divisor is a constant that {found}")
+        return self.times(a, fold("div", 1, b)) if isinstance(a, Sum) else fold("div", a, b)
+
+    def each(self, function: Callable[..., Scalar], *values: Value) -> Value:
+        """Applies a function of scalars element by element, broadcasting as numpy does."""
+        for value in values:
+            if not isinstance(value, SCALARS):
+                break
+        else:
+            return function(*values)
+        shapes = [shape(value) for value in values]
+        sizes = [(1, 1, *size)[-2:] for size in shapes]
+        height, width = (max({size[axis] for size in sizes} - {1}, default=1) for axis in (0, 1))
+        if any(h not in (1, height) or w not in (1, width) for h, w in sizes):
+            found = " and ".join(dict.fromkeys(describe(size) for size in shapes if size))
+            hint = "element by element, sizes must be equal or 1; a matrix times a vector is `W @ x`"
+            raise error(f"sizes do not match: {found}", hint=hint)
+        self.spend(height * width * 10)
+        grids = [rows(value) for value in values]
+        for size, grid in zip(sizes, grids) if self.holes else ():
+            if size != (height, width) and any(self._has_hole(x) for row in grid for x in row):
+                raise error("one `?` would be shared by several elements here", hint=SHARED_HOLE)
+
+        def row(at: int) -> list[Scalar]:
+            lines = [grid[at % len(grid)] for grid in grids]
+            columns = [line if len(line) == width else [self._shared(line[0])] * width for line in lines]
+            return self.map(function, *columns)
+
+        result = self.map(row, range(height))
+        return Matrix(result) if any(len(size) == 2 for size in shapes) else result[0]
+
+    def dots(self, matrix: Sequence[Vector], vector: Vector) -> list[Scalar]:
+        """The product of each row with the vector."""
+        if is_constant(Matrix(matrix)) and not is_constant(vector):
+            args = tuple(self.map(self.node, vector))
+            self.spend(len(matrix) * len(args) // 2)
+            return self.map(lambda row: Sum(args, cast("Sequence[Number]", row), row=True), matrix)
+        self.spend(len(matrix) * len(vector) * 5)
+        vector = self.map(self.settled, vector)
+        return self.map(lambda row: self.total(self.map(self.times, row, vector)), matrix)
+
+    def demand_bits(self, value: Value, span: Span, user: str, within: Span | None = None) -> None:
+        def demand(scalar: Scalar) -> None:
+            if isinstance(scalar, Sum):
+                self.demands.append(Demand(self.node(scalar), span, user, within))
+            elif scalar not in (0, 1):
+                raise not_a_bit(Demand(0, span, user), show(scalar))
+            elif isinstance(scalar, float):
+                raise not_a_bit(Demand(0, span, user), f"{show(scalar)} only after rounding")
+
+        self.map(demand, scalars(value))
+
+    def _shared(self, scalar: Scalar) -> Scalar:
+        return self.settled(scalar) if isinstance(scalar, Sum) and len(scalar.args) > 1 else scalar
+
+    def _has_hole(self, scalar: Scalar) -> bool:
+        return isinstance(scalar, Sum) and not self.holes.isdisjoint(scalar.args)
+
+
+def _is_plain(total: Sum) -> bool:
+    """Whether it is just one node."""
+    return len(total.args) == 1 and is_exactly(total.bias, 0) and is_exactly(total.weights[0], 1)
+
+
+def fold(op: str, *args: Number) -> Number:
+    """An operation on constants, which must come to a number."""
+    value = folded(op, *args)
+    if isinstance(value, float) and not math.isfinite(value):
+        signs = {"pow": " ** ", "div": " / ", "mul": " * ", "add": " + "}
+        numbers = [show(arg) for arg in args]
+        written = signs[op].join(numbers) if op in signs else f"{op}({', '.join(numbers)})"
+        fault = "is undefined" if math.isnan(value) else "is infinite, or too large"
+        raise error(
+            f"`{written}` {fault}", hint="constants are worked out when compiling, and must be finite"
+        )
+    return value
+
+
+def not_a_bit(demand: Demand, found: str) -> Error:
+    written = demand.span.brief
+    hint = f"compare it to get a bit, as in `({written} > 0)`"
+    found = found.replace("real", "a real number").replace("integer", "a whole number")
+    if written.isidentifier():
+        hint += f"; if it is an input, declare it as `input {written}: bit`"
+    if demand.user == "`^`":
+        hint = "write `x**2` for a power; for exclusive or, both sides are bits, as from `input a, b: bit`"
+        return error(
+            "`^` is exclusive or, not a power", demand.span, f"this is {found}, not a bit", hint=hint
+        )
+    if demand.user in ("`assert`", "`when`"):
+        hint = f"make it a comparison, as in `{written} >= 0`"
+    return error(f"{demand.user} takes only bits", demand.span, f"this is {found}", hint=hint)

@@ -1,0 +1,91 @@
+"""The operators that are built from several nodes."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+
+from nndsl.diagnostics import counted, error
+from nndsl.elaborate.draft import Draft, fold
+from nndsl.elaborate.values import SCALARS, Matrix, Scalar, Sum, Value, describe, is_constant, rows, shape
+from nndsl.ir.constant_folding import enclosure, is_exactly
+from nndsl.ir.numbers import tidy
+
+HALF = Fraction(1, 2)
+LONGEST_PRODUCT = 64
+
+
+def compare(draft: Draft, op: str, a: Scalar, b: Scalar) -> Scalar:
+    if op in ("<", "<="):
+        a, b = b, a
+    result = draft.op(
+        "zero" if op in ("==", "!=") else "step" if "=" in op else "positive", draft.minus(a, b)
+    )
+    return draft.minus(1, result) if op == "!=" else result
+
+
+def logic(draft: Draft, op: str, *bits: Scalar) -> Scalar:
+    """`&`, `|` or `^`, as threshold neurons."""
+    if op != "^":
+        return draft.op("step", draft.total([*bits, HALF - len(bits) if op == "&" else -HALF]))
+    result = bits[0]
+    for bit in bits[1:]:
+        both = logic(draft, "&", result, bit)
+        result = draft.op("step", draft.total([result, bit, draft.times(-2, both), -HALF]))
+    return result
+
+
+def remainder(draft: Draft, a: Scalar, b: Scalar) -> Scalar:
+    if isinstance(a, Sum) or isinstance(b, Sum):
+        raise error("`%` takes only constants", hint="for the parity of bits, write `XOR(v)`")
+    if b == 0:
+        raise error("this divides by zero", hint="the right side of `%` comes to 0")
+    if not (isinstance(a, float) or isinstance(b, float)):
+        return tidy(Fraction(a) % Fraction(b))
+    quotient = fold("div", a, b)
+    found = enclosure(quotient)
+    if not found or not found.high - found.low < 1:
+        hint = "a constant that is not a fraction keeps about 14 digits; take the remainder of a smaller one"
+        raise error("this remainder is lost in rounding", hint=hint)
+    most = math.floor(found.high)
+    times = draft.minus(most, compare(draft, "<", quotient, most)) if found.low < most else most
+    return draft.minus(a, draft.times(times, b))
+
+
+def power(draft: Draft, base: Scalar, exponent: Scalar) -> Scalar:
+    if isinstance(exponent, Sum):
+        if isinstance(base, Sum) or base <= 0:
+            hint = "for a base that stays positive, write `exp(y log(x))`"
+            raise error("`**` needs a constant exponent, or a positive constant base", hint=hint)
+    elif not isinstance(base, Sum):
+        return fold("pow", base, exponent)
+    elif is_exactly(exponent, HALF):
+        return draft.op("sqrt", base)
+    elif isinstance(exponent, int) and abs(exponent) <= LONGEST_PRODUCT:
+        result: Scalar = 1
+        base = draft.settled(base)
+        for digit in f"{abs(exponent):b}":
+            result = draft.op("square", result)
+            result = draft.times(result, base) if digit == "1" else result
+        return result if exponent >= 0 else draft.divide(1, result)
+    return draft.op("pow", base, exponent)
+
+
+def matmul(draft: Draft, a: Value, b: Value, guessing: bool) -> Value:
+    if guessing:
+        size = (*shape(a)[:-1], *shape(b)[1:])
+        return [draft.wire()] * size[0] if size else draft.wire()
+    if isinstance(a, SCALARS) or isinstance(b, SCALARS):
+        raise error("`@` takes vectors and matrices", hint="to multiply by a single value, write `*`")
+    if shape(a)[-1] != shape(b)[0]:
+        hint = "in `W @ x`, `W` has a row for each output and a column for each element of `x`"
+        if isinstance(a, Matrix) and shape(a)[0] == shape(b)[0]:
+            hint = f"this matrix has {counted(shape(a)[0], 'row')}: swap them with `transpose(W) @ x`"
+        raise error(f"`@` cannot multiply {describe(shape(a))} with {describe(shape(b))}", hint=hint)
+    if isinstance(b, Matrix):
+        columns = b.transposed().rows
+        result = draft.map(lambda row: draft.dots(columns, row), rows(a))
+        return Matrix(result) if isinstance(a, Matrix) else result[0]
+    if isinstance(a, Matrix):
+        return draft.dots(a.rows, b)
+    return draft.dots([b], a)[0] if is_constant(b) else draft.dots([a], b)[0]

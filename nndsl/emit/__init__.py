@@ -1,0 +1,1 @@
+"""A graph as text or bytes in other languages."""

@@ -1,0 +1,68 @@
+"""Names, numbers, sums and labels as `.nn` text, for whatever writes a program. `printer` lays it out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from decimal import Context, Inexact
+from fractions import Fraction
+
+from nndsl import limits
+from nndsl.diagnostics import printable
+from nndsl.ir.numbers import Number
+from nndsl.syntax import characters
+from nndsl.syntax.ambiguity import FOREIGN_WORDS
+
+
+class Names:
+    """Legal names that stay apart, as near as they can be to those of a file or a model."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.taken = {"when", *FOREIGN_WORDS, *taken}
+        self._tries: dict[str, int] = {}
+
+    def new(self, wanted: str) -> str:
+        letters = "".join(c if c.isalpha() or c in "0123456789_" else " " for c in characters.name(wanted))
+        base = "_".join(re.sub("[ⁱⁿ]", " ", letters).split()) or "n"
+        base = f"n{base}" if base[0].isdigit() else base
+        name = base
+        while name in self.taken:
+            self._tries[base] = self._tries.get(base, 1) + 1
+            name = f"{base}_{self._tries[base]}"
+        self.taken.add(name)
+        return name
+
+
+def number(value: Number) -> str:
+    """Exactly, or for a float the shortest decimal that gives it. No exponent, lest `e1` be a name."""
+    if isinstance(value, float) and 1e-4 <= abs(value) < 1e16:
+        return str(value).removesuffix(".0")
+    exact = Fraction(str(value))
+    try:
+        digits = Context(limits.DIGITS, traps=[Inexact]).divide(exact.numerator, exact.denominator)
+    except Inexact:
+        return f"{exact.numerator}/{exact.denominator}"
+    return f"{digits:f}"
+
+
+def weighted_sum(terms: Iterable[tuple[Number, str]], bias: Number = 0) -> str:
+    """As `-1.5 + a - 2 b`, with no term whose weight is 0."""
+    parts = [(bias, "")] * bool(bias) + [(weight, name) for weight, name in terms if weight]
+    written = ""
+    for weight, name in parts:
+        size = number(weight).lstrip("-")
+        term = name if name and size == "1" else f"{size} {name}".rstrip()
+        written += f" {'-' if weight < 0 else '+'} {term}" if written else "-" * int(weight < 0) + term
+    return written or "0"
+
+
+def label(value: str) -> str:
+    return '"' + printable(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def labels(values: Iterable[str]) -> str:
+    return f"{{{', '.join(map(label, values))}}}"
+
+
+def comment(words: str) -> str:
+    return f"# {printable(words)}".rstrip()

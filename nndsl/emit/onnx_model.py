@@ -1,0 +1,218 @@
+"""A graph as ONNX. It is lowered first, so its thresholds are as exact there as on any back end."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, groupby
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from nndsl.diagnostics import error
+from nndsl.ir.graph import Graph
+from nndsl.ir.numbers import Array, floats
+from nndsl.passes.lower import Ties, lower
+from nndsl.passes.lowered_program import Program
+from nndsl.passes.schedule import Group, Unit, schedule
+
+# Old enough for every runtime in use.
+OPSET, IR_VERSION = 17, 8
+COMPARISONS = {"step": "GreaterOrEqual", "positive": "Greater", "zero": "Equal"}
+
+
+def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
+    classes = [(port, port.choice) for port in graph.outputs if port.choice is not None]
+    roots = [*graph.output_nodes, *(choice for _, choice in classes)]
+    program, model = lower(graph, roots, dtype, Ties.ROUNDED), _Builder(dtype, count())
+    axes = ["ticks", "batch"] if graph.delays else ["batch"]
+    results = _scan(model, program) if graph.delays else _Body(model, program, "input").outputs
+    width = len(graph.output_nodes)
+    outputs = [model.info("output", [*axes, width])]
+    if classes:
+        model.node("Gather", results, model.integers(range(width)), axis=-1, name="output")
+    else:
+        model.node("Identity", results, name="output")
+    for at, (port, _) in enumerate(classes, width):
+        choice = model.node("Gather", results, model.integers([at]), axis=-1)
+        hits = model.cast(model.node("Equal", choice, model.floats(range(len(port.labels)))))
+        labels = model.constant(np.array(port.labels, object))
+        name = model.node(
+            "Gather", labels, model.node("ArgMax", hits, axis=-1, keepdims=0), name=f"{port.name}.label"
+        )
+        outputs.append(helper.make_tensor_value_info(name, TensorProto.STRING, axes))
+    made = helper.make_model(
+        model.graph(title, [model.info("input", [*axes, len(graph.input_nodes)])], outputs),
+        producer_name="nndsl",
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+    )
+    columns = {"inputs": graph.input_names, "outputs": graph.output_names}
+    helper.set_model_props(
+        made, {key: json.dumps(names, ensure_ascii=False) for key, names in columns.items()}
+    )
+    data: bytes = made.SerializeToString()
+    return data
+
+
+class _Builder:
+    def __init__(self, dtype: str, numbers: Iterator[int]) -> None:
+        self.dtype, self.numbers = dtype, numbers
+        self.kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def node(self, op: str, *inputs: str, name: str = "", **options: Any) -> str:
+        name = name or f"{op}_{next(self.numbers)}"
+        self.nodes.append(helper.make_node(op, inputs, [name], **options))
+        return name
+
+    def constant(self, values: Array) -> str:
+        self.constants.append(numpy_helper.from_array(values, f"c_{next(self.numbers)}"))
+        return self.constants[-1].name
+
+    def integers(self, values: Any) -> str:
+        return self.constant(np.array(values, np.int64))
+
+    def floats(self, values: Any) -> str:
+        with np.errstate(over="ignore"):
+            return self.constant(np.array(values, self.dtype))
+
+    def cast(self, tensor: str) -> str:
+        return self.node("Cast", tensor, to=self.kind)
+
+    def info(self, name: str, shape: Sequence[str | int]) -> onnx.ValueInfoProto:
+        return helper.make_tensor_value_info(name, self.kind, shape)
+
+    def graph(
+        self, title: str, inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto]
+    ) -> onnx.GraphProto:
+        return helper.make_graph(self.nodes, title, inputs, outputs, self.constants)
+
+
+def _scan(model: _Builder, program: Program) -> str:
+    """One `Scan` over the ticks. It carries the delays as one tensor, if any reach an output."""
+    inner = _Builder(model.dtype, model.numbers)
+    body = _Body(inner, program, "tick", "state")
+    takes = [inner.info("tick", ["batch", len(program.graph.input_nodes)])]
+    gives = [inner.info(inner.node("Identity", body.outputs, name="result"), ["batch", len(program.outputs)])]
+    inputs, outputs = ["input"], ["results"]
+    if program.start:
+        first = _Body(model, program.start, model.node("Gather", "input", model.integers(0), axis=0)).outputs
+        inner.node("Identity", body.columns([state.next for state in program.states]), name="next")
+        for ends, name in ((takes, "state"), (gives, "next")):
+            ends.insert(0, inner.info(name, ["batch", len(program.states)]))
+        inputs, outputs = [first, *inputs], ["last", *outputs]
+    graph = inner.graph("tick", takes, gives)
+    model.nodes.append(helper.make_node("Scan", inputs, outputs, body=graph, num_scan_inputs=1))
+    return "results"
+
+
+class _Body:
+    """A program's groups, each as one tensor of (batch, units)."""
+
+    def __init__(self, model: _Builder, program: Program, inputs: str, state: str = "") -> None:
+        self.model, self.program = model, program
+        self.places: dict[int, tuple[str, int]] = {}
+        self.widths: dict[str, int] = {}
+        self._place(inputs, range(len(program.graph.input_nodes)))
+        self._place(state, [each.node for each in program.states])
+        self._check_sizes()
+        plan = schedule(program)
+        # A draw gets this far only with a weight of 0.
+        draws = [unit.target for group in plan.groups if group.kind == "draw" for unit in group.units]
+        if constants := plan.constants | dict.fromkeys(draws, 0.0):
+            shape = model.node("Concat", model.node("Shape", inputs, end=1), model.integers([1]), axis=0)
+            self._place(model.node("Expand", model.floats([*constants.values()]), shape), list(constants))
+        self.watched: list[str] = []
+        for group in (group for group in plan.groups if group.kind != "draw"):
+            for _, alike in groupby(group.units, key=lambda unit: len(unit.sources)):
+                units = list(alike)
+                self._place(self._group(group._replace(units=units)), [unit.target for unit in units])
+        self.outputs = self.columns(program.outputs)
+        # A comparison would turn a NaN into a 0, so a row that meets one gives nothing but NaN.
+        for tensor in self.watched + ([self.columns(plan.checks)] if plan.checks else []):
+            found = model.node("IsNaN", tensor)
+            spoilt = model.node("ReduceMax", model.cast(found), axes=[1])
+            fine = model.node("Equal", spoilt, model.floats(0))
+            self.outputs = model.node("Where", fine, self.outputs, model.floats(np.nan))
+
+    def _check_sizes(self) -> None:
+        largest, program = np.finfo(self.model.dtype).max, self.program
+        for index, node in enumerate(program.nodes):
+            if node.op == "sum" and np.abs(floats(node.weights)).max(initial=0) > largest:
+                neuron = next((program.names[at] for at in sorted(program.names) if at >= index), None)
+                owner = f"`{neuron.name}`" if neuron else "the network"
+                title = f"a weight of {owner} is too large for {program.dtype}"
+                raise error(title, neuron.span if neuron else None)
+
+    def _place(self, tensor: str, nodes: Sequence[int]) -> None:
+        self.places |= {node: (tensor, at) for at, node in enumerate(nodes)}
+        self.widths[tensor] = len(nodes)
+
+    def _taken(self, tensor: str, columns: list[int], width: int) -> str:
+        if len(columns) == width and columns == list(range(width)):
+            return tensor
+        return self.model.node("Gather", tensor, self.model.integers(columns), axis=1)
+
+    def columns(self, nodes: Sequence[int]) -> str:
+        """The nodes side by side."""
+        homes = defaultdict(list)
+        for node in dict.fromkeys(nodes):
+            homes[self.places[node][0]].append(node)
+        parts = [self._taken(t, [self.places[n][1] for n in own], self.widths[t]) for t, own in homes.items()]
+        joined = parts[0] if len(parts) == 1 else self.model.node("Concat", *parts, axis=1)
+        order = {node: at for at, node in enumerate(node for own in homes.values() for node in own)}
+        return self._taken(joined, [order[node] for node in nodes], len(order))
+
+    def _group(self, group: Group) -> str:
+        model, units = self.model, group.units
+        if group.kind == "pair":
+            sides = [self.columns([unit.sources[side] for unit in units]) for side in (0, 1)]
+            return model.node(group.op.title(), *sides)
+        total = (
+            self.columns([unit.sources[0] for unit in units]) if group.kind == "map" else self._sums(units)
+        )
+        if any(unit.scale != 1 for unit in units):
+            total = model.node("Mul", total, model.floats([unit.scale for unit in units]))
+        if any(unit.offset for unit in units):
+            total = model.node("Add", total, model.floats([unit.offset for unit in units]))
+        if group.op in COMPARISONS and any(
+            arg in self.program.checks
+            for unit in units
+            if unit.target < len(self.program.nodes)
+            for arg in self.program.nodes[unit.target].args
+        ):
+            self.watched.append(total)
+        return self._activation(group.op, total) if group.op else total
+
+    def _sums(self, units: list[Unit]) -> str:
+        model, weights = self.model, np.array([floats(unit.weights) for unit in units])
+        biases = model.floats(floats([unit.bias for unit in units]))
+        if all(unit.sources == units[0].sources for unit in units):
+            return model.node("Gemm", self.columns(units[0].sources), model.floats(weights), biases, transB=1)
+        terms = self.columns([source for unit in units for source in unit.sources])
+        terms = model.node("Reshape", terms, model.integers([0, *weights.shape]))
+        products = model.node("Mul", terms, model.floats(weights))
+        return model.node("Add", model.node("ReduceSum", products, model.integers([2]), keepdims=0), biases)
+
+    def _activation(self, op: str, x: str) -> str:
+        model, node = self.model, self.model.node
+        if op in COMPARISONS:
+            return model.cast(node(COMPARISONS[op], x, model.floats(0)))
+        if op == "square":
+            return node("Mul", x, x)
+        # ONNX Runtime has these three for float32 alone.
+        if model.dtype == "float64" and op == "softplus":
+            small = node("Exp", node("Neg", node("Abs", x)))
+            return node("Add", node("Relu", x), node("Log", node("Add", small, model.floats(1))))
+        if model.dtype == "float64" and op == "elu":
+            below = node("Sub", node("Exp", node("Min", x, model.floats(0))), model.floats(1))
+            return node("Add", node("Relu", x), below)
+        if model.dtype == "float64" and op == "cos":
+            half = node("Sin", node("Mul", x, model.floats(0.5)))
+            return node("Sub", model.floats(1), node("Mul", node("Mul", half, half), model.floats(2)))
+        return node(op.title(), x)

@@ -1,1 +1,0 @@
-"""Files of data, tables of results, and other tools' networks."""

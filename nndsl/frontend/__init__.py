@@ -1,1 +1,0 @@
-"""Source text to graph: `program.compile_source` is the way in."""

@@ -1,0 +1,1 @@
+"""Other tools' networks as graphs: `registry` chooses the importer."""

@@ -1,0 +1,225 @@
+"""Reads the Berkeley Logic Interchange Format, with its subcircuits flattened."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from nndsl import limits
+from nndsl.diagnostics import Label, Source, Span, counted, error, listing
+from nndsl.importers.netlist import Gate, Netlist, lines
+
+# Timing, area and remarks, none of which changes the logic.
+ANNOTATIONS = (".area", ".delay", ".wire", ".input_", ".output_", ".default_", ".max_", ".cycle")
+ANNOTATIONS_OF_YOSYS = (".attr", ".cname", ".param")
+EDGES, LEVELS = ("re", "fe"), ("ah", "al")
+
+
+class Instance(NamedTuple):
+    model: str
+    wires: dict[str, str]
+    span: Span
+
+
+class Clock(NamedTuple):
+    kind: str
+    control: str
+    latch: str
+    span: Span
+
+
+@dataclass
+class Model:
+    netlist: Netlist
+    instances: list[Instance] = field(default_factory=list)
+    clocks: list[Clock] = field(default_factory=list)
+    """The type and the control of each latch that has them."""
+    unknown: list[str] = field(default_factory=list)
+    """The latches with no first value."""
+
+
+def read_blif(source: Source) -> Netlist:
+    models = _models(source)
+    top = _flattened(models)
+    if all(_is_transparent(top.netlist, clock) for clock in top.clocks):
+        for clock in top.clocks:
+            _make_transparent(top.netlist, clock)
+    else:
+        _check_clocks(top)
+    _drop_spare_constants(top.netlist)
+    if top.unknown:
+        top.netlist.notes.append(f"the file gives no first value for {listing(top.unknown, 4)}: 0 is taken")
+    return top.netlist
+
+
+def _drop_spare_constants(netlist: Netlist) -> None:
+    """Yosys gives every model its three constants, used or not."""
+    if constants := {signal for signal in netlist.gates if signal.endswith(("$false", "$true", "$undef"))}:
+        used = {source for gate in netlist.gates.values() for source in gate.inputs}
+        for signal in constants - used - dict(netlist.outputs).keys():
+            del netlist.gates[signal]
+
+
+def _models(source: Source) -> dict[str, Model]:
+    models: dict[str, Model] = {}
+    model, cover, skipping = None, "", False
+    cubes: list[str] = []
+    for text, span in lines(source):
+        word, *rest = text.split()
+        command = word.lower()
+        if command == ".end":
+            model, cover, skipping = None, "", False
+            continue
+        if command == ".model" or model is None:
+            name = " ".join(rest) if command == ".model" else ""
+            if name in models or (models and not name):
+                raise error("a model needs a name of its own", span, hint="start it with `.model NAME`")
+            model, skipping = models.setdefault(name, Model(Netlist(source))), False
+        if skipping:
+            continue
+        if not word.startswith("."):
+            if not cover:
+                raise error("this line belongs to no `.names`", span, hint="a command starts with a dot")
+            _add_row(model.netlist.gates, cover, cubes, [word, *rest], span)
+            continue
+        cover = ""
+        if command == ".names" and rest:
+            cover, cubes = rest[-1], []
+            model.netlist.add_gate(cover, Gate("cover", rest[:-1], span, cubes))
+        elif command == ".exdc":
+            skipping = True
+            model.netlist.notes.append("the don't-cares of `.exdc` take the values that the main logic gives")
+        else:
+            _command(model, command, rest, span)
+    return models or {"": Model(Netlist(source))}
+
+
+def _add_row(gates: dict[str, Gate], signal: str, cubes: list[str], words: list[str], span: Span) -> None:
+    gate, cube, value = gates[signal], "".join(words[:-1]), words[-1]
+    if len(cube) != len(gate.inputs) or cube.strip("01-") or value not in ("0", "1"):
+        hint = f"it takes {counted(len(gate.inputs), 'character')} of `0`, `1` or `-`, then `0` or `1`"
+        raise error(f"this is not a row of the cover of `{signal}`", span, hint=hint)
+    if int(value) != gate.value:
+        if cubes:
+            hint = "list the rows where it is 1, or those where it is 0"
+            raise error(f"the cover of `{signal}` mixes 1 and 0", span, hint=hint)
+        gates[signal] = gate._replace(value=0)
+    cubes.append(cube)
+
+
+def _command(model: Model, command: str, words: list[str], span: Span) -> None:
+    netlist = model.netlist
+    if command in (".inputs", ".input"):
+        for signal in words:
+            netlist.add_input(signal, span)
+    elif command in (".outputs", ".output"):
+        netlist.outputs += [(signal, span) for signal in words]
+    elif command == ".conn" and len(words) == 2:
+        netlist.add_gate(words[1], Gate("cover", words[:1], span, ["1"]))
+    elif command == ".latch":
+        first = words.pop() if len(words) % 2 else "3"
+        if len(words) not in (2, 4) or first not in ("0", "1", "2", "3"):
+            raise error("this is not a latch", span, hint="write `.latch IN OUT [TYPE CONTROL] [0|1|2|3]`")
+        netlist.add_gate(words[1], Gate("delay", words[:1], span, value=int(first == "1")))
+        if words[2:]:
+            model.clocks.append(Clock(words[2].lower(), words[3], words[1], span))
+        if first in "23":
+            model.unknown.append(words[1])
+    elif command == ".subckt" and words and all("=" in word for word in words[1:]):
+        wires = {formal: actual for formal, _, actual in (word.partition("=") for word in words[1:])}
+        if len(wires) < len(words) - 1:
+            raise error(f"a port of `{words[0]}` is connected twice", span)
+        model.instances.append(Instance(words[0], wires, span))
+    elif command not in (".model", ".clock") and not command.startswith(ANNOTATIONS + ANNOTATIONS_OF_YOSYS):
+        hint = "logic is read from `.names OUT`, `.latch IN OUT` and `.subckt MODEL PORT=SIGNAL`"
+        raise error(f"this `{command}` cannot be imported", span, hint=hint)
+
+
+def _flattened(models: dict[str, Model]) -> Model:
+    """The top model, with a copy of another for each `.subckt`."""
+    _check_hierarchy(models)
+    top, copies = _top(models), Counter[str]()
+    waiting = list(top.instances)
+    for name, wires, _ in waiting:
+        inner = models[name]
+        copies[name] += 1
+        # No name in the file holds a space.
+        prefix = f"{name} {copies[name]} "
+        for signal, gate in inner.netlist.gates.items():
+            inputs = [wires.get(source, prefix + source) for source in gate.inputs]
+            top.netlist.add_gate(wires.get(signal, prefix + signal), gate._replace(inputs=inputs))
+        for kind, control, latch, span in inner.clocks:
+            outer = control if control == "NIL" else wires.get(control, prefix + control)
+            top.clocks.append(Clock(kind, outer, wires.get(latch, prefix + latch), span))
+        top.unknown += [wires.get(signal, prefix + signal) for signal in inner.unknown]
+        if copies[name] == 1:
+            top.netlist.notes += inner.netlist.notes
+        for instance in inner.instances:
+            joined = {port: wires.get(signal, prefix + signal) for port, signal in instance.wires.items()}
+            waiting.append(instance._replace(wires=joined))
+    return top
+
+
+def _top(models: dict[str, Model]) -> Model:
+    """The format puts the top model first, but Yosys may not. So it is one that no other uses."""
+    used = {instance.model for model in models.values() for instance in model.instances}
+    name, *others = roots = [name for name in models if name not in used]
+    top = models[name]
+    if others:
+        if name != next(iter(models)):
+            title = f"`{top.netlist.source.name}` has no single top model: {listing(roots, 4, last='or')}"
+            raise error(title, hint="put the top model first; in Yosys, choose it with `hierarchy -top NAME`")
+        top.netlist.notes.append(f"the first model is taken, and it does not use {listing(others, 4)}")
+    return top
+
+
+def _check_hierarchy(models: dict[str, Model]) -> None:
+    ports = {name: {*m.netlist.inputs, *dict(m.netlist.outputs)} for name, m in models.items()}
+    for name, wires, span in (instance for model in models.values() for instance in model.instances):
+        if name not in models:
+            raise error(f"the model `{name}` is not in this file", span, hint="flatten the design first")
+        if strange := sorted(wires.keys() - ports[name]):
+            raise error(f"`{name}` has no port `{strange[0]}`", span)
+    sizes: dict[str, int] = {}
+    uses = {name: [instance.model for instance in model.instances] for name, model in models.items()}
+    try:
+        for name in TopologicalSorter(uses).static_order():
+            sizes[name] = 1 + len(models[name].netlist.gates) + sum(sizes[used] for used in uses[name])
+            limits.check(sizes[name], limits.IMPORTED_GATES, f"gates in the model `{name}`")
+    except CycleError as fault:
+        inner, outer = fault.args[1][:2]
+        span = models[outer].instances[uses[outer].index(inner)].span
+        raise error(f"the model `{outer}` contains itself", span) from None
+
+
+def _is_transparent(netlist: Netlist, clock: Clock) -> bool:
+    """Whether a signal of the circuit holds the latch open, as opposed to a clock from outside it."""
+    return clock.kind in LEVELS and (clock.control in netlist.inputs or clock.control in netlist.gates)
+
+
+def _make_transparent(netlist: Netlist, clock: Clock) -> None:
+    """The latch follows its input while it is open, and otherwise keeps its value from the last tick."""
+    latch, held = netlist.gates[clock.latch], f"{clock.latch} held"
+    cubes = ["11-", "0-1"] if clock.kind == "ah" else ["01-", "1-1"]
+    netlist.gates[clock.latch] = Gate("cover", [clock.control, *latch.inputs, held], latch.span, cubes)
+    netlist.add_gate(held, latch._replace(inputs=[clock.latch]))
+
+
+def _check_clocks(model: Model) -> None:
+    """A tick is one beat of one clock."""
+    for kind, control, _, span in model.clocks:
+        if kind not in EDGES + LEVELS:
+            hint = f"a `delay` stands for a clocked latch: {listing(EDGES + LEVELS, last='or')}"
+            raise error(f"a latch of type `{kind}` cannot be imported", span, hint=hint)
+        if control in model.netlist.gates:
+            hint = "every `delay` moves on every tick; put the condition into the latch's input"
+            raise error(f"the clock `{control}` is made by logic", span, hint=hint)
+        if (kind, control) != model.clocks[0][:2]:
+            also = [Label(model.clocks[0].span, "the first clock")]
+            raise error("this latch has a second clock", span, also=also, hint="all delays tick together")
+    if model.clocks:
+        kind, control = model.clocks[0][:2]
+        beat = "edge" if kind in EDGES else "pulse, with no latch transparent,"
+        model.netlist.notes.append(f"a tick is one {beat} of the clock `{control}`")

@@ -1,0 +1,1 @@
+"""The ONNX importer: `read_model` is the way in."""

@@ -1,0 +1,90 @@
+"""Works out an ONNX node whose inputs are all constant, as the model's opset defines it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from nndsl import limits
+from nndsl.diagnostics import error
+from nndsl.importers.onnx.onnx_operators import Call, softmax_axes
+from nndsl.ir.numbers import Array
+
+
+def fold(node: onnx.NodeProto, call: Call) -> list[Array]:
+    if call.op in OWN:
+        return [np.asarray(OWN[call.op](call))]
+    if call.op == "ConstantOfShape":
+        limits.check(math.prod(call.fixed(0).tolist()), limits.CONNECTIONS, "elements in a tensor")
+    if call.op == "Expand":
+        shape = np.broadcast_shapes(call.fixed(0).shape, tuple(call.fixed(1)))
+        limits.check(math.prod(shape), limits.CONNECTIONS, "elements in a tensor")
+    return _by_reference(node, call)
+
+
+def _by_reference(node: onnx.NodeProto, call: Call) -> list[Array]:
+    from onnx.reference import ReferenceEvaluator
+
+    names = ["" if arg is None else f"input {at}" for at, arg in enumerate(call.args)]
+    alone = helper.make_node(
+        call.op, names, node.output, domain="" if node.domain == "ai.onnx" else node.domain
+    )
+    alone.attribute.extend(attribute for attribute in node.attribute if attribute.name in call.options)
+    if node.op_type == "CastLike":
+        alone.attribute.append(helper.make_attribute("to", call.options["to"]))
+    feeds = {name: arg for name, arg in zip(names, call.args) if name}
+    inputs = [helper.make_empty_tensor_value_info(name) for name in feeds]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in node.output]
+    # The evaluator takes the opset into account for a graph, but not for a bare node.
+    graph = helper.make_graph([alone], "constant", inputs, outputs)
+    evaluator = ReferenceEvaluator(graph, opsets={"": call.opset, "ai.onnx.ml": 1})
+    return [np.asarray(result) for result in evaluator.run(None, feeds)]
+
+
+def _axes(call: Call) -> tuple[int, ...]:
+    return tuple(call.fixed(1, call.options.get("axes", [])).ravel().tolist())
+
+
+def _softmax(call: Call) -> Array:
+    axes = tuple(softmax_axes(call))
+    shifted = call.fixed(0) - call.fixed(0).max(axes, keepdims=True)
+    logarithms: Array = shifted - np.log(np.exp(shifted).sum(axes, keepdims=True))
+    return logarithms if call.op == "LogSoftmax" else np.exp(logarithms)
+
+
+def _divide(call: Call) -> Any:
+    a, b = call.fixed(0), call.fixed(1)
+    if a.dtype.kind not in "iu":
+        return a / b
+    if not b.all():
+        raise error("it divides an integer by 0")
+    return (a - np.fmod(a, b)) // b
+
+
+def _batch_normalization(call: Call) -> Any:
+    x = call.fixed(0)
+    gain, shift, mean, variance = (call.fixed(at).reshape(-1, *(1,) * (x.ndim - 2)) for at in range(1, 5))
+    return (x - mean) / np.sqrt(variance + call.options.get("epsilon", 1e-5)) * gain + shift
+
+
+OWN: dict[str, Callable[[Call], Any]] = {
+    # An irregular network has one for each neuron, and the reference code is slow to start.
+    "Gather": lambda call: call.fixed(0).take(call.fixed(1), call.options.get("axis", 0)),
+    # For the rest, the reference code departs from the specification in some opset or release.
+    "Squeeze": lambda call: np.squeeze(call.fixed(0), _axes(call) or None),
+    "Unsqueeze": lambda call: np.expand_dims(call.fixed(0), _axes(call)),
+    "Shape": lambda call: np.array(
+        call.fixed(0).shape[call.options.get("start") : call.options.get("end")], np.int64
+    ),
+    "Softmax": _softmax,
+    "LogSoftmax": _softmax,
+    "Div": _divide,
+    "Mean": lambda call: sum(call.args) / len(call.args),
+    "BatchNormalization": _batch_normalization,
+    "Dropout": lambda call: call.fixed(0),
+}

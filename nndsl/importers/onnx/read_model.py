@@ -1,0 +1,305 @@
+"""Reads an ONNX file, and follows its nodes from the inputs to the outputs."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+from onnx import AttributeProto, TensorProto, external_data_helper, helper, numpy_helper
+
+from nndsl import limits
+from nndsl.diagnostics import Error, error
+from nndsl.importers.layer_listing import Listing, Vector
+from nndsl.importers.onnx import element_types
+from nndsl.importers.onnx.element_types import Element, dtype_of, element_of
+from nndsl.importers.onnx.fold_nodes import fold
+from nndsl.importers.onnx.integer_arithmetic import range_of_input
+from nndsl.importers.onnx.onnx_operators import (
+    OPERATORS,
+    Call,
+    align_old_broadcast,
+    labels_of,
+    look_up,
+    refuse_training,
+)
+from nndsl.importers.onnx.tensors import Mixed, Tensor, Tensors, Value
+from nndsl.ir.numbers import Array
+
+# These only move elements about, so the code that folds constants can move their positions.
+MOVES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Gather", "Split")
+MOVES_AND_COPIES = (*MOVES, "Expand")
+MEASURES = ("Shape", "Size")
+CONSTANTS = ("Constant", "ConstantOfShape", "Floor", "Ceil", "Mod")
+DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+INTEGERS = [TensorProto.DataType.Value(f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)]
+
+
+def onnx_program(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+        limits.check(len(data), limits.FILE_BYTES, f"bytes in `{path}`")
+        model = onnx.load_model_from_string(data)
+    except OSError as fault:
+        raise error(f"cannot read `{path}`: {fault.strerror}") from None
+    except DecodeError:
+        raise error(f"`{path}` is not an ONNX file, or is cut short") from None
+    if not model.graph.output:
+        raise error(f"`{path}` holds no ONNX graph with outputs")
+    weights = {tensor.name for tensor in model.graph.initializer}
+    inputs = [value for value in model.graph.input if value.name not in weights]
+    shapes = [_shape(value) for value in inputs]
+    if not inputs:
+        raise error(f"`{path}` has no inputs")
+    # Two rows stand for any number: they are enough to show whether a node mixes them.
+    open_ended = any(shape[:1] == [None] for shape in shapes)
+    firsts = {(shape[0] or 2) if len(shape) > 1 or shape == [None] else 1 for shape in shapes}
+    batch = firsts.pop() if len(firsts) == 1 else 1
+    try:
+        program = _Reader(path, model, batch).program(inputs, shapes)
+        # A model that measures its batch might compute with the size, which a third row would change.
+        measures = open_ended and batch == 2 and any(node.op_type in MEASURES for node in model.graph.node)
+        if measures and _Reader(path, model, 3).program(inputs, shapes) != program:
+            raise error(f"cannot import `{path}`: its results depend on the number of rows in a batch")
+        return program
+    except _Mixing as fault:
+        if open_ended:
+            raise Error(*fault.diagnostics) from None
+    # The first axis has a fixed size and is no batch after all.
+    return _Reader(path, model, 1).program(inputs, shapes)
+
+
+class _Mixing(Error):
+    pass
+
+
+def _shape(value: onnx.ValueInfoProto) -> list[int | None]:
+    kind = value.type.tensor_type
+    shape = [dim.dim_value if dim.dim_value > 0 else None for dim in kind.shape.dim]
+    if kind.elem_type not in (*FLOATS, *INTEGERS, TensorProto.BOOL):
+        hint = "nndsl reads booleans, integers of 8 to 64 bits, and floats of 16 to 64 bits"
+        raise error(f"the input `{value.name}` is not a tensor of numbers", hint=hint)
+    if not kind.HasField("shape") or None in shape[1:]:
+        hint = "only the first axis, the batch, may vary; a network that runs over time cannot be imported"
+        raise error(f"the input `{value.name}` has no fixed size", hint=hint)
+    return shape
+
+
+@cache
+def _check_attributes(op: str, opset: int, names: tuple[str, ...]) -> None:
+    if onnx.defs.has(op, opset):
+        known = onnx.defs.get_schema(op, opset).attributes
+        if strange := [name for name in names if name not in known]:
+            raise error(f"it has no attribute `{strange[0]}` in opset {opset}")
+
+
+def _whole_numbers(element: Element) -> str:
+    low, high = range_of_input(element.dtype)
+    return f"real in [{low}, {high}]  # whole numbers"
+
+
+def _probabilities(scores: Vector, outputs: list[Vector]) -> Vector:
+    """An output that ranks the classes as the scores do, or else the scores themselves."""
+    if scores in outputs:
+        return scores
+    return next((vector for vector in outputs if vector.logits is scores), scores)
+
+
+class _Reader:
+    def __init__(self, path: str, model: onnx.ModelProto, batch: int) -> None:
+        self.path, self.graph, self.batch = path, model.graph, batch
+        self.opset = max((o.version for o in model.opset_import if o.domain in DOMAINS[:2]), default=1)
+        self.listing = Listing()
+        self.tensors = Tensors(self.listing, batch)
+        self.stored = {tensor.name: tensor for tensor in self.graph.initializer}
+        self.values: dict[str, Value] = {}
+        self.elements: dict[str, Element] = {}
+        """For each tensor that depends on the inputs."""
+        self.wide_inputs: dict[int, Element] = {}
+        """The 64-bit inputs, by position. They get bounds only if integer arithmetic relies on those."""
+
+    @contextmanager
+    def _blaming(self, what: str) -> Iterator[None]:
+        title = f"cannot import {what} of `{self.path}`"
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except Mixed:
+            raise _Mixing(*error(f"{title}: it mixes the rows of a batch").diagnostics) from None
+        except Error as fault:
+            raise error(f"{title}: {fault.diagnostics[0].title}", hint=fault.diagnostics[0].hint) from None
+        except (ValueError, TypeError, LookupError, AttributeError, RuntimeError, AssertionError) as fault:
+            # What numpy and ONNX's own code raise for shapes and attributes that do not fit.
+            reason = str(fault).partition("\n")[0][:200]
+            raise error(f"{title}: it is malformed ({reason})") from None
+
+    def _name(self, wanted: str, otherwise: str) -> str:
+        wanted = re.sub(":0$", "", str(wanted))
+        return self.listing.names.new(wanted if any(map(str.isalpha, wanted)) else otherwise)
+
+    def program(self, inputs: list[onnx.ValueInfoProto], shapes: list[list[int | None]]) -> str:
+        for value, shape in zip(inputs, shapes):
+            self._input(value, [size or self.batch for size in shape])
+        names = [self._name(value.name, "y") for value in self.graph.output]
+        needed, nodes = Counter(value.name for value in self.graph.output), []
+        for position, node in reversed(list(enumerate(self.graph.node, 1))):
+            if any(name in needed for name in node.output if name):
+                needed.update(node.input)
+                nodes.append((position, node))
+        for position, node in reversed(nodes):
+            called = f"`{node.name}`" if node.name else f"number {position}, which gives `{node.output[0]}`,"
+            with self._blaming(f"the `{node.op_type}` node {called}"):
+                for name, result in zip(node.output, self._run(node)):
+                    self.values[name] = result
+                    if isinstance(result, Tensor) and needed[name] > 1:
+                        result.vector.own_line = True
+        self._outputs(names)
+        return self.listing.program()
+
+    def _input(self, value: onnx.ValueInfoProto, shape: list[int]) -> None:
+        count, code = math.prod(shape), value.type.tensor_type.elem_type
+        limits.check(count, limits.CONNECTIONS, f"elements in the input `{value.name}`")
+        element, kind = Element(dtype_of(code)), ""
+        if code not in FLOATS:
+            element = element._replace(range=range_of_input(element.dtype))
+        if code == TensorProto.BOOL:
+            kind = "bit"
+        elif code in INTEGERS and element.dtype.itemsize <= 2:
+            kind = _whole_numbers(element)
+        elif code in INTEGERS and element.dtype.itemsize == 8:
+            self.wide_inputs[len(self.listing.inputs)] = element
+        vector = self.listing.input(self._name(value.name, "x"), count // self.batch, kind)
+        self.values[value.name] = Tensor(vector, np.arange(count).reshape(shape))
+        self.elements[value.name] = element
+
+    def _bound_wide_inputs(self) -> None:
+        while self.wide_inputs:
+            at, element = self.wide_inputs.popitem()
+            self.listing.inputs[at] += f": {_whole_numbers(element)}"
+
+    def _outputs(self, names: list[str]) -> None:
+        vectors = []
+        for value in self.graph.output:
+            with self._blaming(f"the output `{value.name}`"):
+                if not isinstance(tensor := self._value(value.name), Tensor):
+                    raise error("it does not depend on the inputs")
+                if tensor.vector.labels and tensor.at.size != self.batch:
+                    raise error("it repeats a class label")
+                vectors.append(self.tensors.flat(tensor))
+        # A class is one output here: it gives the scores to `forward`, and the label to `evaluate`.
+        shown = {
+            vector: _probabilities(vector.scores, vectors)
+            for vector in vectors
+            if vector.scores and vector.labels
+        }
+        classes = {
+            node.output[0]: labels_of(option.strings or option.ints)
+            for node in self.graph.node
+            for option in node.attribute
+            if node.op_type == "ZipMap"
+        }
+        for name, vector, value in zip(names, vectors, self.graph.output):
+            if vector in shown:
+                self.listing.output(name, shown[vector], vector.labels)
+            elif vector not in shown.values():
+                labels = classes.get(value.name, ())
+                # For a model of several labels at once, skl2onnx gives twice as many columns as labels.
+                self.listing.output(name, vector, labels if len(labels) == vector.size else ())
+
+    def _value(self, name: str) -> Value:
+        if name not in self.values:
+            if name not in self.stored:
+                raise error(f"nothing before it that nndsl reads gives `{name}`")
+            self.values[name] = self._array(self.stored[name])
+        return self.values[name]
+
+    def _array(self, tensor: TensorProto) -> Array:
+        if external_data_helper.uses_external_data(tensor):
+            folder = os.path.dirname(os.path.abspath(self.path))
+            location = {entry.key: entry.value for entry in tensor.external_data}.get("location", "")
+            place = os.path.realpath(os.path.join(folder, location))
+            if os.path.dirname(place) != os.path.realpath(folder) or not os.path.isfile(place):
+                hint = "external data is read only from a file in the model's own folder"
+                raise error(f"`{tensor.name}` is kept in `{location}`, which is not beside it", hint=hint)
+            limits.check(os.path.getsize(place), limits.FILE_BYTES, f"bytes in `{location}`")
+            try:
+                external_data_helper.load_external_data_for_tensor(tensor, folder)
+            except (OSError, onnx.checker.ValidationError) as fault:
+                raise error(f"cannot read `{location}`: {fault}") from None
+            tensor.data_location = TensorProto.DEFAULT
+        return numpy_helper.to_array(tensor)
+
+    def _option(self, attribute: AttributeProto) -> Any:
+        if (
+            attribute.HasField("g")
+            or attribute.graphs
+            or attribute.tensors
+            or attribute.HasField("sparse_tensor")
+        ):
+            raise error(f"nndsl has no form for its `{attribute.name}`")
+        if attribute.HasField("t"):
+            return self._array(attribute.t)
+        value = helper.get_attribute_value(attribute)
+        return value.decode() if isinstance(value, bytes) else value
+
+    def _call(self, node: onnx.NodeProto) -> Call:
+        op = node.op_type
+        known = op in (*OPERATORS, *MOVES_AND_COPIES, *MEASURES, *CONSTANTS, "Cast", "CastLike")
+        if node.domain not in DOMAINS or not known:
+            raise error("nndsl has no such operation", hint="it imports fully connected networks")
+        options = {attribute.name: self._option(attribute) for attribute in node.attribute}
+        if options and node.domain != "ai.onnx.ml":
+            _check_attributes(op, self.opset, tuple(options))
+        args: list[Any] = [self._value(name) if name else None for name in node.input]
+        while args and args[-1] is None:
+            args.pop()
+        if op == "CastLike":
+            like = self._element(node.input[1]).dtype
+            op, args, options = "Cast", args[:1], {"to": helper.np_dtype_to_tensor_dtype(like)}
+        call = Call(self.tensors, op, args, options, self.opset)
+        refuse_training(call, sum(map(bool, node.output)))
+        align_old_broadcast(call)
+        return call
+
+    def _element(self, name: str) -> Element:
+        value = self._value(name)
+        return self.elements[name] if isinstance(value, Tensor) else element_of(value)
+
+    def _run(self, node: onnx.NodeProto) -> list[Value]:
+        call = self._call(node)
+        op, args = call.op, call.args
+        varying = [arg for arg in args if isinstance(arg, Tensor)]
+        if not varying:
+            return [*fold(node, call)]
+        if op in MEASURES:
+            return [*fold(node, replace(call, args=[args[0].at]))]
+        results: list[Value]
+        element = first = self._element(node.input[0])
+        if op == "Gather" and not isinstance(args[0], Tensor):
+            results = [look_up(call)]
+        elif op in MOVES_AND_COPIES:
+            x = call.tensor()
+            rest = [None if arg is None else call.fixed(at) for at, arg in enumerate(args) if at]
+            results = [x._replace(at=at) for at in fold(node, replace(call, args=[x.at, *rest]))]
+        elif op not in (*OPERATORS, "Cast"):
+            raise error("nndsl cannot apply it to values that depend on the inputs")
+        elif op != "Cast" and any(arg.vector.labels for arg in varying):
+            raise error("it computes with a class label")
+        else:
+            results, element = element_types.apply(call, [self._element(name) for name in node.input if name])
+            computes = op not in ("Cast", "Concat", "ArgMax", "ArgMin", *element_types.KEEP_VALUES)
+            if element.integer and (computes or (op == "Cast" and element.dtype != first.dtype)):
+                self._bound_wide_inputs()
+        self.elements.update(dict.fromkeys(node.output, element))
+        return results

@@ -1,0 +1,163 @@
+"""The network neuron by neuron: what feeds each one, and with what weight."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import networkx as nx
+
+from nndsl.ir.graph import Graph, Neuron, Port
+from nndsl.ir.linear_forms import open_sums
+from nndsl.ir.numbers import Literals, Number, to_float
+
+RISING = {
+    "step",
+    "positive",
+    "relu",
+    "min",
+    "max",
+    "exp",
+    "log",
+    "sqrt",
+    "sigmoid",
+    "tanh",
+    "softplus",
+    "elu",
+}
+LONG_ROW = 64
+
+
+class Link(NamedTuple):
+    source: int
+    weight: Number | None
+    """None where the source is not simply a term of the neuron's sum, and NaN for a `?`."""
+    delay: int = 0
+    sign: int = 0
+    """1 if more of the source can only raise the sum, -1 if it can only lower it, and otherwise 0."""
+
+
+def links(graph: Graph, neuron: Neuron) -> tuple[list[Link], Number]:
+    """The inputs and neurons that feed a neuron, and its bias, which is NaN if it holds a `?`."""
+    if row := _matrix_row(graph, neuron):
+        return row
+    found, bias = _walk(graph, neuron, Link(neuron.node if neuron.sum is None else neuron.sum, 1, 0, 1))
+    if neuron.sum not in (None, neuron.node):
+        # The activation may have arguments of its own, as in `clip(s, low, high)`.
+        summed = {(link.source, link.delay) for link in found}
+        others, _ = _walk(graph, neuron, Link(neuron.node, None))
+        found += [link for link in others if (link.source, link.delay) not in summed]
+    return found, bias
+
+
+def _walk(graph: Graph, neuron: Neuron, top: Link) -> tuple[list[Link], Number]:
+    """Down from one node of a neuron's expression, as far as the inputs and other neurons."""
+    names = graph.names
+    found: list[Link] = []
+    seen: set[tuple[int, int, int]] = set()
+    bias: Number = 0
+    waiting = [top]
+    while waiting:
+        start, factor, delay, direction = waiting.pop()
+
+        def inside(index: int, delay: int = delay) -> bool:
+            return index not in names or (index == neuron.node and not delay)
+
+        def beside_the_sum(index: int) -> bool:
+            return inside(index) and not (top.weight is None and index == neuron.sum)
+
+        terms, offset = open_sums(graph, {start: 1}, beside_the_sum)
+        bias += offset * factor if offset and factor else 0
+        for index, weight in terms.items():
+            node, scaled = graph.nodes[index], None if factor is None else factor * weight
+            link = Link(index, scaled, delay, direction * _sign(weight))
+            if top.weight is None and index == neuron.sum and not delay:
+                continue
+            if not inside(index):
+                found.append(link)
+            elif index in graph.delays:
+                if (index, delay, link.sign) not in seen or scaled is not None:
+                    seen.add((index, delay, link.sign))
+                    waiting.append(link._replace(source=graph.delays[index], delay=delay + 1))
+            elif node.op == "param":
+                bias += 0 if scaled is None else scaled * _parameter(graph, index)
+            elif node.op == "mul" and scaled is not None and (pair := _weighted(graph, node.args)):
+                if pair[0]:
+                    waiting.append(Link(pair[1], scaled * pair[0], delay, link.sign * _sign(pair[0])))
+            else:
+                rises = node.op in RISING or (
+                    node.op == "mul" and all(graph.types[arg].low >= 0 for arg in node.args)
+                )
+                sign = link.sign * rises
+                fresh = [arg for arg in dict.fromkeys(node.args) if (arg, delay, sign) not in seen]
+                seen.update((arg, delay, sign) for arg in fresh)
+                waiting += [Link(arg, None, delay, sign) for arg in fresh]
+    return found, bias
+
+
+def _matrix_row(graph: Graph, neuron: Neuron) -> tuple[list[Link], Number] | None:
+    """A long row of written weights is read as floats, which is many times quicker than as fractions."""
+    if neuron.sum is None or (neuron.sum != neuron.node and graph.nodes[neuron.node].args != (neuron.sum,)):
+        return None
+    node = graph.nodes[neuron.sum]
+    if not (
+        isinstance(node.weights, Literals)
+        and len(graph.names.keys() & node.args) == len(node.args) > LONG_ROW
+    ):
+        return None
+    if neuron.sum != neuron.node and neuron.sum in graph.names:
+        return None
+    weights = node.weights.floats.tolist()
+    return [Link(arg, w, 0, _sign(w)) for arg, w in zip(node.args, weights) if w], node.value
+
+
+def _weighted(graph: Graph, factors: tuple[int, ...]) -> tuple[Number, int] | None:
+    """For a product with a parameter: its value, and the other factor."""
+    for weight, other in (factors, factors[::-1]):
+        if graph.nodes[weight].op == "param" and weight not in graph.names:
+            return _parameter(graph, weight), other
+    return None
+
+
+def _parameter(graph: Graph, index: int) -> Number:
+    value = graph.params[int(graph.nodes[index].value)].value
+    return math.nan if value is None else value
+
+
+def _sign(value: Number) -> int:
+    return (value > 0) - (value < 0)
+
+
+def declared(graph: Graph) -> list[Neuron]:
+    """The neurons of the network itself, without those inside gates that only a claim calls."""
+    if not graph.claims:
+        return graph.neurons
+    needed = set(graph.cone(neuron.node for neuron in graph.neurons if "." not in neuron.base))
+    return [n for n in graph.neurons if n.node in needed or not n.base.startswith("assert.")]
+
+
+def hidden_ports(graph: Graph, expand: bool = False) -> list[Port]:
+    """A column for each neuron that is no output. `expand` adds those inside built-in gates."""
+    outputs = {node for port in graph.outputs if not port.labels for node in port.nodes}
+    taken = {port.name for port in graph.outputs}
+    return [
+        n.port._replace(name=f"value({n.name})") if n.name in taken else n.port
+        for n in graph.neurons
+        if n.node not in outputs and (expand or not n.builtin)
+    ]
+
+
+def neuron_graph(graph: Graph) -> nx.DiGraph[str]:
+    result: nx.DiGraph[str] = nx.DiGraph()
+    outputs = set(graph.output_nodes)
+    for node, name in zip(graph.input_nodes, graph.input_names):
+        result.add_node(name, role="input", type=str(graph.types[node]))
+    for neuron in graph.neurons:
+        found, bias = links(graph, neuron)
+        role, kind = "output" if neuron.node in outputs else "hidden", str(graph.types[neuron.node])
+        result.add_node(neuron.name, role=role, type=kind, activation=neuron.activation, bias=to_float(bias))
+        # A source that feeds the neuron in several ways is shown by its plainest.
+        for link in sorted(found, key=lambda link: (link.weight is not None, -link.delay)):
+            weight = None if link.weight is None or link.weight != link.weight else to_float(link.weight)
+            result.add_edge(graph.names[link.source], neuron.name, weight=weight, delay=link.delay)
+    return result

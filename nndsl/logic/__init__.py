@@ -1,0 +1,1 @@
+"""Threshold networks on bits as Boolean logic."""

@@ -1,0 +1,1 @@
+"""Passes over a graph: lowering to floats, scheduling and differentiation."""

@@ -1,0 +1,244 @@
+"""Restates comparisons through monotone functions, so that they are decided before a function saturates.
+
+`sigmoid(s) >= 0.5` becomes `s >= 0`, and `argmax(softmax(v))` becomes `argmax(v)`. The graph keeps what the
+user wrote; the interpreter and the lowering both ask here what to decide in its place.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import NamedTuple
+
+from nndsl.ir.graph import Graph
+from nndsl.ir.linear_forms import Terms, open_sums
+from nndsl.ir.numbers import Number, tidy
+from nndsl.ir.ops import COMPARISONS, OPS
+
+# A longer sum is a neuron's weighted sum, which has no function to look through.
+SHORT_SUM = 16
+
+
+class Comparison(NamedTuple):
+    """`op(terms + bias)`, where `op` is one of `COMPARISONS`. With no terms it is a constant."""
+
+    op: str
+    terms: Terms
+    bias: Number = 0
+
+
+class Contest(NamedTuple):
+    """The position of the first largest of `sign * nodes`."""
+
+    nodes: tuple[int, ...]
+    sign: int = 1
+    entrant: int | None = None
+    """If given, the result is instead a bit: whether the node at this position is among the largest."""
+    negated: bool = False
+
+
+class Inverse(NamedTuple):
+    """Of a strictly rising function whose values lie between `low` and `high`."""
+
+    low: float
+    high: float
+    function: Callable[[Fraction], Number]
+    reaches_low: bool = False
+
+
+def _log(x: Fraction) -> Number:
+    if x == 1:
+        return 0
+    # Near 1 a float of `x` would lose the digits that matter, and far from it a float may not hold `x`.
+    return math.log1p(x - 1) if 0.5 < x < 2 else math.log(x.numerator) - math.log(x.denominator)
+
+
+def _softplus_inverse(y: Fraction) -> Number:
+    return y + math.log(-math.expm1(-y))
+
+
+INVERSES = {
+    "sigmoid": Inverse(0, 1, lambda y: _log(y / (1 - y))),
+    "tanh": Inverse(-1, 1, lambda y: _log((1 + y) / (1 - y)) / 2 if y else 0),
+    "exp": Inverse(0, math.inf, _log),
+    "log": Inverse(-math.inf, math.inf, lambda y: math.exp(y) if y else 1),
+    "sqrt": Inverse(0, math.inf, lambda y: y * y, reaches_low=True),
+    "softplus": Inverse(0, math.inf, _softplus_inverse),
+    "elu": Inverse(-1, math.inf, lambda y: y if y >= 0 else _log(1 + y)),
+}
+
+
+def restated(graph: Graph, index: int) -> Comparison | Contest | None:
+    """What to decide in place of a node, or None if it is best computed as it stands."""
+    node = graph.nodes[index]
+    if node.op == "argmax":
+        peeled = _innermost(graph, Contest(node.args))
+        return peeled if peeled != Contest(node.args) else None
+    if node.op not in COMPARISONS:
+        return None
+    compared = graph.nodes[node.args[0]]
+    if len(compared.args) > SHORT_SUM:
+        return None
+    if graph.types[node.args[0]].grid is not None:
+        # Values on a grid are compared exactly anyway, but `s >= max(s)` is cheaper as a contest.
+        if not any(graph.nodes[arg].op in ("min", "max") for arg in compared.args):
+            return None
+    elif compared.op == "sum" and all(graph.nodes[arg].op == "input" for arg in compared.args):
+        return None
+    found, rounded = None, False
+    current = Comparison(node.op, {node.args[0]: 1})
+    while True:
+        # As opening makes every number a fraction, floats among them have to be noticed first.
+        rounded = rounded or _has_float(graph, current.terms)
+        terms, bias = open_sums(graph, current.terms, lambda at: len(graph.nodes[at].args) <= SHORT_SUM)
+        opened = Comparison(current.op, terms, tidy(bias + Fraction(current.bias)))
+        if contest := _as_contest(graph, current) or _as_contest(graph, opened):
+            return contest
+        inner = _through_function(graph, opened, rounded) or _through_quotients(graph, opened)
+        if inner is None:
+            return found and opened
+        found = current = inner
+        rounded = rounded or isinstance(inner.bias, float)
+
+
+def _has_float(graph: Graph, terms: Terms) -> bool:
+    """Whether these sums hold a constant that was rounded, such as `sigmoid(2)`."""
+    waiting, seen = list(terms), set(terms)
+    while waiting:
+        node = graph.nodes[waiting.pop()]
+        if node.op in ("sum", "const") and len(node.args) <= SHORT_SUM:
+            if any(isinstance(number, float) for number in (node.value, *node.weights)):
+                return True
+            waiting += set(node.args) - seen
+            seen.update(node.args)
+    return False
+
+
+def _constant(op: str, sign: Number) -> Comparison:
+    """The comparison of any number with this sign."""
+    return Comparison("positive", {}, OPS[op].meaning(sign))
+
+
+def _through_function(graph: Graph, comparison: Comparison, rounded: bool) -> Comparison | None:
+    op, terms, bias = comparison
+    if len(terms) == 2 and not bias:
+        (a, weight), (b, other) = terms.items()
+        first, second = graph.nodes[a], graph.nodes[b]
+        if weight == -other and first.op == second.op and first.op in INVERSES:
+            same = first.args == second.args
+            return Comparison(op, {} if same else {first.args[0]: weight, second.args[0]: other})
+    if len(terms) != 1:
+        return None
+    ((index, weight),) = terms.items()
+    node, level, sign = graph.nodes[index], -Fraction(bias) / Fraction(weight), 1 if weight > 0 else -1
+    if node.op in INVERSES:
+        inverse = INVERSES[node.op]
+        if level < inverse.low or (level == inverse.low and not inverse.reaches_low):
+            return _constant(op, sign)
+        if level >= inverse.high:
+            return _constant(op, -sign)
+        try:
+            threshold = inverse.function(level)
+        except (OverflowError, ValueError):
+            return None
+        # `sigmoid(x) >= sigmoid(2)` is a tie at 2 only if both sides are rounded in the same way.
+        if rounded and threshold != 0:
+            return None
+        if isinstance(threshold, float) and not 1e-300 < abs(threshold) < 1e300:
+            return None
+        return Comparison(op, {node.args[0]: sign}, -sign * threshold)
+    if node.op == "relu":
+        return _through_kink(op, node.args[0], 1, 0, sign, level)
+    if node.op in ("min", "max") and len(node.args) == 2:
+        for free, fixed in (node.args, node.args[::-1]):
+            if graph.nodes[fixed].op == "const":
+                side = 1 if node.op == "max" else -1
+                return _through_kink(op, free, side, Fraction(graph.nodes[fixed].value), sign, level)
+    return None
+
+
+def _through_kink(op: str, free: int, side: int, corner: Number, sign: int, level: Fraction) -> Comparison:
+    """`op(sign * (f - level))`, where `f` is `max(free, corner)` for side 1 and the `min` for side -1."""
+    if side * (level - corner) > 0:
+        return Comparison(op, {free: sign}, -sign * level)
+    if level != corner:
+        return _constant(op, sign * side)
+    at_corner, beyond = OPS[op].meaning(0), OPS[op].meaning(sign * side)
+    if at_corner == beyond:
+        return _constant(op, 0)
+    if beyond:
+        return Comparison("positive", {free: side}, -side * level)
+    return Comparison("step", {free: -side}, side * level)
+
+
+def _through_quotients(graph: Graph, comparison: Comparison) -> Comparison | None:
+    """Multiplies through by a divisor that all the terms share, if its sign is known."""
+    quotients = [graph.nodes[index] for index in comparison.terms]
+    if any(node.op != "div" for node in quotients) or len({node.args[1] for node in quotients}) != 1:
+        return None
+    divisor = quotients[0].args[1]
+    if graph.types[divisor].low < 0 < graph.types[divisor].high:
+        return None
+    sign = 1 if graph.types[divisor].low >= 0 else -1
+    terms: Terms = {divisor: sign * comparison.bias}
+    for node, weight in zip(quotients, comparison.terms.values()):
+        terms[node.args[0]] = terms.get(node.args[0], 0) + sign * weight
+    return Comparison(comparison.op, terms)
+
+
+def _as_contest(graph: Graph, comparison: Comparison) -> Comparison | Contest | None:
+    """`s >= max(s)` is on a tie in every row, which says nothing about whether the winner is in doubt."""
+    op, terms, bias = comparison
+    if len(terms) == 1 and not bias:
+        ((index, factor),) = terms.items()
+        node = graph.nodes[index]
+        if node.op == "sum" and len(node.args) == 2 and not node.value:
+            terms = {arg: factor * weight for arg, weight in zip(node.args, node.weights)}
+    if len(terms) != 2 or bias or sum(terms.values()) or not all(terms.values()):
+        return None
+    for entrant, extreme in (terms, reversed(terms)):
+        node = graph.nodes[extreme]
+        if node.op in ("min", "max"):
+            # The scores may have been written out twice, as in `W @ x >= max(W @ x)`.
+            numbers = [graph.value_numbers[arg] for arg in node.args]
+            if graph.value_numbers[entrant] in numbers:
+                break
+    else:
+        return None
+    sign = 1 if node.op == "max" else -1
+    wins, loses = OPS[op].meaning(0), OPS[op].meaning(-sign * terms[entrant])
+    if wins == loses:
+        return _constant(op, 0)
+    position = numbers.index(graph.value_numbers[entrant])
+    return _innermost(graph, Contest(node.args, sign, position, negated=not wins))
+
+
+def _innermost(graph: Graph, contest: Contest) -> Contest:
+    while len(set(contest.nodes)) > 1 and (inner := _peeled(graph, contest.nodes)):
+        contest = contest._replace(nodes=inner[0], sign=contest.sign * inner[1])
+    return contest
+
+
+def _peeled(graph: Graph, indices: tuple[int, ...]) -> tuple[tuple[int, ...], int] | None:
+    """If the nodes are one strictly monotone function of others: those, and 1 if it rises or -1."""
+    nodes = [graph.nodes[index] for index in indices]
+    first = nodes[0]
+    if any(node.op != first.op for node in nodes):
+        return None
+    if first.op in INVERSES:
+        return tuple(node.args[0] for node in nodes), 1
+    if first.op == "div" and len({node.args[1] for node in nodes}) == 1:
+        return (tuple(node.args[0] for node in nodes), 1) if graph.types[first.args[1]].low >= 0 else None
+    if first.op != "sum" or len(first.args) > SHORT_SUM:
+        return None
+    if len({(tuple(node.weights), node.value, node.args[1:]) for node in nodes}) == 1 and first.weights[0]:
+        return tuple(node.args[0] for node in nodes), 1 if first.weights[0] > 0 else -1
+    # `v - max(v)` in `softmax`, where the elements of `v` were written into the difference.
+    top = graph.nodes[first.args[-1]]
+    if top.op == "max" and len(top.args) == len(nodes):
+        for index, score in zip(indices, top.args):
+            if open_sums(graph, {index: 1, score: -1}) != ({first.args[-1]: -1}, 0):
+                return None
+        return top.args, 1
+    return None

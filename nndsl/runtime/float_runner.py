@@ -1,0 +1,100 @@
+"""Running a lowered program in floats: what any such runner does, and the one that uses numpy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nndsl.emit.numpy.module_source import module_namespace
+from nndsl.ir.graph import Graph
+from nndsl.ir.numbers import Array
+from nndsl.ir.port_forms import whole_outputs
+from nndsl.ir.types import Type
+from nndsl.passes.lower import Ties, lower
+from nndsl.passes.lowered_program import Program
+from nndsl.runtime.engine import Clock
+
+
+class Suspect(Exception):
+    """Some row has a bad input or met a NaN. The interpreter will find out which, and why."""
+
+
+@dataclass
+class Job:
+    """What a runner is to compute. It is lowered on first use, since a circuit needs no program."""
+
+    graph: Graph
+    roots: Sequence[int]
+    dtype: str
+    threads: int
+    ties: Ties
+    inputs: Sequence[Type] | None = None
+
+    @cached_property
+    def program(self) -> Program:
+        return lower(self.graph, self.roots, self.dtype, self.ties, self.inputs)
+
+    @cached_property
+    def int8(self) -> bool:
+        return whole_outputs(self.graph, self.roots)
+
+
+class Attempt(NamedTuple):
+    state: Array | None
+    """A line for each row, with the program's states after the last tick."""
+    doubts: Array | None
+    """(ticks, rows), not 0 where the outputs need to be decided exactly. None if there can be no doubt."""
+
+
+class Runner:
+    def __init__(self, job: Job) -> None:
+        self.job, self.graph, self.roots, self.dtype = job, job.graph, job.roots, job.dtype
+
+    def attempt(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Attempt:
+        """As `Engine.run`, but it may raise `Suspect`. It leaves `state` as it was."""
+        if not self.job.program.filtered:
+            return Attempt(self.compute(x, out, state, clock), None)
+        flagged = np.empty((*out.shape[:2], out.shape[2] + 1), out.dtype)
+        later = self.compute(x, flagged, state, clock)
+        if out.shape[2] > 4:
+            out[...] = flagged[..., :-1]
+        else:
+            # numpy is slow to copy short rows.
+            for column in range(out.shape[2]):
+                out[..., column] = flagged[..., column]
+        return Attempt(later, flagged[..., -1])
+
+    def compute(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
+        """Fills `out` with all of the program's outputs, and gives its states."""
+        raise NotImplementedError
+
+    def quick(self, x: object) -> Array | None:
+        return None
+
+    def packed(self, words: Array) -> Array | None:
+        return None
+
+
+class NumpyRunner(Runner):
+    """Runs the text of a generated module."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.module = module_namespace(job.program, job.int8)
+
+    def compute(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
+        try:
+            if not self.graph.delays:
+                for tick in range(len(x)):
+                    self.module["_forward"](
+                        x[tick], out[tick], clock.seed, clock.row, False, clock.tick + tick
+                    )
+                return None
+            later: Array = self.module["_simulate"](x, out, None if state is None else state.T, *clock)
+        except ValueError:
+            raise Suspect from None
+        return later.T if self.job.program.states else None

@@ -1,0 +1,168 @@
+"""Whatever a Python caller brings, as rows of numbers or as an error that names the input and the row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+from nndsl.diagnostics import brief, error, unknown_label
+from nndsl.emit.numpy import module_helpers
+from nndsl.ir.graph import Graph, Port
+from nndsl.ir.numbers import Array, Number, decimal, tidy, to_float
+from nndsl.match_columns import match_columns
+from nndsl.runtime.engine import Clock, check_inputs, outside_type
+from nndsl.runtime.row_error import RowError
+
+T = TypeVar("T")
+
+
+def refusing(function: Callable[..., T], *args: Any) -> T:
+    """Calls numpy, or code that generated modules share, which raise only Python's own errors."""
+    try:
+        return function(*args)
+    except (ValueError, TypeError, OverflowError) as fault:
+        raise error(str(fault)) from None
+
+
+def numbers(graph: Graph, X: Any, timed: bool, first_row: int) -> Array:
+    """An array whose last axis is the inputs. If `timed`, its first axis is ticks."""
+    names = graph.input_names
+    if type(X) is not np.ndarray:
+        if hasattr(X, "columns"):
+            X = _by_name(graph, X, timed, first_row)
+        elif hasattr(X, "to_frame") and any(isinstance(name, str) for name in getattr(X, "index", ())):
+            X = _by_name(graph, X.to_frame().T, timed, first_row)[0]  # One row of a data frame.
+        elif isinstance(X, list | tuple) and not X and names:
+            X = np.empty((0, len(names)))
+        X = _array(X, f"the rows are not all of one length; each needs {len(names):,}")
+    x: Array = refusing(module_helpers._shaped, X, names, 2 + timed)
+    if x.dtype.kind != "O":
+        return x
+    cells = list(map(_float, x.flat))
+    if None in cells:
+        *place, column = map(int, np.unravel_index(cells.index(None), x.shape))
+        tick, row = (*place, 0)[:2] if timed else (0, *place, 0)[:2]
+        shown = brief(repr(x[(*place, column)]))
+        fault = outside_type(names[column], shown, graph.types[graph.input_nodes[column]])
+        raise RowError(fault, first_row + row, tick, names[column], timed)
+    return np.array(cells, np.float64).reshape(x.shape)
+
+
+def gather(ports: dict[str, Any], inputs: dict[str, Any]) -> tuple[Array, tuple[int, ...]]:
+    """Named inputs as rows, and the shape that they broadcast to."""
+    given = {
+        name: _array(value, f"the rows of `{name}` are not all of one length")
+        for name, value in inputs.items()
+    }
+    given = dict(zip(given, _joinable(list(given.values()))))
+    if given.keys() == ports.keys():
+        shapes = {
+            name: given[name].shape[: -1 if isinstance(form, int) else None]
+            for name, (form, _) in ports.items()
+        }
+        try:
+            shape = np.broadcast_shapes(*set(shapes.values()))
+        except ValueError:
+            sizes = ", ".join(f"`{name}` has shape {given[name].shape}" for name in shapes if shapes[name])
+            raise error(f"the inputs do not broadcast: {sizes}") from None
+        for name, (form, _) in ports.items():
+            if isinstance(form, tuple):
+                try:
+                    _one_hot(np.broadcast_to(given[name], shape).ravel(), name, form, False, 0)
+                except RowError as fault:
+                    raise fault if shape else fault.at("") from None
+    return refusing(module_helpers._gather, ports, given)
+
+
+def _joinable(columns: list[Array]) -> list[Array]:
+    """The columns, such that putting them in one array changes no number that they stand for."""
+    if len({column.dtype for column in columns}) < 2:
+        return columns
+    return [
+        column.astype(object)
+        if column.dtype.kind in "iu" and column.size and max(-int(column.min()), column.max()) > 2**53
+        else module_helpers.widened(column)
+        for column in columns
+    ]
+
+
+def has_exact_numbers(given: Array) -> bool:
+    """Whether some number is one that floats would change."""
+    return given.dtype == object and any(
+        isinstance(cell, Fraction | Decimal) or (isinstance(cell, int) and abs(cell) > 2**53)
+        for cell in given.flat
+    )
+
+
+def exact(graph: Graph, given: Array, rounded: Array) -> list[list[Number]]:
+    """The rows as exact numbers, each within its type. A float stands for its shortest decimal."""
+    check_inputs(graph, rounded[None], Clock())
+    rows = [[tidy(c) if isinstance(c, Fraction) else _exact(c) for c in row] for row in given.tolist()]
+    for at, row in enumerate(rows):
+        for name, node, value in zip(graph.input_names, graph.input_nodes, row):
+            if not graph.types[node].holds(value):
+                raise RowError(outside_type(name, str(value), graph.types[node]), at, column=name)
+    return rows
+
+
+def _exact(cell: Any) -> Number:
+    return int(cell) if isinstance(cell, int | np.bool_) else decimal(str(cell))
+
+
+def _float(cell: Any) -> float | None:
+    if isinstance(cell, Decimal):
+        return float(cell) if cell.is_finite() else None
+    number: Any = module_helpers.widened(cell).item() if isinstance(cell, np.floating) else cell
+    return to_float(number) if isinstance(cell, Real | np.bool_) else None
+
+
+def _array(value: Any, ragged: str) -> Array:
+    """Cells that are not plain numbers are kept as they came, so that the one at fault can be named."""
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        return np.where(value.mask, np.array(None), value)  # type: ignore[attr-defined]
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise error(ragged) from None
+    return np.asarray(value, object) if array.dtype.kind in "USc" else array
+
+
+def _one_hot(column: Array, name: str, labels: Sequence[str], timed: bool, first_row: int) -> Array:
+    given = column.astype(str)
+    hot: Array = given[:, None] == np.array(labels)
+    for at in np.flatnonzero(~hot.any(axis=1)).tolist():
+        row, tick = (0, at) if timed else (at, 0)
+        raise RowError(unknown_label(given[at], name, tuple(labels)), first_row + row, tick, name, timed)
+    return hot
+
+
+def _by_name(graph: Graph, frame: Any, timed: bool, first_row: int) -> Array:
+    """A data frame's columns in the order of the inputs. A class is a column of labels, or is one-hot."""
+    found = list(getattr(frame, "column_names", None) or frame.columns)
+    if all(isinstance(name, int | np.integer) for name in found):
+        return np.asarray(frame)
+    fields: list[tuple[str, tuple[str, ...]]] = []
+    for port in graph.inputs:
+        plain = not port.labels or set(port.columns) <= set(found)
+        fields += [(name, ()) for name in port.columns] if plain else [(port.name, port.labels)]
+    positions = match_columns([name for name, _ in fields], list(map(str, found)), "the data frame")
+    columns = []
+    for (name, labels), at in zip(fields, positions):
+        column = _array(frame[found[at]], f"the column `{found[at]}` does not have one value a row")
+        column = column if column.dtype.kind in "biuf" else column.astype(object)
+        columns.append(_one_hot(column, name, labels, timed, first_row) if labels else column)
+    return np.column_stack(_joinable(columns)) if columns else np.empty((len(frame), 0))
+
+
+def one_hot(fields: Sequence[Port], columns: Sequence[Array], count: int) -> Array:
+    """A column for each field, where a class is its label's position, as (rows, inputs)."""
+    lines: list[Array] = []
+    for field, column in zip(fields, columns):
+        lines += [(column == at).astype(np.int8) for at in range(len(field.labels))] or [column]
+    kind = np.result_type(np.int8, *{column.dtype for column in columns})
+    return np.array(lines, kind).reshape(len(lines), count).T

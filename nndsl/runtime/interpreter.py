@@ -1,0 +1,124 @@
+"""The definition of the language: one row at a time, on exact numbers for as long as they stay exact."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from operator import mul
+
+import numpy as np
+
+from nndsl.diagnostics import Error, error
+from nndsl.emit.numpy import module_helpers
+from nndsl.ir.graph import Graph, cone
+from nndsl.ir.numbers import Number, integers, ratio, show, to_float, too_long
+from nndsl.ir.ops import DRAWS, JUMPS, apply
+from nndsl.passes.monotone_comparisons import Comparison, Contest, restated
+from nndsl.runtime.row_error import RowError
+
+Values = dict[int, Number]
+
+
+class Interpreter:
+    def __init__(self, graph: Graph, roots: Iterable[int]) -> None:
+        """Computes the roots, and whatever they depend on."""
+        self.graph = graph
+        self.later = self.first = cone(graph.nodes, roots, graph.delays, inits=False)
+        self.delays = [index for index in self.later if index in graph.delays]
+        if self.delays:
+            self.first = sorted({*self.later, *cone(graph.nodes, self.delays, {})})
+        self.weights: dict[int, tuple[list[int], int]] = {}
+        self.restated: dict[int, Comparison | Contest | None] = {}
+
+    def tick(
+        self,
+        inputs: Sequence[Number],
+        memory: Values | None = None,
+        seed: int = 0,
+        row: int = 0,
+        tick: int = 0,
+    ) -> Values:
+        """The value of every node. `memory` is None on the first tick, and then comes from `remember`."""
+        values: Values = {}
+        for index in self.first if memory is None else self.later:
+            node = self.graph.nodes[index]
+            if node.op == "input":
+                value = inputs[index]
+            elif node.op in ("const", "param"):
+                value = node.value if node.op == "const" else self.graph.params[int(node.value)].value or 0
+            elif node.op == "delay":
+                value = values[node.args[0]] if memory is None else memory[index]
+            elif node.op in DRAWS:
+                rows = np.array([row], np.uint64)
+                value = float(getattr(module_helpers, node.op)(node.value, (seed, rows, tick))[0])
+            elif node.op == "sum":
+                value = self._sum(index, node.weights, node.value, [values[arg] for arg in node.args])
+            elif node.op in JUMPS:
+                value = self._jump(index, values)
+            else:
+                value = apply(node.op, *(values[arg] for arg in node.args))
+            if isinstance(value, float) and math.isnan(value):
+                raise self._undefined(index, values, row, tick)
+            values[index] = value
+        return values
+
+    def run(
+        self, rows: Iterable[Sequence[Number]], seed: int = 0, over_time: bool = False
+    ) -> Iterator[Values]:
+        """Every value in each row. The rows stand alone, or `over_time` are the ticks of one sequence."""
+        memory = None
+        for at, row in enumerate(rows):
+            values = self.tick(row, memory, seed, *((0, at) if over_time else (at, 0)))
+            memory = self.remember(values) if over_time else None
+            yield values
+
+    def remember(self, values: Values) -> Values:
+        return {delay: values[self.graph.delays[delay]] for delay in self.delays}
+
+    def _jump(self, index: int, values: Values) -> Number:
+        if index not in self.restated:
+            self.restated[index] = restated(self.graph, index)
+        node, question = self.graph.nodes[index], self.restated[index]
+        if isinstance(question, Contest):
+            scores = [question.sign * values[arg] for arg in question.nodes]
+            if question.entrant is None:
+                return apply("argmax", *scores)
+            return int((scores[question.entrant] == max(scores)) != question.negated)
+        if question is not None:
+            terms = [values[arg] for arg in question.terms]
+            total = self._sum(index, question.terms.values(), question.bias, terms)
+            # The difference of two infinities is NaN, where that of their sigmoids is 0.
+            if total == total:
+                return apply(question.op, total)
+        return apply(node.op, *(values[arg] for arg in node.args))
+
+    def _sum(self, index: int, factors: Iterable[Number], bias: Number, terms: list[Number]) -> Number:
+        """Added up exactly, and rounded once at the end if any term was already a float."""
+        if index not in self.weights:
+            self.weights[index] = integers([*factors, bias])
+        weights, scale = self.weights[index]
+        if {*map(type, terms)} == {int}:
+            total = ratio(sum(map(mul, weights, [*terms, 1])), scale)
+            return to_float(total) if too_long(total) else total
+        rounded = [
+            term if w > 0 else -term for w, term in zip(weights, terms) if w and isinstance(term, float)
+        ]
+        if infinite := [term for term in rounded if math.isinf(term)]:
+            return sum(infinite)
+        tops, bottom = integers([*(term if weight else 0 for weight, term in zip(weights, terms)), 1])
+        total = ratio(sum(map(mul, weights, tops)), scale * bottom)
+        return to_float(total) if rounded or too_long(total) else total
+
+    def _undefined(self, index: int, values: Values, row: int, tick: int) -> Error:
+        node, neuron = self.graph.nodes[index], self.graph.owners.get(index)
+        args = [show(values[arg]) for arg in node.args]
+        signs = {"div": " / ", "mul": " * ", "pow": " ** "}
+        cause = signs[node.op].join(args) if node.op in signs else f"{node.op}({', '.join(args)})"
+        cause = "infinity - infinity" if node.op == "sum" else cause
+        subject = f"`{neuron.name}`" if neuron else "a claim"
+        fault = error(
+            f"{subject} is undefined",
+            neuron.span if neuron else None,
+            hint=f"it needs {cause}, which is not a number; keep it in range, as with `max` or `abs`",
+        )
+        return RowError(fault, row, tick, timed=bool(self.graph.delays))

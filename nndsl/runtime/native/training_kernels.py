@@ -1,0 +1,188 @@
+"""The kernels of the training loop. Lanes run across rows, and weights are read from where they are learnt.
+
+The job's X holds the numbers of the rows to take, its Y the data, and its STATE_IN the loop's memory:
+weights, gradients and moments. The tables give places in that memory as counts of elements.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import reduce
+
+from nndsl.runtime.native.batch_kernels import Shape, Table
+from nndsl.runtime.native.driver import Job
+from nndsl.runtime.native.llvm_text import Function, Value, constant
+
+LAYER_HEIGHT = 4
+OUTER_HEIGHT = 2
+DECAYS = (0.9, 0.999)
+EPSILON = 1e-8
+
+
+class Tally(IntEnum):
+    """Single numbers in the loop's memory."""
+
+    LOSS = 0
+    ROWS = 1
+    RATE = 2
+    FIRST_DECAY = 3
+    """Adam's two rates of decay, to the power of the number of steps taken."""
+    SECOND_DECAY = 4
+
+
+class Memory(Table):
+    def __init__(self, f: Function, shape: Shape) -> None:
+        super().__init__(f, shape)
+        self.memory = self.job(Job.STATE_IN)
+
+    def place(self, table: Value, index: Value | int) -> Value:
+        return self.f.at(self.memory, self.integer(table, index), self.shape.element)
+
+    def add_totals(self, place: Value, vectors: Sequence[Value]) -> None:
+        """Adds the sum of each vector's lanes to one element. There are as many vectors as lanes."""
+        f, lanes = self.f, self.shape.lanes
+        while len(vectors) > 1:
+            vectors = [
+                f.op("fadd", *(f.shuffle(a, b, range(first, 2 * lanes, 2)) for first in (0, 1)))
+                for a, b in zip(vectors[::2], vectors[1::2])
+            ]
+        f.store(f.op("fadd", f.load(self.shape.type, place), vectors[0]), place)
+
+
+def gather(f: Function, shape: Shape) -> None:
+    """Copies the chosen rows of the data into the first slots, a column to each."""
+    k = Table(f, shape)
+    order, data = k.job(Job.X), k.job(Job.Y)
+
+    def part(turn: Value) -> None:
+        numbers = f.at(order, f.op("mul", turn, shape.lanes), "i32")
+        rows = [
+            f.at(data, f.op("mul", k.integer(numbers, lane), k.count), shape.element)
+            for lane in range(shape.lanes)
+        ]
+
+        def column(at: Value) -> None:
+            values = Value(shape.type, "poison")
+            for lane, row in enumerate(rows):
+                cell = f.load(shape.element, row, at)
+                values = f.emit(shape.type, f"insertelement {values}, {cell}, i32 {lane}")
+            f.store(values, k.slots, f.op("add", f.op("mul", at, shape.depth), turn))
+
+        f.loop(k.count, column)
+
+    f.loop(shape.depth, part)
+    f.finish()
+
+
+def weighted(f: Function, shape: Shape) -> None:
+    """For each unit: its target, its bias and its count of terms; then a weight and a source for each."""
+    k = Memory(f, shape)
+
+    def unit(_: Value, table: Value) -> list[Value]:
+        def term(_: Value, pair: Value, *sums: Value) -> list[Value]:
+            weight = k.number(k.place(pair, 0), 0)
+            return [f.at(pair, 2, "i32"), *(f.fma(weight, *xs) for xs in zip(k.read(k.slot(pair, 1)), sums))]
+
+        starts = [f.at(table, 3, "i32"), *[k.number(k.place(table, 1), 0)] * shape.depth]
+        after, *sums = f.loop(k.integer(table, 2), term, starts)
+        k.write(k.slot(table), sums)
+        return [after]
+
+    f.loop(k.count, unit, [k.integers])
+    f.finish()
+
+
+def layer(f: Function, shape: Shape) -> None:
+    """Tiles of neurons, held in registers. First, `extra` sources, each with its place in a row of weights;
+    then for each neuron its target, its bias and its row. A transposed matrix is just another table."""
+    k = Memory(f, shape)
+
+    def tile(_: Value, table: Value) -> list[Value]:
+        rows = [k.place(table, 3 * at + 2) for at in range(LAYER_HEIGHT)]
+
+        def term(_: Value, pair: Value, *sums: Value) -> list[Value]:
+            xs, column, after = k.read(k.slot(pair)), k.integer(pair, 1), [f.at(pair, 2, "i32")]
+            for at, row in enumerate(rows):
+                weight = k.number(row, column)
+                after += [f.fma(weight, x, total) for x, total in zip(xs, sums[at * shape.depth :])]
+            return after
+
+        biases = [k.number(k.place(table, 3 * at + 1), 0) for at in range(LAYER_HEIGHT)]
+        _, *sums = f.loop(k.extra, term, [k.integers, *(bias for bias in biases for _ in range(shape.depth))])
+        for at in range(LAYER_HEIGHT):
+            k.write(k.slot(table, 3 * at), sums[at * shape.depth : (at + 1) * shape.depth])
+        return [f.at(table, 3 * LAYER_HEIGHT, "i32")]
+
+    f.loop(k.count, tile, [f.at(k.integers, f.op("mul", k.extra, 2), "i32")])
+    f.finish()
+
+
+def _dot(f: Function, first: Sequence[Value], second: Sequence[Value]) -> Value:
+    start = f.op("fmul", first[0], second[0])
+    return reduce(lambda total, pair: f.fma(pair[0], pair[1], total), zip(first[1:], second[1:]), start)
+
+
+def dots(f: Function, shape: Shape) -> None:
+    """Sums products over the rows. For each vector of totals: its place, then two slots for each lane."""
+    k = Memory(f, shape)
+
+    def unit(table: Value, _: Value) -> None:
+        pairs = ((k.slot(table, 2 * lane + 1), k.slot(table, 2 * lane + 2)) for lane in range(shape.lanes))
+        k.add_totals(k.place(table, 0), [_dot(f, k.read(a), k.read(b)) for a, b in pairs])
+
+    k.each(1 + 2 * shape.lanes, 0, unit)
+
+
+def outer(f: Function, shape: Shape) -> None:
+    """`dots` for a layer, where neurons share their sources. First, a source for each lane; then for each
+    neuron, the place of its totals and the slot of its delta."""
+    k = Memory(f, shape)
+
+    def tile(_: Value, table: Value) -> list[Value]:
+        deltas = [k.read(k.slot(table, 2 * at + 1)) for at in range(OUTER_HEIGHT)]
+        products = []
+        for lane in range(shape.lanes):
+            source = k.read(k.slot(k.integers, lane))
+            products.append([_dot(f, delta, source) for delta in deltas])
+        for at, vectors in enumerate(zip(*products)):
+            k.add_totals(k.place(table, 2 * at), vectors)
+        return [f.at(table, 2 * OUTER_HEIGHT, "i32")]
+
+    f.loop(k.count, tile, [f.at(k.integers, shape.lanes, "i32")])
+    f.finish()
+
+
+def update(f: Function, shape: Shape, adam: bool) -> None:
+    """One step by the batch's mean gradient, which it then clears. The table has the places of the tally,
+    the gradients, the two moments, and each weight's own pace and decay."""
+    k = Memory(f, shape)
+    tally, gradients, firsts, seconds, paces, decays = (k.place(k.integers, at) for at in range(6))
+    share, rate = f.op("fdiv", 1, k.number(tally, Tally.ROWS.value)), k.number(tally, Tally.RATE.value)
+    f.store(constant(shape.element, 0), tally, Tally.ROWS.value)
+    left = []
+    for at, decay in zip((Tally.FIRST_DECAY.value, Tally.SECOND_DECAY.value), DECAYS):
+        # The small term keeps numbers that only decay from becoming subnormal, which is very slow.
+        power = f.fma(f.load(shape.element, tally, at), decay, 1e-30)
+        f.store(power, tally, at)
+        left.append(f.splat(f.op("fsub", 1, power), shape.lanes))
+    corrected = f.op("fdiv", f.op("fmul", rate, f.intrinsic("sqrt", left[1])), left[0])
+
+    def moment(place: Value, at: Value, value: Value, decay: float) -> Value:
+        moved = f.fma(f.load(shape.type, place, at), decay, f.fma(value, 1 - decay, 1e-30))
+        f.store(moved, place, at)
+        return moved
+
+    def step(at: Value) -> None:
+        weight = f.load(shape.type, k.memory, at)
+        slope = f.op("fmul", f.load(shape.type, gradients, at), share)
+        f.store(constant(shape.type, 0), gradients, at)
+        if adam:
+            slope = f.fma(f.load(shape.type, decays, at), weight, slope)
+            first = f.op("fmul", moment(firsts, at, slope, DECAYS[0]), f.load(shape.type, paces, at))
+            second = moment(seconds, at, f.op("fmul", slope, slope), DECAYS[1])
+            slope = f.op("fdiv", first, f.op("fadd", f.intrinsic("sqrt", second), EPSILON))
+        f.store(f.op("fsub", weight, f.op("fmul", slope, corrected if adam else rate)), k.memory, at)
+
+    f.loop(k.count, step)
+    f.finish()

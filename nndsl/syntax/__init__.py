@@ -1,0 +1,1 @@
+"""Source text to syntax tree: `parser.parse` is the way in."""

@@ -1,1 +1,0 @@
-"""Rows of inputs through a network and into tables and traces, for the commands and for Python."""

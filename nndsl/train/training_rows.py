@@ -1,0 +1,217 @@
+"""The rows to learn from: a file's own tables, a data file, or arrays."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nndsl.data.read_table import Column, DataFile, open_data
+from nndsl.diagnostics import counted, error, listing, unknown_label
+from nndsl.ir.graph import Graph, Port, fields
+from nndsl.ir.numbers import Array, Number, floats, to_float
+from nndsl.match_columns import match_columns
+from nndsl.runtime import input_arrays
+from nndsl.runtime.choose_backend import make_engine
+from nndsl.runtime.engine import Clock, as_written, check_inputs
+from nndsl.runtime.row_error import RowError
+
+MOST_PLACES = 5
+
+
+@dataclass
+class Examples:
+    x: Array
+    targets: list[Port]
+    wanted: Array
+    """A column for each node of the targets, with NaN for "don't care"."""
+    place: Callable[[int], str] = "row {}".format
+    tolerance: Array | None = None
+    """Like `wanted`, for rows from a table. Infinite where only the label counts."""
+    written: list[Sequence[Number]] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def exact_rows(self) -> list[Sequence[Number]]:
+        return self.written or [as_written(row) for row in self.x]
+
+    def by_target(self) -> Iterator[tuple[Port, slice]]:
+        at = 0
+        for port in self.targets:
+            yield port, slice(at, at + len(port.nodes))
+            at += len(port.nodes)
+
+    def runner(self, graph: Graph, nodes: Sequence[int]) -> Callable[[int], Array]:
+        """From a seed to these nodes on every row, for any graph with these inputs."""
+        engine = make_engine("auto", graph, nodes, "float64", 1)
+
+        def run(seed: int) -> Array:
+            out = np.empty((1, len(self.x), len(nodes)), engine.out_dtype)
+            with self.placing():
+                engine.run(self.x[None], out, None, Clock(seed))
+            return np.asarray(out[0], np.float64)
+
+        return run
+
+    @contextmanager
+    def placing(self) -> Iterator[None]:
+        try:
+            yield
+        except RowError as fault:
+            raise fault.at(self.place(fault.row)) from None
+
+
+def levels(graph: Graph, port: Port, node: int) -> tuple[float, float]:
+    """What a neuron of a class should give for no and for yes."""
+    low, high, _ = graph.types[node]
+    if math.isfinite(to_float(high - low)):
+        return round(to_float(low), 9), round(to_float(high), 9)
+    return (0 if port.vector else -1), 1
+
+
+def _by_node(graph: Graph, port: Port, cells: Array) -> Array:
+    """One column of cells as a column for each node. A class comes as the position of its label."""
+    if not port.labels:
+        return cells[:, None]
+    hot = cells[:, None] == (np.arange(len(port.nodes)) if port.vector else 1)
+    ends = [(0, 1) if graph.nodes[n].op == "input" else levels(graph, port, n) for n in port.nodes]
+    no, yes = np.array(ends, float).T
+    return np.asarray(np.where(hot, yes, no))
+
+
+def _joined(graph: Graph, ports: Sequence[Port], cells: Array) -> Array:
+    return np.hstack([cells[:, :0], *(_by_node(graph, port, column) for port, column in zip(ports, cells.T))])
+
+
+def from_tables(graph: Graph) -> Examples:
+    targets = list({port.name: port for table in graph.tables for port in table.columns}.values())
+    rows = [(table, row) for table in graph.tables for row in table.rows]
+    if not rows:
+        hint = "add a `table { ... }` to the file, or give data: `--data FILE`, or `train(X, Y)` in Python"
+        raise error(f"`{graph.source.name}` has nothing to learn from", hint=hint)
+    wanted = np.full((len(rows), sum(len(port.nodes) for port in targets)), np.nan)
+    tolerance, written = np.full_like(wanted, np.inf), [row.inputs for _, row in rows]
+    x = np.array([floats(row) for row in written])
+    found = Examples(x, targets, wanted, lambda at: str(rows[at][1].span), tolerance, list(written))
+    parts = {port.name: part for port, part in found.by_target()}
+    for at, (table, row) in enumerate(rows):
+        for port, cell in zip(table.columns, row.expected):
+            if cell.label:
+                wanted[at, parts[port.name]] = _by_node(graph, port, np.array([cell.value]))[0]
+            elif cell.value is not None:
+                wanted[at, parts[port.name]] = to_float(cell.value)
+                tolerance[at, parts[port.name]] = to_float(cell.tolerance)
+    if np.isnan(wanted).all():
+        raise error("this table asks for nothing", graph.tables[0].span, hint="put a value in place of a `-`")
+    return found
+
+
+def given(graph: Graph, X: Any, Y: Any, target: str | None, header: bool | None = None) -> Examples:
+    """Whatever a caller brings as data."""
+    if X is None:
+        raise error("`Y` is given without `X`", hint="give both, or neither to learn the file's own table")
+    if target is not None and len(fields(graph.outputs)) != 1:
+        hint = f"name the columns as the outputs are: {listing(port.name for port in fields(graph.outputs))}"
+        raise error("a target column is for a network with one output", hint=hint)
+    if isinstance(X, str | os.PathLike):
+        if Y is not None:
+            raise error("a data file holds its own answers", hint="leave out `Y`, or give `target=NAME`")
+        names = [port.name for port in fields(graph.inputs)]
+        names += [target or port.name for port in fields(graph.outputs)]
+        with open_data(os.fspath(X), names, header) as data:
+            return from_file(graph, data, names)
+    if len(graph.input_nodes) == 1 and input_arrays.refusing(np.ndim, X) == 1:
+        X = np.asarray(X)[:, None]
+    x = input_arrays.numbers(graph, X, False, 0).astype(np.float64)
+    if x.ndim != 2 or not len(x):
+        raise error("`X` needs a row for each example", hint=f"its shape is (rows, {len(graph.input_nodes)})")
+    if Y is None and not hasattr(X, "columns"):
+        raise error("there are no answers to learn", hint="give them as `Y`, with a row for each row of `X`")
+    found = Examples(x, fields(graph.outputs), _answers(graph, X if Y is None else Y, len(x), target))
+    check_inputs(graph, x[None], Clock())
+    return found
+
+
+def complete_rows(data: DataFile, columns: Sequence[Column]) -> tuple[Array, Array, list[str]]:
+    """The rows with no missing value, their numbers in the file, and a note on the others."""
+    if data.has_totals:
+        raise error(f"the last row of {data.name} is a total, not an example", hint="remove that row")
+    batches = list(data.batches([column._replace(gaps=True) for column in columns]))
+    cells = np.vstack([np.empty((0, len(columns))), *batches])
+    gaps = np.isnan(cells)
+    kept, skipped = np.flatnonzero(~gaps.any(axis=1)), np.flatnonzero(gaps.any(axis=1))
+    counts = [f"{n:,} in `{column.name}`" for column, n in zip(columns, gaps.sum(axis=0).tolist()) if n]
+    if not len(kept):
+        hint = f"values are missing: {', '.join(counts[:8])}" if counts else "add a row for each example"
+        raise error(f"{data.name} has no complete row", hint=hint)
+    notes = []
+    if len(skipped):
+        places = [data.place(row, "").removeprefix(f"{data.name}, ") for row in skipped[:MOST_PLACES]]
+        more = f" and {len(skipped) - MOST_PLACES:,} more" * (len(skipped) > MOST_PLACES)
+        notes.append(
+            f"skipped {counted(len(skipped), 'row')} of {data.name} for missing values "
+            f"({', '.join(counts[:8])}): {', '.join(places)}{more}"
+        )
+    return cells[kept], kept, notes
+
+
+def from_file(graph: Graph, data: DataFile, names: Sequence[str]) -> Examples:
+    """`names` are the columns for the inputs and then the outputs."""
+    ports = fields([*graph.inputs, *graph.outputs])
+    cells, kept, notes = complete_rows(data, [Column(name, port.labels) for name, port in zip(names, ports)])
+    found = from_cells(graph, cells, lambda row: f"{data.name}, data row {kept[row] + 1}")
+    found.notes = notes
+    try:
+        check_inputs(graph, found.x[None], Clock())
+    except RowError as fault:
+        raise fault.at(data.place(int(kept[fault.row]), fault.column * (fault.column in names))) from None
+    return found
+
+
+def from_cells(graph: Graph, cells: Array, place: Callable[[int], str]) -> Examples:
+    inputs, targets = fields(graph.inputs), fields(graph.outputs)
+    x, wanted = _joined(graph, inputs, cells), _joined(graph, targets, cells[:, len(inputs) :])
+    return Examples(x, targets, wanted, place)
+
+
+def _answers(graph: Graph, Y: Any, rows: int, target: str | None) -> Array:
+    ports, size = fields(graph.outputs), len(graph.output_nodes)
+    names = list(getattr(Y, "column_names", None) or getattr(Y, "columns", ()))
+    if any(isinstance(name, str) for name in names):
+        at = match_columns([target or port.name for port in ports], list(map(str, names)), "the data frame")
+        y = np.column_stack([np.asarray(Y[names[column]], object) for column in at])
+    else:
+        y = input_arrays.refusing(np.asarray, Y, None if isinstance(Y, np.ndarray) else object)
+    y = y[:, None] if y.ndim == 1 else y
+    if y.ndim != 2 or len(y) != rows or y.shape[1] not in (len(ports), size):
+        hint = f"it needs a row for each of the {rows:,} of `X`, and {counted(len(ports), 'column')}"
+        if size > 1 and not any(port.labels for port in ports):
+            hint += '; for one column of classes, give the output labels: `output y: {"0", "1", "2"}`'
+        raise error(f"`Y` has shape {np.shape(Y)}", hint=hint)
+    if y.shape[1] != len(ports):
+        return np.column_stack([_numbers(column) for column in y.T])
+    cells = [_classes(port, column) if port.labels else _numbers(column) for port, column in zip(ports, y.T)]
+    return _joined(graph, ports, np.column_stack(cells))
+
+
+def _numbers(column: Array) -> Array:
+    values: Array = input_arrays.refusing(column.astype, np.float64)
+    for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
+        raise error(f"`Y` is {column[row]}, at row {row}", hint="give a finite number, or leave the row out")
+    return values
+
+
+def _classes(port: Port, column: Array) -> Array:
+    """Labels, or if none of the labels is a numeral, their positions."""
+    known: dict[object, int] = {label: at for at, label in enumerate(port.labels)}
+    numerals = {int(label): at for at, label in enumerate(port.labels) if label.removeprefix("-").isdecimal()}
+    known.update((numerals or {at: at for at in range(len(port.labels))}).items())
+    found = [known.get(str(cell), known.get(cell) if np.isscalar(cell) else None) for cell in column.tolist()]
+    if None in found:
+        row = found.index(None)
+        raise RowError(unknown_label(str(column[row]), port.name, port.labels), row)
+    return np.array(found, np.float64)

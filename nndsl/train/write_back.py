@@ -1,0 +1,180 @@
+"""Writes numbers in the places of a file's parameters, and leaves the rest of its text as it is."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from nndsl.diagnostics import Source, Span, error
+from nndsl.emit import nn_spelling
+from nndsl.ir.graph import Graph
+from nndsl.ir.numbers import Number
+from nndsl.syntax import ast as s
+from nndsl.syntax import characters
+from nndsl.syntax.logical_lines import ENDS_VALUE
+from nndsl.syntax.parser import parse, tokens
+
+Edit = tuple[int, int, str]
+Size = tuple[int, ...]
+LINE_WIDTH = 100
+_LINE_END = re.compile(r"\r\n?|\n")
+_ITEM = re.compile(rf"#[^\n]*|((?:[-+]\s*)?(?:\?|{characters.NUMBER.pattern}(?:\s*/\s*[0-9.]+)?))")
+
+
+class Cell(NamedTuple):
+    text: str
+    changed: bool
+
+
+class Blanks:
+    """The places of a graph's parameters."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.text = graph, graph.source.text
+        self.folded = characters.fold(self.text)
+        self.places: dict[Span, list[int]] = defaultdict(list)
+        for at, param in enumerate(graph.params):
+            if param.span.source is not graph.source:
+                hint = "train that file on its own, or move this into the file that is trained"
+                raise error("a `?` in a used file cannot be trained from here", param.span, hint=hint)
+            self.places[param.span].append(at)
+        # The `?` in `param w = [?, 1]` is written with the rest of its statement.
+        outer = None
+        for span in sorted(self.places, key=lambda span: (span.start, -span.end)):
+            if outer and span.end <= outer.end:
+                self.places[outer] += self.places.pop(span)
+            else:
+                outer = span
+        self.tokens = [token for token in tokens(self.text) if token.type not in ("COMMENT", "NEWLINE")]
+        self.starts = [token.start_pos or 0 for token in self.tokens]
+        self._trees: dict[Span, s.Expr] = {}
+
+    def fill(self, values: Sequence[Number]) -> str:
+        edits = [edit for span, params in self.places.items() for edit in self._edits(span, params, values)]
+        pieces, done = [], 0
+        for start, end, written in sorted(edits):
+            pieces += [self.text[done:start], written]
+            done = end
+        return "".join([*pieces, self.text[done:]])
+
+    def _edits(self, span: Span, params: list[int], values: Sequence[Number]) -> Iterator[Edit]:
+        known, first = self.graph.params, self.graph.params[params[0]]
+        if "[" not in first.name and span.text == "?":
+            yield from self._hole(span, values[params[0]])
+            return
+        indices = {
+            at: tuple(map(int, re.findall("[0-9]+", known[at].name.partition("[")[2]))) for at in params
+        }
+        params = sorted(params, key=indices.__getitem__)
+        if all(values[at] == known[at].value for at in params):
+            return
+        numbers = [Cell(nn_spelling.number(values[at]), values[at] != known[at].value) for at in params]
+        yield from self._numbers(span, None, tuple(last + 1 for last in indices[params[-1]]), numbers)
+
+    def _numbers(self, span: Span, expr: s.Expr | None, size: Size, cells: list[Cell]) -> Iterator[Edit]:
+        """Each number goes where its element stood, so that the layout and the comments around it stay."""
+        if not any(cell.changed for cell in cells):
+            return
+        written = self.folded[span.start : span.end]
+        items = [item for item in _ITEM.finditer(written) if item[1]]
+        between = _ITEM.sub("", written)
+        plain = re.fullmatch(r"[\s\[\],]*", between) and min(between.count("["), 2) == len(size)
+        if plain and len(items) == len(cells):
+            for item, cell in zip(items, cells):
+                if cell.changed:
+                    yield span.start + item.start(), span.start + item.end(), cell.text
+            return
+        expr = expr or self._parsed(span)
+        shift = span.start - expr.span.start
+
+        def placed(part: s.Expr) -> Span:
+            return Span(span.source, part.span.start + shift, part.span.end + shift)
+
+        if not size or not (literal := _literal_in(expr, size)):
+            yield span.start, span.end, self._afresh(span, size, [cell.text for cell in cells])
+        elif literal is not expr:
+            # The factor of `0.1 * [...]` goes, so each element changes, and the comments beside it move in.
+            inner = placed(literal)
+            yield (
+                span.start,
+                inner.start + 1,
+                "[" + self._comments(Span(span.source, span.start, inner.start)),
+            )
+            yield from self._numbers(inner, literal, size, [Cell(cell.text, True) for cell in cells])
+            yield inner.end - 1, span.end, self._comments(Span(span.source, inner.end, span.end)) + "]"
+        else:
+            assert isinstance(expr, s.Items)
+            each = len(cells) // size[0]
+            for at, part in enumerate(expr.items):
+                yield from self._numbers(placed(part), part, size[1:], cells[at * each : (at + 1) * each])
+
+    def _parsed(self, span: Span) -> s.Expr:
+        """The right side of a `param`. Its spans count from a start of their own."""
+        if span not in self._trees:
+            (statement,) = parse(Source("", f"const _ = {span.text}"))[0].statements
+            assert isinstance(statement, s.Define)
+            self._trees[span] = statement.value
+        return self._trees[span]
+
+    def _new_line(self, span: Span) -> str:
+        """The end and the indent of the line on which a span starts."""
+        line = span.source.line(span.line)
+        end = _LINE_END.search(self.text, span.start) or _LINE_END.search(self.text)
+        return (end[0] if end else "\n") + line[: len(line) - len(line.lstrip())]
+
+    def _comments(self, span: Span) -> str:
+        """Those within a span, each with the end of its line."""
+        comments = self.graph.comments
+        first, last = (bisect_left(comments, at, key=lambda comment: comment.start) for at in span[1:])
+        return "".join(f"  {each.text.rstrip()}{self._new_line(each)}" for each in comments[first:last])
+
+    def _afresh(self, span: Span, size: Size, numbers: list[str]) -> str:
+        """In place of an expression whose elements cannot be told apart. Its comments come first."""
+        comments = self._comments(span)
+        if not size:
+            return comments.lstrip() + numbers[0]
+        rows = numbers
+        if size[1:]:
+            rows = [f"[{', '.join(numbers[at : at + size[1]])}]" for at in range(0, len(numbers), size[1])]
+            if span.source.position(span.start)[1] + sum(len(row) + 2 for row in rows) > LINE_WIDTH:
+                ending = self._new_line(span)
+                return f"[{comments.rstrip()}" + "".join(f"{ending}  {row}," for row in rows) + f"{ending}]"
+        return f"[{comments}{', '.join(rows)}]"
+
+    def _hole(self, span: Span, value: Number) -> Iterator[Edit]:
+        """`+ ? x` becomes `- 0.3 x`, and brackets go wherever a sign or a fraction would bind wrongly."""
+        at = bisect_left(self.starts, span.start)
+        before, earlier = self.tokens[at - 1], self.tokens[at - 2]
+        after = self.tokens[at + 1] if at + 1 < len(self.tokens) else before
+        written = nn_spelling.number(value)
+        base = after is not before and (after == "**" or after.type == "SUPERSCRIPT")
+        if (base and value < 0) or "/" in written:
+            simple = not base and before.type in ("SIGN", "OPEN", "EQUAL") and earlier not in ("/", "**")
+            written = (
+                written
+                if simple and span.source.text[span.end : span.end + 1] in " )\r\n"
+                else f"({written})"
+            )
+        if written[0] == "-" and before.type == "SIGN":
+            binary = earlier.type in ENDS_VALUE
+            written, start = written[1:], self.starts[at - 1]
+            yield start, start + 1, "-" if before == "+" else "+" * binary
+        touching = re.match(r"\w", self.text[span.end : span.end + 1]) and not base
+        yield span.start, span.end, written + " " * bool(touching)
+
+
+def _literal_in(expr: s.Expr, size: Size) -> s.Items | s.Row | None:
+    """The list that the expression is, or is a multiple of, if it has a place for each element or row."""
+    match expr:
+        case s.Items():
+            return expr if len(expr.items) == size[0] else None
+        case s.Row():
+            return expr if (len(expr.values),) == size else None
+        case s.Group(inner=inner) | s.Unary(operand=inner):
+            return _literal_in(inner, size)
+        case s.Chain() if {"@", "·"}.isdisjoint(expr.ops):
+            return next(filter(None, (_literal_in(operand, size) for operand in expr.operands)), None)
+    return None

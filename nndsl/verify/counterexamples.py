@@ -1,0 +1,233 @@
+"""Runs a counterexample in the interpreter, and words what happens there."""
+
+from __future__ import annotations
+
+import math
+import shlex
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from decimal import Context, Decimal, Inexact
+from fractions import Fraction
+from itertools import groupby, product
+from typing import NamedTuple
+
+from nndsl import limits
+from nndsl.data.label_lists import write_labels
+from nndsl.diagnostics import brief
+from nndsl.files import STDIN
+from nndsl.ir.graph import Claim, Graph, Node, Port
+from nndsl.ir.numbers import Number, show, tidy
+from nndsl.ir.ops import DRAWS
+from nndsl.runtime.interpreter import Interpreter, Values
+from nndsl.runtime.row_error import RowError
+from nndsl.verify.claim_formula import Question
+from nndsl.verify.verdicts import Counterexample
+
+MOST_NEURONS, MOST_ELEMENTS, MOST_SEEDS, SEED_SECONDS = 12, 16, 2000, 2
+LONGEST_SHOWN = 24
+
+
+class Failure(NamedTuple):
+    claim: Claim
+    values: Values
+    undefined: str = ""
+
+
+class Replay:
+    def __init__(self, question: Question) -> None:
+        self.question, graph = question, question.graph
+        nodes = [Node("input") if node.op in DRAWS else node for node in graph.nodes]
+        self.told = replace(graph, nodes=nodes)
+        """The network with its draws taken as inputs."""
+
+    def failure(self, rows: Sequence[Values], seed: int | None = None) -> Failure | None:
+        """What goes wrong on the last tick. With a seed, the draws come from that and not from the rows."""
+        question, graph = self.question, self.told if seed is None else self.question.graph
+        claim, memory, last = question.claims[0], None, len(rows) - 1
+
+        def run(interpreter: Interpreter, tick: int) -> Values:
+            return interpreter.tick(rows[tick], memory, seed or 0, 0, tick)  # type: ignore[arg-type]
+
+        try:
+            states = Interpreter(graph, question.delays)
+            for tick in range(last):
+                memory = states.remember(run(states, tick))
+            run(states, last)
+            for claim in question.claims:
+                excluded = False
+                for test in claim.when:
+                    try:
+                        excluded = excluded or not run(Interpreter(graph, [test]), last)[test]
+                    except RowError:
+                        continue  # Another condition may yet exclude this input.
+                if not excluded:
+                    sides = [node for _, nodes in claim.sides for node in nodes]
+                    values = run(Interpreter(graph, [*claim.holds, *claim.when, *sides]), last)
+                    if not all(values[node] for node in claim.holds):
+                        return Failure(claim, values)
+        except RowError as fault:
+            return Failure(claim, {}, undefined_text(fault))
+        return None
+
+    def seed(self, rows: Sequence[Values]) -> int | None:
+        deadline = time.monotonic() + SEED_SECONDS
+        seeds = (seed for seed in range(MOST_SEEDS) if time.monotonic() < deadline)
+        return next((seed for seed in seeds if self.failure(rows, seed)), None)
+
+    def draws(self, rows: Sequence[Values]) -> str:
+        owners = self.question.graph.owners
+        drawn = [
+            f"{show(row[node])} in {f'`{owners[node].name}`' if node in owners else 'the claim'}"
+            + f" on tick {tick}" * (len(rows) > 1)
+            for tick, row in enumerate(rows)
+            for node in self.question.draws
+        ]
+        return f"it takes rare draws, which no seed that was tried gives: {', '.join(drawn[:MOST_ELEMENTS])}"
+
+
+def undefined_text(fault: RowError) -> str:
+    found = fault.fault.diagnostics[0]
+    return f"{found.title}: {found.hint.partition(';')[0]}"
+
+
+def rounded(graph: Graph, rows: Sequence[Values]) -> Iterator[list[Values]]:
+    """The rows with ever more digits, so that the shortest numbers that still fail can be shown."""
+    for shorten, digits in product((_nearest, _beside), (0, 1, 2, 3, 4, 6, 9, 12)):
+        short = [{node: shorten(value, digits) for node, value in row.items()} for row in rows]
+        if short == list(rows):
+            return
+        if all(graph.types[node].holds(value) for row in short for node, value in row.items()):
+            yield short
+
+
+def _nearest(value: Number, digits: int) -> Number:
+    return tidy(round(Fraction(value), digits))
+
+
+def _beside(value: Number, digits: int) -> Number:
+    """On the same side of the nearest short number as the value, which may be a hair's breadth from it."""
+    near = _nearest(value, digits)
+    return tidy(near + Fraction((value > near) - (value < near), 10**digits))
+
+
+def can_be_typed(rows: Sequence[Values]) -> bool:
+    parts = (part for row in rows for value in row.values() for part in exact_text(value).split("/"))
+    return all(len(part) <= limits.DIGITS for part in parts)
+
+
+def exact_text(value: Number) -> str:
+    """As a decimal if there is one, and else as a fraction."""
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    top, bottom = map(Decimal, value.as_integer_ratio())
+    try:
+        return f"{Context(prec=4 * len(str(bottom)) + len(str(top)), traps=[Inexact]).divide(top, bottom):f}"
+    except Inexact:
+        return f"{top}/{bottom}"
+
+
+def value_text(value: Number, digits: int = 6) -> str:
+    text = exact_text(value)
+    short = isinstance(value, int) or (len(text) <= LONGEST_SHOWN and not isinstance(value, float))
+    return text if short else show(value, digits)
+
+
+def _cells(port: Port, row: Values) -> list[str]:
+    if port.labels:
+        return [label for label, node in zip(port.labels, port.nodes) if row[node]]
+    return [exact_text(row[node]) for node in port.nodes]
+
+
+def inputs_text(graph: Graph, rows: Sequence[Values]) -> tuple[dict[str, str], ...]:
+    return tuple({port.name: ",".join(_cells(port, row)) for port in graph.inputs} for row in rows)
+
+
+def command(graph: Graph, rows: Sequence[Values], seed: int | None = None, trace: bool = False) -> str:
+    name = graph.source.name
+    name = "-" if name == STDIN else "FILE" if name.startswith("<") else name
+    words = ["nndsl", "simulate" if graph.delays else "run", f"./{name}" if name[:1] == "-" != name else name]
+    for port in graph.inputs:
+        ticks = [",".join(_cells(port, row)) for row in rows]
+        ticks = ticks[:1] if len(set(ticks)) == 1 else ticks
+        words.append(f"{port.name}={write_labels(ticks, port.labels) if port.labels else ','.join(ticks)}")
+    words += ["--ticks", str(len(rows))] * bool(graph.delays)
+    words += ["--seed", str(seed)] * (seed is not None)
+    return " ".join(map(_shell_word, words + ["--trace"] * trace))
+
+
+def _shell_word(word: str) -> str:
+    """A character that a terminal would not show as it is, such as a tab, is left for the shell to make."""
+    parts = []
+    for shown, characters in groupby(word, str.isprintable):
+        text = "".join(characters)
+        codes = "".join(f"\\{byte:03o}" for byte in text.encode(errors="surrogateescape"))
+        parts.append(shlex.quote(text) if shown else f"\"$(printf '{codes}')\"")
+    return "".join(parts)
+
+
+def _reasons(graph: Graph, index: int, values: Values) -> Iterable[int]:
+    """A node's arguments, less the terms of a threshold that could not have changed its answer."""
+    node = graph.nodes[index]
+    if node.op not in ("step", "positive") or (total := graph.nodes[node.args[0]]).op != "sum":
+        return () if node.op == "delay" else node.args
+    kinds = [graph.types[arg] for arg in total.args]
+    if node.args[0] in graph.named or any(kind.grid is None or kind.magnitude == math.inf for kind in kinds):
+        return node.args
+    sign, spare, needed = 1 if values[index] else -1, values[node.args[0]], []
+    spare *= sign
+    harms = [
+        (max(sign * weight * (values[arg] - end) for end in graph.types[arg][:2]), arg)
+        for weight, arg in zip(total.weights, total.args)
+    ]
+    for harm, arg in sorted(harms):
+        if harm < spare or not harm:
+            spare -= harm
+        else:
+            needed.append(arg)
+    return needed
+
+
+def neurons_behind(graph: Graph, roots: Iterable[int], values: Values) -> dict[str, str]:
+    """The neurons that decided the roots, the nearest if there are many, in the order of evaluation."""
+    waiting = deque(roots)
+    found: list[int] = []
+    seen = set(waiting)
+    while waiting and len(found) < MOST_NEURONS:
+        index = waiting.popleft()
+        if index in graph.named and not graph.named[index].builtin:
+            found.append(index)
+        fresh = [arg for arg in _reasons(graph, index, values) if arg not in seen and arg in values]
+        seen.update(fresh)
+        waiting += fresh
+    return {graph.names[index]: value_text(values[index]) for index in sorted(found)}
+
+
+def explained(graph: Graph, rows: Sequence[Values], failure: Failure) -> Counterexample:
+    """Without its commands."""
+    claim, values, undefined = failure
+    if undefined:
+        return Counterexample(inputs_text(graph, rows), (), {}, (), (undefined,))
+    wrong = [at for at, node in enumerate(claim.holds) if not values[node]]
+    numbers = {values[node] for _, nodes in claim.sides for node in nodes[:MOST_ELEMENTS]}
+    digits = 6 if len({show(number) for number in numbers}) == len(numbers) else 17
+    sides, shown = [], set()
+    for span, nodes in claim.sides:
+        name = brief(span.text)
+        if len(nodes) > MOST_ELEMENTS and len(nodes) == len(claim.holds):
+            name, nodes = f"element {wrong[0]} of {name}", nodes[wrong[0] : wrong[0] + 1]
+        texts = [value_text(values[node], digits) for node in nodes[:MOST_ELEMENTS]]
+        text = texts[0] if len(nodes) == 1 else f"[{', '.join(texts)}{', ...' * (len(nodes) > len(texts))}]"
+        if name[0].isalpha() or any(graph.nodes[node].op != "const" for node in nodes):
+            sides.append((name, text))
+        shown.add(name)
+    sides += [
+        (port.name, port.labels[int(values[port.choice])])
+        for port in graph.outputs
+        if port.choice in values and port.choice is not None and port.name not in shown
+    ]
+    neurons = neurons_behind(graph, [claim.holds[at] for at in wrong], values)
+    neurons = {name: value for name, value in neurons.items() if name not in shown}
+    notes = (f"in `{claim.instance}`",) if claim.instance else ()
+    return Counterexample(inputs_text(graph, rows), tuple(sides), neurons, (), notes)

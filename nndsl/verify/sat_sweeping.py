@@ -1,0 +1,239 @@
+"""Questions about circuits: enumeration on packed bits, and a SAT solver that merges equal gates first."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import count, product
+from typing import Any
+
+import numpy as np
+
+from nndsl.ir.graph import Graph
+from nndsl.logic.circuit import FALSE, Circuit, Gate
+from nndsl.runtime.compiled import Compiled
+from nndsl.verify.portfolio import Answer, Search, Stuck
+
+ENUMERATION, SOLVER = "by enumeration", "by a SAT solver"
+NATIVE_BITS = 20
+"""A native call takes 2**20 rows. Fewer than that do not repay compiling."""
+PATTERNS, NEIGHBOURS = 2048, 32
+WINDOW_GATES, WINDOW_LEAVES = 60, 12
+CONFLICTS = 1000
+"""The solver comes back after this many, so that it can be stopped."""
+
+
+@cache
+def columns(width: int) -> list[int]:
+    """The columns of a truth table, counting up with the last fastest. Row k is bit k."""
+    if not width:
+        return []
+    half = 1 << width - 1
+    return [((1 << half) - 1) << half, *(column | column << half for column in columns(width - 1))]
+
+
+@cache
+def _monomials(table: int) -> list[list[int]]:
+    """The gate as an exclusive or of ands. None is empty, since every gate gives 0 for all zeros."""
+    return [
+        [at for at in range(3) if term >> at & 1]
+        for term in range(8)
+        if sum(table >> row & 1 for row in range(8) if row & term == row) % 2
+    ]
+
+
+def _output(gate: Gate, values: Sequence[int] | dict[int, int]) -> int:
+    result = 0
+    for first, *rest in _monomials(gate.table):
+        term = values[gate.inputs[first]]
+        for at in rest:
+            term &= values[gate.inputs[at]]
+        result ^= term
+    return result
+
+
+def simulate(circuit: Circuit, leaves: Iterable[int]) -> list[int]:
+    """Each gate's values, with one row in each bit."""
+    values = [0, *leaves]
+    for gate in circuit.gates[len(values) :]:
+        values.append(_output(gate, values))
+    return values
+
+
+def read(values: Sequence[int], signal: int, rows: int) -> int:
+    return values[signal >> 1] ^ ((1 << rows) - 1 if signal & 1 else 0)
+
+
+def _first(circuit: Circuit, values: Sequence[int], hits: int, how: str) -> Answer:
+    if not hits:
+        return Answer(None, how)
+    row = (hits & -hits).bit_length() - 1
+    point = {node: values[at] >> row & 1 for at, node in enumerate(circuit.graph.input_nodes, 1)}
+    return Answer({**point}, how)
+
+
+def enumerate_small(circuit: Circuit) -> Answer:
+    width = len(circuit.graph.input_nodes)
+    values = simulate(circuit, columns(width))
+    return _first(circuit, values, read(values, circuit.outputs[0], 1 << width), ENUMERATION)
+
+
+def enumerate_native(graph: Graph) -> Search[Answer]:
+    engine = Compiled(graph, "native", threads=1).engine(graph.output_nodes)
+    inner = min(NATIVE_BITS, len(graph.input_nodes))
+    outer, size = len(graph.input_nodes) - inner, max(8, 1 << inner >> 3)
+    words = np.zeros((outer + inner, size // 8), np.uint64)
+    words[outer:] = [np.frombuffer(column.to_bytes(size, "little"), "<u8") for column in columns(inner)]
+    for block in range(1 << outer):
+        # In Gray code, one line changes from each block to the next.
+        if block:
+            words[outer - (block & -block).bit_length()] ^= ~np.uint64(0)
+        if (out := engine.packed(words)) is None:
+            raise Stuck("it is too large to enumerate")
+        if out.any():
+            word = int(np.flatnonzero(out)[0])
+            row = int(out[0, word]).bit_length() - 1
+            bits = (int(line) >> row & 1 for line in words[:, word])
+            return Answer(dict(zip(graph.input_nodes, bits)), ENUMERATION)
+        yield
+    return Answer(None, ENUMERATION)
+
+
+@cache
+def _clauses(table: int, width: int) -> list[tuple[tuple[int, ...], int]]:
+    """The shortest sets of input values that settle the gate (+1 for 1, -1 for 0), with what it gives."""
+    found: list[tuple[tuple[int, ...], int]] = []
+    for cube in sorted(product((0, -1, 1), repeat=width), key=lambda cube: -cube.count(0)):
+        rows = [r for r in range(8) if all(s in (0, 2 * (r >> at & 1) - 1) for at, s in enumerate(cube))]
+        results = {table >> row & 1 for row in rows}
+        if len(results) == 1 and not any(all(a in (0, b) for a, b in zip(old, cube)) for old, _ in found):
+            found.append((cube, 2 * results.pop() - 1))
+    return found
+
+
+def _literal(signal: int) -> int:
+    return -(signal >> 1) - 1 if signal & 1 else (signal >> 1) + 1
+
+
+class _Sweep:
+    """A copy of a circuit, in which a gate that is proved equal to an earlier one is that one.
+
+    Simulation proposes the pairs. Two circuits that share most of their signals thus collapse into one, by
+    many small proofs where one large proof would never end.
+    """
+
+    def __init__(self, old: Circuit, patterns: list[int], rows: int, solver: Any) -> None:
+        self.circuit = Circuit(old.graph, [], old.most + len(old.gates))
+        self.width, self.solver, self.random = len(patterns), solver, random.Random(rows)
+        self.values, self.rows = [0, *patterns], rows
+        self.kept = list(range(self.width + 1))
+        self.merged: dict[int, int] = {}
+        self.loaded = set(self.kept)
+        solver.add_clause([-_literal(FALSE)])
+        self._sort()
+
+    def _normal(self, gate: int) -> int:
+        """Of a gate and its inverse, the signal that is 0 on the first row."""
+        return 2 * gate + (self.values[gate] & 1)
+
+    def _sort(self) -> None:
+        signals = map(self._normal, reversed(self.kept))
+        self.classes = {read(self.values, signal, self.rows): signal for signal in signals}
+
+    def add(self, table: int, signals: Iterable[int], conflicts: int) -> int:
+        signal = self.circuit.gate(table, *signals)
+        gate = signal >> 1
+        if gate == len(self.values):
+            self.values.append(_output(self.circuit.gates[gate], self.values))
+            self._place(gate, conflicts)
+        return self.merged.get(gate, 2 * gate) ^ signal & 1
+
+    def _place(self, gate: int, conflicts: int) -> None:
+        own = self._normal(gate)
+        while (twin := self.classes.setdefault(read(self.values, own, self.rows), own)) != own:
+            differ = False if self._alike(own, twin) else self.possible([own, twin ^ 1], conflicts)
+            if differ is False and gate in self.loaded:
+                differ = self.possible([own ^ 1, twin], conflicts)
+            if differ is False:
+                self.merged[gate] = twin ^ own & 1
+                return
+            if differ is None:
+                break
+            self._learn(self.model())
+        self.kept.append(gate)
+
+    def _alike(self, a: int, b: int) -> bool:
+        """Whether they are one function of some few gates just below them."""
+        gates, edge = self.circuit.gates, {a >> 1, b >> 1} - {0}
+        inside: list[int] = []
+        leaves, depth = set(edge), 0
+        while len(inside) < WINDOW_GATES and gates[top := max(edge)].inputs:
+            inside.append(top)
+            edge = edge - {top} | set(gates[top].inputs)
+            if len(edge) <= WINDOW_LEAVES:
+                leaves, depth = edge, len(inside)
+        values = {0: 0, **dict(zip(leaves, columns(len(leaves))))}
+        for gate in reversed(inside[:depth]):
+            values[gate] = _output(gates[gate], values)
+        return values[a >> 1] ^ values[b >> 1] == ((1 << (1 << len(leaves))) - 1) * ((a ^ b) & 1)
+
+    def possible(self, signals: Sequence[int], conflicts: int) -> bool | None:
+        """Whether all can be 1 at once, or None if the solver needs longer."""
+        waiting = [signal >> 1 for signal in signals]
+        while waiting:
+            if (gate := waiting.pop()) not in self.loaded:
+                self.loaded.add(gate)
+                table, inputs = self.circuit.gates[gate]
+                waiting += inputs
+                for cube, result in _clauses(table, len(inputs)):
+                    unless = [-sign * (source + 1) for sign, source in zip(cube, inputs) if sign]
+                    self.solver.add_clause([*unless, result * (gate + 1)])
+        self.solver.conf_budget(conflicts)
+        # Expecting an interrupt keeps the solver from taking over Ctrl-C.
+        found: bool | None = self.solver.solve_limited([*map(_literal, signals)], expect_interrupt=True)
+        return found
+
+    def model(self) -> list[int]:
+        found = self.solver.get_model()[1 : self.width + 1]
+        return [int(literal > 0) for literal in found] + [0] * (self.width - len(found))
+
+    def _learn(self, bits: list[int]) -> None:
+        """Adds a row that told two gates apart, and rows one bit from it, which tend to tell others apart."""
+        fresh = [bit * ((1 << NEIGHBOURS) - 1) for bit in bits]
+        for row in range(1, NEIGHBOURS):
+            fresh[self.random.randrange(self.width)] ^= 1 << row
+        self.values = simulate(self.circuit, (v | new << self.rows for v, new in zip(self.values[1:], fresh)))
+        self.rows += NEIGHBOURS
+        self._sort()
+
+
+def sweep(circuit: Circuit) -> Search[Answer]:
+    from pysat.solvers import Glucose4
+
+    rng, rows, output = random.Random(0), PATTERNS, circuit.outputs[0]
+    patterns = [rng.getrandbits(rows) & ~1 for _ in circuit.graph.input_nodes]
+    for effort in count():
+        values = simulate(circuit, patterns)
+        if hits := read(values, output, rows):
+            return _first(circuit, values, hits, "by sampling")
+        live = {output >> 1}
+        for at in reversed(range(len(circuit.gates))):
+            live.update(circuit.gates[at].inputs if at in live else ())
+        with Glucose4() as solver:
+            copy, signals = _Sweep(circuit, patterns, rows, solver), {at: 2 * at for at in live}
+            for at in sorted(live):
+                table, inputs = circuit.gates[at]
+                if inputs:
+                    conflicts = min(100 << 2 * effort, 10 * CONFLICTS)
+                    signals[at] = copy.add(table, (signals[source] for source in inputs), conflicts)
+                    yield
+            output = signals[output >> 1] ^ output & 1
+            for _ in range(10 << 2 * effort):
+                if (found := copy.possible([output], CONFLICTS)) is not None:
+                    return Answer(
+                        dict(zip(circuit.graph.input_nodes, copy.model())) if found else None, SOLVER
+                    )
+                yield
+        circuit, patterns, rows = copy.circuit, copy.values[1 : copy.width + 1], copy.rows
+    raise AssertionError

@@ -1,0 +1,31 @@
+"""The networks whose pictures must be fit for a slide."""
+
+import os
+from itertools import combinations
+from pathlib import Path
+
+import nndsl
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+PROGRAMS = Path(os.environ.get("NNDSL_CORPUS", "no corpus")) / "programs"
+FILES = [*sorted(EXAMPLES.glob("*.nn")), *sorted(PROGRAMS.glob("*.nn"))]
+ODD_LABELS = ["</svg><script>&amp;", '$a^$ "q" \\', "_it's"]
+ODD = r"""
+input kind: {"<b>&", "$\\frac$"}
+input u, v
+layer c = softmax([u + kind[0], v - 2 kind[1], 0.3])
+output c: {"</svg><script>&amp;", "$a^$ \"q\" \\", "_it's"}
+"""
+
+
+def example(name):
+    return nndsl.load(EXAMPLES / f"{name}.nn")
+
+
+def overlapping(boxes):
+    """Each box is (words, left, top, right, bottom)."""
+    return [
+        (a[0], b[0])
+        for a, b in combinations(boxes, 2)
+        if min(a[3], b[3]) > max(a[1], b[1]) and min(a[4], b[4]) > max(a[2], b[2])
+    ]

@@ -1,0 +1,96 @@
+"""Gradients against finite differences, on the interpreter and in the native loop."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nndsl.diagnostics import Source
+from nndsl.elaborate.compiler import compile_source
+from nndsl.ir.builder import Builder
+from nndsl.ir.graph import Node
+from nndsl.ir.ops import OPS, apply
+from nndsl.passes.autodiff import gradient, moving
+from nndsl.runtime.interpreter import Interpreter
+from nndsl.runtime.native.training_loop import Loop
+from nndsl.train.objective import Problem
+from nndsl.train.trainability import Shape
+from nndsl.train.training_rows import given
+
+STEP = 1e-6
+ARGUMENTS = {"min": 3, "max": 3, "argmax": 3, "mul": 2, "div": 2, "pow": 2}
+LAYERS = "input x[21]\nparam W[7, 21] = ?\nparam b[7] = ?\nparam V[5, 7] = ?\nlayer h = tanh(W @ x + b)\n"
+CLASSES = '\noutput y: {"a", "b", "c", "d", "e"}'
+NETWORKS = [
+    LAYERS + "layer y = softmax(V @ h)" + CLASSES,
+    LAYERS + "layer y = sigmoid(V @ relu(W @ x - b) + V @ h)" + CLASSES,
+    LAYERS + "neuron y = sum(softmax(V @ h)[:2]) + mean(transpose(W) @ h) + min(h)",
+    "input x[3]\nparam c[4, 3] = ?\nparam w = ?\nneuron y = sum(gaussian(distance(x, c), width=w)) - ? x[0]",
+    "param w = ?\nneuron a = elu(w p - ? q)\nneuron b = sin(w w a) + cos(? + a)\n"
+    "neuron c = softplus(? a b) + 1\n"
+    "neuron y = bipolar_sigmoid(log(c) / c + c**1.5 - 2**a + abs(b) + leaky_relu(w - p) + ? (p > q))",
+]
+
+
+def differences(function, values):
+    return [
+        (function(values + step) - function(values - step)) / (2 * STEP)
+        for step in np.eye(len(values)) * STEP
+    ]
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_every_operation(op):
+    count, random = ARGUMENTS.get(op, 1), np.random.default_rng(0)
+    graph = compile_source(Source("", "neuron y = ? + ? + ?"), str)
+    tape = Builder([*(Node("param", value=at) for at in range(count)), Node(op, tuple(range(count)))])
+    slopes = gradient(tape, [(count, tape.sum((), (), 1))], moving(tape.nodes))
+    for values in random.uniform(0.1 if op in ("log", "sqrt", "pow") else -3, 3, (20, count)):
+        params = [param._replace(value=value) for param, value in zip(graph.params, values.tolist())]
+        found = Interpreter(replace(graph, nodes=tape.nodes, params=params), slopes.values()).tick([])
+        wanted = differences(lambda at: apply(op, *at.tolist()), values)
+        assert [found[slopes[at]] if at in slopes else 0 for at in range(count)] == pytest.approx(
+            wanted, 1e-6, 1e-8
+        )
+
+
+def loop_for(text, loss, dtype="float64", adam=False):
+    graph, random = compile_source(Source("", text), str, trainable=True), np.random.default_rng(0)
+    x = random.normal(size=(45, len(graph.input_nodes)))
+    y = random.integers(0, 5, 45) if graph.outputs[0].labels else random.uniform(0, 1, 45)
+    problem = Problem(Shape(graph, graph.outputs), given(graph, x, y, None), loss, False, 0)
+    return Loop(problem.objective, problem.data(), 45, adam, dtype), random.normal(0, 0.5, len(graph.params))
+
+
+def step_of(loop, weights):
+    loop.start(weights)
+    loop.learn(np.arange(45), 1)
+    return weights - loop.weights
+
+
+@pytest.mark.parametrize("loss", [None, "squared", "absolute"])
+@pytest.mark.parametrize("text", NETWORKS)
+def test_the_loop_follows_the_slope_of_its_loss(text, loss):
+    loop, weights = loop_for(text, loss)
+
+    def loss_at(values):
+        loop.start(values)
+        return loop.loss(np.arange(45))
+
+    np.testing.assert_allclose(step_of(loop, weights), differences(loss_at, weights), atol=1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_adam_on_each_processor(processor, dtype):
+    plain, weights = loop_for(NETWORKS[0], None)
+    adam = loop_for(NETWORKS[0], None, dtype, adam=True)[0]
+    adam.start(weights)
+    first = second = 0
+    for step in range(1, 6):
+        slope = step_of(plain, weights)
+        first, second = 0.9 * first + 0.1 * slope, 0.999 * second + 0.001 * slope**2
+        weights = weights - 0.01 * np.sqrt(1 - 0.999**step) / (1 - 0.9**step) * first / (
+            np.sqrt(second) + 1e-8
+        )
+        adam.learn(np.arange(45), 0.01)
+    np.testing.assert_allclose(adam.weights, weights, atol=1e-4 if dtype == "float32" else 1e-9)
