@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import count
 
 from nndsl.diagnostics import Source, Span
 from nndsl.ir.graph import ROWS, Graph, Neuron, Node, Port
@@ -11,15 +10,13 @@ from nndsl.ir.infer_types import infer
 from nndsl.ir.numbers import Number
 from nndsl.ir.types import Type
 
-# No number is used twice, so that nodes from different builders can stand in one graph.
-_layer_numbers = count(1)
-
 
 class Builder:
     """Appends nodes, each after its arguments, and records which sums are rows of one layer."""
 
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self.nodes = list(nodes)
+        self._first_layer = 1 + max((node.layer for node in self.nodes), default=0)
         self._layers: dict[tuple[int, ...], int] = {}
         self._last_layer: tuple[tuple[int, ...], int] = (), 0
         self._copied: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {}
@@ -35,10 +32,7 @@ class Builder:
     def _layer_of(self, args: tuple[int, ...]) -> int:
         # The rows of a matrix come one after another with the very same tuple, which saves hashing it.
         if args is not self._last_layer[0]:
-            self._last_layer = (
-                args,
-                self._layers.get(args) or self._layers.setdefault(args, next(_layer_numbers)),
-            )
+            self._last_layer = args, self._layers.setdefault(args, self._first_layer + len(self._layers))
         return self._last_layer[1]
 
     def const(self, value: Number) -> int:

@@ -151,7 +151,7 @@ def test_numbers_read_back(either_path):
 
 def test_small_tables_load_no_heavy_library():
     program = (
-        "import sys, numpy; from nndsl.formats import data, tables as t\n"
+        "import sys, numpy; from nndsl.data import read_table, write_table as t\n"
         "for f in t.FORMATS: t.write_table(sys.stdout.buffer, f, [t.Heading('a')] * 2, [numpy.eye(2)])\n"
         "assert not {'pyarrow', 'duckdb', 'rich'} & set(sys.modules)"
     )

@@ -10,7 +10,7 @@ from agreement import agree_everywhere
 from programs import anything, inputs_for, module_of, on_bits, on_reals, runners, with_ties
 
 import nndsl
-from nndsl.emit.numpy import function_bodies, numpy_expressions
+from nndsl.emit.numpy import function_bodies, module_helpers, numpy_expressions
 from nndsl.ir.ops import OPS
 from nndsl.runtime.native import native_runner
 from nndsl.runtime.native.vector_maths import SPELLINGS
