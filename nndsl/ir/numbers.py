@@ -84,7 +84,7 @@ def gcd(*values: Number) -> Number:
 
 def integers(values: Sequence[Number]) -> tuple[list[int], int]:
     """The values as numerators over their least common denominator."""
-    if isinstance(values, Literals):
+    if isinstance(values, Literals | Decimals):
         return values.integers
     if {*map(type, values)} == {int}:
         return list(values), 1  # type: ignore[arg-type]
@@ -92,7 +92,7 @@ def integers(values: Sequence[Number]) -> tuple[list[int], int]:
 
 
 def floats(values: Sequence[Number]) -> Array:
-    if isinstance(values, Literals):
+    if isinstance(values, Literals | Decimals):
         return values.floats
     return np.array([to_float(value) for value in values], np.float64)
 
@@ -134,3 +134,47 @@ class Literals(Sequence[Number]):
         if isinstance(index, slice):
             return Literals(self.texts[index], self.floats[index])
         return decimal(self.texts[index].decode())
+
+
+class Decimals(Sequence[Number]):
+    """Numbers held as finite floats, each of which stands for the shortest decimal that rounds to it.
+
+    A literal of at most 15 digits is such a decimal. Exact values are made on demand. It is equal to the
+    tuple of those values.
+    """
+
+    __slots__ = ("floats",)
+
+    def __init__(self, values: Array | Sequence[float]) -> None:
+        if isinstance(values, np.ndarray) and values.dtype in (np.float16, np.float32):
+            # A narrower float has its own shortest decimal: 0.1, and not 0.10000000149011612.
+            values = values.astype("S")
+        self.floats: Array = np.asarray(values, np.float64)
+
+    @property
+    def integers(self) -> tuple[list[int], int]:
+        return _over_one([Decimal(repr(value)).as_integer_ratio() for value in self.floats.tolist()])
+
+    def __len__(self) -> int:
+        return len(self.floats)
+
+    def __iter__(self) -> Iterator[Number]:
+        return map(decimal, map(repr, self.floats.tolist()))
+
+    @overload
+    def __getitem__(self, index: int) -> Number: ...
+    @overload
+    def __getitem__(self, index: slice) -> Decimals: ...
+    def __getitem__(self, index: int | slice) -> Number | Decimals:
+        if isinstance(index, slice):
+            return Decimals(self.floats[index])
+        return decimal(repr(self.floats.item(index)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Decimals | tuple) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return f"Decimals({self.floats.tolist()})"
