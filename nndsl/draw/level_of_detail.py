@@ -43,9 +43,7 @@ def _gates(wiring: Wiring) -> list[Group]:
     graph, level = wiring.graph, 1
     paths = {}
     for node, neuron in wiring.neurons.items():
-        parts = neuron.instance.split(".")
-        prefixes = (".".join(parts[: at + 1]) for at in range(len(parts)))
-        paths[node] = [prefix for prefix in prefixes if prefix in graph.instances]
+        paths[node] = [name for name in neuron.instance_path if name in graph.instances]
     if len({tuple(path[:1]) for path in paths.values()}) == 1 and any(
         len(path) > 1 and not wiring.neurons[node].builtin for node, path in paths.items()
     ):

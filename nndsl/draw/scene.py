@@ -186,7 +186,8 @@ class Wiring:
                     arrow.label, arrow.weight = coefficient(link.weight), to_float(link.weight)
             if name != source.name:
                 # One of several results, which has no shape of its own to carry its name and value.
-                wire = short(name.rpartition(".")[2])
+                neuron = self.neurons.get(link.source)
+                wire = short(neuron.local_name if neuron else name)
                 wire += "" if self.values is None else f" = {numeral(self.values[link.source], 3)}"
                 arrow.label = f"{arrow.label} × ({wire})" if arrow.label else wire
                 arrow.label = re.sub(r"\((\S*)\)$", r"\1", arrow.label)
@@ -207,7 +208,7 @@ class Wiring:
         """Wires cannot show what is done to an argument on its way in, so such a call is written out."""
         call = formula(result)
         detail = wrapped(call) if call.startswith(f"{gate}(") and not PLAIN_CALL.fullmatch(call) else []
-        title = [short(result.name)] * ("." not in result.base)
+        title = [] if result.prefix else [short(result.name)]
         nodes = [*(node for node in nodes if node != result.node), result.node]
         return Group(result.name, "gate", nodes, title + (detail or [short(gate)]))
 

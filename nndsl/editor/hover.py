@@ -69,7 +69,7 @@ def _neurons(symbol: Symbol, graph: Graph) -> list[Neuron]:
     return [
         neuron
         for neuron in graph.neurons
-        if neuron.base.rpartition(".")[2].partition("@")[0] == symbol.name and neuron.place.text == written
+        if neuron.identifier == symbol.name and neuron.place.text == written
     ]
 
 

@@ -164,7 +164,18 @@ class Definition:
                     PLAIN if draft.nodes[target].op in ("wire", "input") else draft.forms.get(target, PLAIN)
                 )
             position, span = at if wanted else slot.index, site or self.statement.span
-            draft.neurons[node] = Neuron(name, position, node, span, *form, layer, instance, bool(site))
+            draft.neurons[node] = Neuron(
+                name,
+                position,
+                node,
+                span,
+                *form,
+                layer,
+                instance,
+                bool(site),
+                self.scope.prefix,
+                slot.target.name.name,
+            )
 
         draft.map(connect, range(math.prod(wanted)), scalars(wires), scalars(result))
 

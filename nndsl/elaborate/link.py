@@ -211,8 +211,7 @@ def _unused(graph: Graph, candidates: list[Port]) -> list[Port]:
         if used.isdisjoint(port.nodes):
             outputs += [port] if port.nodes else []
         else:
-            free = [(column, node) for column, node in zip(port.columns, port.nodes) if node not in used]
-            outputs += [Port(column, (node,), False, port.span) for column, node in free]
+            outputs += [element for element in port.elements if element.nodes[0] not in used]
     return outputs
 
 

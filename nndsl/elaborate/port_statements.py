@@ -123,7 +123,7 @@ def output(evaluator: Evaluator, statement: s.Outputs, target: s.Target, scope: 
             indexing.select(positions, s.Index(target.span, target.name, target.subscript), whole)
         )
         ports = [
-            Port(f"{name}[{at}]", (ports[0].nodes[at],), False, target.span)
+            Port(f"{name}[{at}]", (ports[0].nodes[at],), False, target.span, element_of=name)
             for at in chosen
             if isinstance(at, int)
         ]

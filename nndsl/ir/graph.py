@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from nndsl.diagnostics import Diagnostic, Source, Span
@@ -44,6 +45,13 @@ class Port(NamedTuple):
     labels: tuple[str, ...] = ()
     choice: int | None = None
     """For an output with labels, the node that holds the position of the winning one."""
+    element_of: str = ""
+    """For one element such as `x[2]`, the name of its vector."""
+
+    @property
+    def base(self) -> str:
+        """The name without any index."""
+        return self.element_of or self.name
 
     @property
     def place(self) -> Span:
@@ -58,11 +66,20 @@ class Port(NamedTuple):
         return [f"{self.name}[{i}]" for i in range(len(self.nodes))] if self.vector else [self.name]
 
     @property
+    def elements(self) -> list[Port]:
+        """One port without labels for each node. For a class, these are its scores or its one-hot bits."""
+        vector = self.name if self.vector else self.element_of
+        return [
+            Port(name, (node,), False, self.span, element_of=vector)
+            for name, node in zip(self.columns, self.nodes)
+        ]
+
+    @property
     def fields(self) -> list[Port]:
         """As people read and write it: a class is one column, and any other vector one for each element."""
         if self.labels or not self.vector:
             return [self]
-        return [Port(name, (node,), False, self.span) for name, node in zip(self.columns, self.nodes)]
+        return self.elements
 
 
 def fields(ports: Sequence[Port]) -> list[Port]:
@@ -89,6 +106,10 @@ class Neuron(NamedTuple):
     """The instance of a gate that it belongs to, a key of `Graph.instances`."""
     builtin: bool = False
     """Inside a built-in gate, and so shown only on request."""
+    prefix: str = ""
+    """The start of `base` that names the gate instance, as `s.`. It is empty at the top level of a file."""
+    identifier: str = ""
+    """The name as its statement spells it, with no prefix, loop suffix or index."""
 
     @property
     def place(self) -> Span:
@@ -103,7 +124,18 @@ class Neuron(NamedTuple):
     @property
     def port(self) -> Port:
         """As a column of a table."""
-        return Port(self.name, (self.node,), False, self.span)
+        vector = "" if self.position is None else self.base
+        return Port(self.name, (self.node,), False, self.span, element_of=vector)
+
+    @property
+    def local_name(self) -> str:
+        """Its name within its gate instance: `n1` for `s.n1`."""
+        return self.name.removeprefix(self.prefix)
+
+    @property
+    def instance_path(self) -> list[str]:
+        """The qualified names that lead to its instance, outermost first: `s` and `s.t` for `s.t`."""
+        return list(accumulate(self.instance.split("."), "{}.{}".format))
 
 
 class Param(NamedTuple):

@@ -51,7 +51,7 @@ def pair(ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> Pairing:
     """Whole names first, then the elements of what is left. Only what has no namesake goes by position."""
     everything = ours, theirs
     named = _by_name(
-        *([port for port in ports if port.labels or not _is_element(port)] for ports in everything)
+        *([port for port in ports if port.labels or not port.element_of] for ports in everything)
     )
     ours, theirs = (_unpaired(ports, named) for ports in everything)
     pairs = [found for one, other in named for found in _parts(one, other, noun)]
@@ -64,13 +64,13 @@ def pair(ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> Pairing:
     if placed:
         ours, theirs = ([port for port in ports if not port.labels] for ports in (ours, theirs))
 
-    left, right = ([single for port in ports for single in _singles(port)] for ports in (ours, theirs))
+    left, right = ([single for port in ports for single in port.elements] for ports in (ours, theirs))
     if len(left) != len(right):
         raise _other_count(*everything, noun)
     elements = _by_name(left, right)
     # `x[1]` is `x1` beside `x0`, but beside `x3` the two networks count from different starts.
     if _is_split(left, elements) or _is_split(right, elements):
-        elements = [(one, other) for one, other in elements if _is_element(one) == _is_element(other)]
+        elements = [(one, other) for one, other in elements if bool(one.element_of) == bool(other.element_of)]
     placed += zip(_unpaired(left, elements), _unpaired(right, elements))
     pairs += [*elements, *placed]
 
@@ -97,28 +97,19 @@ def _unpaired(ports: Sequence[Port], pairs: Pairs) -> list[Port]:
     return [port for port in ports if id(port) not in taken]
 
 
-def _is_element(port: Port) -> bool:
-    return "[" in port.name
-
-
-def _singles(port: Port) -> list[Port]:
-    """For a class, its scores or its one-hot bits."""
-    return [Port(name, (node,), False, port.span) for name, node in zip(port.columns, port.nodes)]
-
-
 def _parts(one: Port, other: Port, noun: str) -> Pairs:
     if one.labels and other.labels:
         return [(one, other)]
     if len(one.nodes) != len(other.nodes):
         sizes = f"{counted(len(one.nodes), 'value')} in one and {len(other.nodes):,} in the other"
         raise Unlike(f"`{one.name}` has {sizes}", f"give the {noun} the same size in both")
-    return list(zip(_singles(one), _singles(other)))
+    return list(zip(one.elements, other.elements))
 
 
 def _is_split(singles: Sequence[Port], pairs: Pairs) -> bool:
     """Whether only some elements of a vector have found a namesake."""
-    vectors = Counter(port.name.partition("[")[0] for port in singles)
-    left = Counter(port.name.partition("[")[0] for port in _unpaired(singles, pairs))
+    vectors = Counter(port.base for port in singles)
+    left = Counter(port.base for port in _unpaired(singles, pairs))
     return any(count < vectors[name] for name, count in left.items())
 
 
