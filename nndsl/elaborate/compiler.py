@@ -19,7 +19,7 @@ from nndsl.elaborate.size_estimate import Forecast
 from nndsl.elaborate.statements import Blocks, Plan, indexed_names
 from nndsl.elaborate.table_statements import read_table
 from nndsl.elaborate.undeclared_inputs import declare_undeclared
-from nndsl.elaborate.values import SCALARS, Matrix, is_constant, scalars, shape
+from nndsl.elaborate.values import scalars, shape
 from nndsl.elaborate.warnings import find_warnings
 from nndsl.ir.graph import Graph, Port
 from nndsl.limits import TooLarge
@@ -118,11 +118,7 @@ class _Program:
         if self.problems:
             raise Error(*sorted(self.problems, key=partial(_place, source)))
         graph.comments = file.comments
-        for name, binding in scope.names.items():
-            value = binding.value
-            fixed = binding.kind in ("const", "param") and value is not None and is_constant(value)
-            if fixed and not isinstance(value, SCALARS):
-                graph.arrays[name] = value.rows if isinstance(value, Matrix) else value  # type: ignore[assignment]
+        graph.arrays = draft.arrays
         graph.warnings = find_warnings(graph)
         return graph
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import cast
 
 from nndsl import limits
 from nndsl.diagnostics import error
@@ -18,10 +20,13 @@ from nndsl.elaborate.values import (
     describe,
     is_constant,
     reference,
+    rows,
     scalars,
     shape,
 )
 from nndsl.ir.graph import Node, Param, cone
+from nndsl.ir.numbers import Number
+from nndsl.ir.weights import ConstantArray
 from nndsl.syntax import ast as s
 
 
@@ -53,6 +58,10 @@ def constant(evaluator: Evaluator, statement: s.Define, scope: Scope, trainable:
         raise error(title, target.span, hint="correct the size or the numbers; a matrix is `[rows, columns]`")
     if is_param and (unknown or holes or trainable):
         return _parameters(draft, statement, value, unknown, trainable)
+    if scope.kind == "file" and shape(value) and all(shape(value)) and is_constant(value):
+        array = ConstantArray(name, shape(value), cast("Sequence[Sequence[Number]]", rows(value)))
+        draft.arrays[name] = array
+        return Matrix(array.rows()) if isinstance(value, Matrix) else array.rows()[0]
     return value
 
 

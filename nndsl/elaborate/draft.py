@@ -36,6 +36,7 @@ from nndsl.ir.graph import Claim, Neuron, Node, Param, Port
 from nndsl.ir.numbers import Number, show
 from nndsl.ir.ops import JUMPS
 from nndsl.ir.types import Type
+from nndsl.ir.weights import ConstantArray
 
 T = TypeVar("T")
 SHARED_HOLE = "give it a name and a size, as in `param w = ?` or `param w[3] = ?`"
@@ -78,6 +79,7 @@ class Draft:
     demands: list[Demand] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     params: list[Param] = field(default_factory=list)
+    arrays: dict[str, ConstantArray] = field(default_factory=dict)
     instances: dict[str, str] = field(default_factory=dict)
     holes: set[int] = field(default_factory=set)
     """Each `?`, and the unnamed nodes computed from one."""

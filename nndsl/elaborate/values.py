@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeAlias
-
-import numpy as np
+from typing import TypeAlias, cast
 
 from nndsl.diagnostics import counted
-from nndsl.ir.numbers import Literals, Number
+from nndsl.ir import weights
+from nndsl.ir.numbers import Decimals, Literals, Number
 
 
 @dataclass(slots=True, eq=False)
@@ -45,11 +44,9 @@ class Matrix:
     rows: Sequence[Vector]
 
     def transposed(self) -> Matrix:
-        written = [row for row in self.rows if isinstance(row, Literals)]
-        if len(written) < len(self.rows):
-            return Matrix([list(column) for column in zip(*self.rows)])
-        texts, floats = np.array([row.texts for row in written]), np.array([row.floats for row in written])
-        return Matrix([Literals(*column) for column in zip(texts.T, floats.T)])
+        if is_constant(self):
+            return Matrix(weights.transposed(cast("Sequence[Sequence[Number]]", self.rows)))
+        return Matrix([list(column) for column in zip(*self.rows)])
 
 
 Value: TypeAlias = Scalar | Vector | Matrix
@@ -79,4 +76,7 @@ def scalars(value: Value) -> list[Scalar]:
 
 
 def is_constant(value: Value) -> bool:
-    return all(isinstance(row, Literals) or not any(isinstance(x, Sum) for x in row) for row in rows(value))
+    return all(
+        isinstance(row, Literals | Decimals | weights.Row) or not any(isinstance(x, Sum) for x in row)
+        for row in rows(value)
+    )

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from nndsl.diagnostics import Diagnostic, Source, Span
 from nndsl.ir.numbers import Literals, Number
 from nndsl.ir.types import Type
+from nndsl.ir.weights import ConstantArray
 
 ROWS = ("sum", "decimal_sum")
 """The operations that can be the rows of a matrix."""
@@ -27,6 +28,7 @@ class Node(NamedTuple):
     args: tuple[int, ...] = ()
     """For a `delay`, its value on the first tick; `Graph.delays` has what it delays."""
     weights: Sequence[Number] = ()
+    """One for each argument of a sum. They may be a `weights.Row` of a named array."""
     value: Number = 0
     """A sum's bias, a constant, an input's column, a parameter's position, or a draw's stream."""
     bias_first: bool = False
@@ -199,8 +201,8 @@ class Graph:
     tables: list[Table] = field(default_factory=list)
     instances: dict[str, str] = field(default_factory=dict)
     """The gate that each instance was made from."""
-    arrays: dict[str, Sequence[Number] | Sequence[Sequence[Number]]] = field(default_factory=dict)
-    """The file's constant vectors and matrices, so that generated code can use their names."""
+    arrays: dict[str, ConstantArray] = field(default_factory=dict)
+    """The file's constant vectors and matrices, by name."""
     comments: list[Span] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
 

@@ -6,10 +6,11 @@ A neuron is an array with one value for each row, and a vector of them has one l
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from nndsl.emit.numpy import python_spelling
 from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Array, floats
 from nndsl.ir.ops import DRAWS
+from nndsl.ir.weights import array_name
 from nndsl.passes.lowered_program import Program
 
 SUM, PRODUCT, ATOM = range(3)
@@ -42,25 +44,28 @@ class Code(NamedTuple):
 
 
 class Arrays:
-    """The module's constant arrays, under the user's name where one has the same numbers."""
+    """The module's constant arrays, under the user's names where they have any."""
 
     def __init__(self, program: Program, names: python_spelling.Names) -> None:
         self.names = names
         self.values: dict[str, Array] = {}
         self.found: dict[tuple[tuple[int, ...], bytes], str] = {}
-        self.users: dict[bytes, str] = {}
-        for name, value in program.graph.arrays.items():
-            rows: Any = value if value and isinstance(value[0], Sequence) else [value]
-            numbers = np.array([floats(row) for row in rows])
-            self.users.setdefault(numbers.T.tobytes(), f"{name}_T")
-            self.users[numbers.tobytes()] = name
+        # A vector of biases or factors is spread over many nodes, so only its numbers can identify it.
+        self.vectors = {
+            tuple(array.floats.ravel().tolist()): name
+            for name, array in program.graph.arrays.items()
+            if math.prod(array.shape) == max(array.shape)
+        }
 
     def name(self, values: Array, wanted: str) -> str:
         key = values.shape, repr(values.tolist()).encode() if values.dtype == object else values.tobytes()
         if key not in self.found:
-            self.found[key] = self.names.new(self.users.get(key[1], wanted))
+            self.found[key] = self.names.new(wanted)
             self.values[self.found[key]] = values
         return self.found[key]
+
+    def column(self, values: Array, wanted: str) -> str:
+        return self.name(values[:, None], self.vectors.get(tuple(values.tolist()), wanted))
 
 
 class Writer:
@@ -185,14 +190,14 @@ class Writer:
         """One number if they are all the same, else a column."""
         if (values == values[0]).all():
             return Code(python_spelling.number(float(values[0])))
-        return Code(self.arrays.name(values[:, None], f"{self.owner}_{role}"), tall=True)
+        return Code(self.arrays.column(values, f"{self.owner}_{role}"), tall=True)
 
     def _operation(self, nodes: list[Node]) -> Code:
         op, args = nodes[0].op, nodes[0].args
         if op == "const":
             values = floats([node.value for node in nodes])
             if len(nodes) > 1:
-                return Code(self.arrays.name(values[:, None], f"{self.owner}_constants"), tall=True)
+                return Code(self.arrays.column(values, f"{self.owner}_constants"), tall=True)
             return Code(f"constant({python_spelling.number(float(values[0]))})")
         if op == "sum":
             return self._sum(nodes)
@@ -236,7 +241,8 @@ class Writer:
             if not nodes[1:] and (weights == 1).all():
                 terms.append(f"{vector}.sum(axis=0)")
             else:
-                matrix = self.arrays.name(weights if nodes[1:] else weights[0], f"{self.owner}_weights")
+                name = array_name([node.weights for node in nodes]) or f"{self.owner}_weights"
+                matrix = self.arrays.name(weights if nodes[1:] else weights[0], name)
                 terms.append(f"{matrix} @ {vector}")
         else:
             for column, factors in zip(zip(*(node.args for node in nodes)), weights.T):
