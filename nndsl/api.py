@@ -12,8 +12,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from nndsl import files, limits
 from nndsl.diagnostics import Diagnostic, Source, check_options, error
 from nndsl.elaborate.compiler import compile_source
+from nndsl.elaborate.warnings import find_warnings
+from nndsl.emit.nn_source import GeneratedSource
 from nndsl.emit.numpy.module_source import module_source
 from nndsl.ir.connections import neuron_graph
+from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array
 from nndsl.runtime.compiled import Compiled, check_runnable, float_type
 
@@ -38,7 +41,8 @@ def load(path: str | os.PathLike[str]) -> Network:
 
         # The importer refuses a pickle, and says what to do instead.
         if files.ending(name) in registry.IMPORTS + registry.PICKLES:
-            return parse(registry.import_file(name), name)
+            imported = registry.read_file(name)
+            return Network(imported, {}) if isinstance(imported, Graph) else parse(imported, name)
     snapshot = files.Snapshot(name)
     net = parse(files.read_text(name), name)
     net._loaded_from = snapshot
@@ -90,10 +94,11 @@ def _unpickled(name: str, text: str, used: tuple[tuple[str, str], ...]) -> Netwo
 class Network:
     """A checked program. Its calls choose a back end by the size of the job; `compile` fixes one."""
 
-    def __init__(self, source: Source, used: dict[str, str]) -> None:
+    def __init__(self, source: Source | Graph, used: dict[str, str]) -> None:
+        """From text, or from a graph that `nn_source.with_source` has made ready."""
         self._used = used
         """The text of each file that it uses, so that a copy on another machine needs none of them."""
-        self.ir = compile_source(source, self._read)
+        self.ir = source if isinstance(source, Graph) else compile_source(source, self._read)
         self.history: History | None = None
         """How the training went, for a network that `train` returned."""
         self._loaded_from: files.Snapshot | None = None
@@ -102,6 +107,13 @@ class Network:
         if path not in self._used:
             self._used[path] = files.read_text(path)
         return self._used[path]
+
+    @cached_property
+    def parsed_ir(self) -> Graph:
+        """The graph as compiled from `source`, for work on the text itself, such as training."""
+        if isinstance(self.ir.source, GeneratedSource):
+            return compile_source(Source(self.ir.source.name, self.source), self._read)
+        return self.ir
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (self.ir.source.name, self.source, tuple(self._used.items()))
@@ -124,9 +136,11 @@ class Network:
         """The names of the columns that `forward` gives."""
         return tuple(self.ir.output_names)
 
-    @property
+    @cached_property
     def warnings(self) -> list[Diagnostic]:
         """The compiler's, after any choices that were made in loading another tool's file."""
+        if isinstance(source := self.ir.source, GeneratedSource):
+            return [*(Diagnostic(note, severity="warning") for note in source.notes), *find_warnings(self.ir)]
         if files.ending(self.ir.source.name) in ("", ".nn"):
             return self.ir.warnings
         from nndsl.importers.registry import notes
@@ -147,7 +161,7 @@ class Network:
     def to_python(self, dtype: DTypeLike = "float64") -> str:
         """The text of a module that needs only numpy."""
         check_runnable(self.ir)
-        return module_source(self.ir, float_type(dtype))
+        return module_source(self.parsed_ir, float_type(dtype))
 
     @cached_property
     def _auto(self) -> Compiled:
@@ -188,7 +202,7 @@ class Network:
         """A new network with each `?` and `param` learnt from the data, or from the file's own table."""
         from nndsl import train
 
-        text, history = train.train(self.ir.source, self._read, X, Y, self.ir, **options)
+        text, history = train.train(self.parsed_ir.source, self._read, X, Y, self.parsed_ir, **options)
         trained = self._rewritten(text)
         trained.history = history
         return trained
@@ -197,7 +211,7 @@ class Network:
         """An equal threshold network with as few neurons as can be found. Its `warnings` name lost claims."""
         from nndsl import synth
 
-        text, dropped = synth.minimize(self.ir, self._read, None, **options)
+        text, dropped = synth.minimize(self.parsed_ir, self._read, None, **options)
         small = self._rewritten(text)
         small.ir.warnings[:0] = dropped
         return small

@@ -1,4 +1,4 @@
-"""Names, numbers, sums and labels as `.nn` text, for whatever writes a program. `printer` lays it out."""
+"""Names, numbers, sums and labels as `.nn` text, for whatever writes a program."""
 
 from __future__ import annotations
 
@@ -35,9 +35,11 @@ class Names:
 
 def number(value: Number) -> str:
     """Exactly, or for a float the shortest decimal that gives it. No exponent, lest `e1` be a name."""
+    if type(value) is int:
+        return str(value)
     if isinstance(value, float) and 1e-4 <= abs(value) < 1e16:
         return str(value).removesuffix(".0")
-    exact = Fraction(str(value))
+    exact = Fraction(str(value)) if isinstance(value, float) else value
     try:
         digits = Context(limits.DIGITS, traps=[Inexact]).divide(exact.numerator, exact.denominator)
     except Inexact:
@@ -47,13 +49,22 @@ def number(value: Number) -> str:
 
 def weighted_sum(terms: Iterable[tuple[Number, str]], bias: Number = 0) -> str:
     """As `-1.5 + a - 2 b`, with no term whose weight is 0."""
-    parts = [(bias, "")] * bool(bias) + [(weight, name) for weight, name in terms if weight]
-    written = ""
-    for weight, name in parts:
-        size = number(weight).lstrip("-")
-        term = name if name and size == "1" else f"{size} {name}".rstrip()
-        written += f" {'-' if weight < 0 else '+'} {term}" if written else "-" * int(weight < 0) + term
-    return written or "0"
+    return signed_terms(term for term in [(bias, ""), *terms] if term[0])
+
+
+def signed_terms(terms: Iterable[tuple[Number, str]]) -> str:
+    """Each weight beside its name, joined by their signs. A constant has no name."""
+    parts: list[str] = []
+    for weight, name in terms:
+        size = number(weight)
+        negative = size[0] == "-"
+        size = size.removeprefix("-")
+        if parts:
+            parts.append(" - " if negative else " + ")
+        elif negative:
+            parts.append("-")
+        parts.append(name if name and size == "1" else f"{size} {name}".rstrip())
+    return "".join(parts) or "0"
 
 
 def label(value: str) -> str:

@@ -29,9 +29,15 @@ PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
 NOTE = "# Note: "
 
 
-@gc_pause.paused()
 def import_file(path: str) -> str:
-    """The `.nn` text for a file, whose ending gives its format."""
+    """The `.nn` text for a file."""
+    imported = read_file(path)
+    return imported.source.text if isinstance(imported, Graph) else imported
+
+
+@gc_pause.paused()
+def read_file(path: str) -> Graph | str:
+    """The network in a file, whose ending gives its format."""
     kind, origin = files.ending(path), os.path.basename(path)
     if kind not in IMPORTS:
         hint = f"the name must end in {listing(IMPORTS, last='or')}"

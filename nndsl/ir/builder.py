@@ -41,13 +41,17 @@ class Builder:
     def op(self, name: str, *args: int) -> int:
         return self.add(Node(name, args))
 
-    def sum(self, args: Sequence[int], weights: Sequence[Number], bias: Number = 0) -> int:
+    def sum(
+        self, args: Sequence[int], weights: Sequence[Number], bias: Number = 0, bias_first: bool = False
+    ) -> int:
         """No argument may stand twice. A sum that would change nothing is not added."""
         if not args:
             return self.const(bias)
         if len(args) == 1 and weights[0] == 1 and not bias:
             return args[0]
-        return self.add(Node("sum", tuple(args), tuple(weights) if type(weights) is list else weights, bias))
+        return self.add(
+            Node("sum", tuple(args), tuple(weights) if type(weights) is list else weights, bias, bias_first)
+        )
 
     def moved(self, node: Node, new: Mapping[int, int] | Sequence[int]) -> tuple[int, ...]:
         """The arguments of another graph's node, as nodes of this one. A layer's are looked up only once."""

@@ -24,7 +24,7 @@ def minimize(
     from nndsl import synth
 
     def search() -> str:
-        graph = shell.network(file).ir
+        graph = shell.network(file).parsed_ir
         destination = None if not output or output == "-" or files.is_stream(output) else output
         text, dropped = synth.minimize(
             graph, files.read_text, destination, max_fan_in=max_fan_in, timeout=timeout

@@ -144,7 +144,9 @@ def train(
                 report=lambda now: bar(now.epoch / now.epochs),
             )
             if net:
-                text, history = training.train(net.ir.source, files.read_text, data, None, net.ir, **options)
+                text, history = training.train(
+                    net.parsed_ir.source, files.read_text, data, None, net.parsed_ir, **options
+                )
             else:
                 text, history = training.train_on_file(str(data), design, **options)
             out.write(shell.source_bytes(text, destination))

@@ -146,7 +146,7 @@ class _Notes:
         self.top = len(opening_comments(graph))
 
     def take(self, span: Span | None) -> tuple[list[str], str]:
-        if span is None or span.source is not self.source:
+        if not self.comments or span is None or span.source is not self.source:
             return [], ""
         above: list[str] = []
         line = span.line - 1

@@ -24,7 +24,7 @@ def format_source(text: str, check: bool = True, name: str = "<text>") -> str:
     with gc_pause.paused():
         if check and (problems := parse(Source(name, text))[1]):
             raise Error(*problems)
-        return line_ends.restored("".join(f"{line}\n" for line in _with_comments(_lines(text))), original)
+        return line_ends.restored("".join(f"{line}\n" for line in aligned_comments(_lines(text))), original)
 
 
 def _lines(text: str) -> list[Line]:
@@ -75,7 +75,7 @@ def _lines(text: str) -> list[Line]:
     return lines
 
 
-def _with_comments(lines: list[Line]) -> Iterator[str]:
+def aligned_comments(lines: list[Line]) -> Iterator[str]:
     """The trailing comments of neighbouring lines start in one column."""
     for commented, group in groupby(lines, key=lambda line: bool(line.comment)):
         run = list(group)
