@@ -5,15 +5,17 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from functools import cache, reduce
-from itertools import product
+from functools import cache
 
 from nndsl import limits
 from nndsl.diagnostics import Error, error
+from nndsl.emit.names import UniqueNames
 from nndsl.emit.nn_spelling import comment
 from nndsl.ir.graph import Graph
 from nndsl.ir.ops import DRAWS
-from nndsl.logic.circuit import AND, FALSE, A, B, Circuit, Unsuitable
+from nndsl.logic.circuit import ALL_ROWS, COLUMNS, FALSE, TRUE, A, Circuit, Unsuitable, evaluate
+from nndsl.logic.cube_cover import table_cover
+from nndsl.logic.threshold_form import NotThreshold
 
 HINT = "BLIF holds threshold neurons and delays on two-valued signals; for anything else, export `.onnx`"
 
@@ -24,23 +26,20 @@ def _refusal(graph: Graph, index: int, reason: str) -> Error:
     return error(f"{what} cannot be written as BLIF: {reason}", neuron.span if neuron else None, hint=HINT)
 
 
-class _Gates(Circuit):
+class _ExportedCircuit(Circuit):
     """The circuit that the native back end runs, however large, and with a name for what does not fit."""
 
     def _low(self, nodes: Sequence[int]) -> int:
         """Bits and bipolar values may be mixed here, since each is a wire."""
         return 0
 
-    def _operation(self, index: int) -> int:
-        node = self.graph.nodes[index]
-        if node.op in DRAWS:
+    def operation(self, index: int) -> int:
+        if self.graph.nodes[index].op in DRAWS:
+            # Export has refused every draw that counts, so this one has weight 0.
             return FALSE
         try:
-            if node.op in ("min", "max") and len({self._ends(arg) for arg in node.args}) == 1:
-                signals = [self._compare("positive", arg, self._ends(arg)[0]) for arg in node.args]
-                return reduce(lambda a, b: self.gate(AND if node.op == "min" else A | B, a, b), signals)
-            return super()._operation(index)
-        except Unsuitable:
+            return super().operation(index)
+        except (NotThreshold, Unsuitable):
             reason = "it is no threshold of two-valued signals"
             large = len(self.gates) > self.most
             raise _refusal(self.graph, index, "it takes too many gates" if large else reason) from None
@@ -50,14 +49,16 @@ def blif_text(graph: Graph, title: str) -> str:
     delays = [index for index in graph.cone(graph.output_nodes) if index in graph.delays]
     _check_ends(graph, delays)
     try:
-        circuit = _Gates(
+        circuit = _ExportedCircuit(
             graph, [*graph.output_nodes, *(graph.nodes[delay].args[0] for delay in delays)], limits.OPERATIONS
         )
     except Unsuitable:
         raise error("this network takes too many gates to be written as BLIF", hint=HINT) from None
     count = len(graph.output_nodes)
     ends = (*graph.input_nodes, *graph.output_nodes)
-    lines = ["# A bipolar signal is 0 for -1."] * any(not graph.types[node].bit for node in ends)
+    lines = []
+    if not all(graph.types[node].bit for node in ends):
+        lines.append("# A bipolar signal is 0 for -1.")
     lines += [comment(f"The classes of {p.name}: {', '.join(p.labels)}") for p in graph.outputs if p.labels]
     lines.append(".model " + (re.sub(r"\W", "_", title) or "network"))
     writer = _Writer(circuit)
@@ -65,8 +66,9 @@ def blif_text(graph: Graph, title: str) -> str:
     outputs = [re.sub(r"[^\w\[\]]", "_", name) for name in graph.output_names]
     outputs = writer.outputs(outputs, circuit.outputs[:count])
     for command, names in ((".inputs", graph.input_names), (".outputs", outputs)):
-        wrapped = textwrap.wrap(" ".join([command, *names]), 100, break_long_words=False)
-        lines += [" \\\n ".join(wrapped)] * bool(names)
+        if names:
+            wrapped = textwrap.wrap(" ".join([command, *names]), 100, break_long_words=False)
+            lines.append(" \\\n ".join(wrapped))
     return "\n".join([*lines, *writer.body(dict(zip(delays, circuit.outputs[count:]))), ".end", ""])
 
 
@@ -83,26 +85,25 @@ def _check_ends(graph: Graph, delays: list[int]) -> None:
             raise _refusal(graph, delay, reason)
 
 
+class _WireNames(UniqueNames):
+    def variant(self, name: str, clashes: int) -> str:
+        return name + "_" * clashes
+
+
 class _Writer:
     """Each gate has one wire, named after its neuron if it has one, and inverted if that neuron is."""
 
     def __init__(self, circuit: Circuit) -> None:
         self.circuit, self.graph = circuit, circuit.graph
         self.wires = {gate: (name, 0) for gate, name in enumerate(self.graph.input_names, 1)}
-        self.taken = set(self.graph.input_names)
+        self.names = _WireNames(self.graph.input_names)
         self.copies: list[tuple[str, int]] = []
-
-    def _fresh(self, name: str) -> str:
-        while name in self.taken:
-            name += "_"
-        self.taken.add(name)
-        return name
 
     def outputs(self, wanted: list[str], signals: list[int]) -> list[str]:
         names: dict[str, None] = {}
         for name, signal in zip(wanted, signals):
             if name in names or self.wires.get(signal >> 1) != (name, signal & 1):
-                name = self._fresh(name)
+                name = self.names.new(name)
                 if signal >> 1 in self.wires or not self.circuit.gates[signal >> 1].inputs:
                     self.copies.append((name, signal))
                 else:
@@ -112,36 +113,39 @@ class _Writer:
 
     def _wire(self, gate: int) -> tuple[str, int]:
         if gate not in self.wires:
-            self.wires[gate] = self._fresh(f"g.{gate}"), 0
+            self.wires[gate] = self.names.new(f"g.{gate}"), 0
         return self.wires[gate]
 
     def _cover(self, name: str, table: int, signals: Sequence[int]) -> Iterator[str]:
         """The table is over the signals, the first of them the lowest bit."""
         wires = [self._wire(signal >> 1) for signal in signals]
-        flips = sum(((signal & 1) ^ wire[1]) << at for at, (signal, wire) in enumerate(zip(signals, wires)))
+        columns = [
+            column ^ ALL_ROWS if signal & 1 != inverted else column
+            for column, signal, (_, inverted) in zip(COLUMNS, signals, wires)
+        ]
         yield " ".join([".names", *(wire for wire, _ in wires), name])
-        yield from _cubes(table, flips, len(signals))
+        yield from _cover_rows(evaluate(table, columns), len(signals))
 
     def body(self, firsts: dict[int, int]) -> Iterator[str]:
         circuit = self.circuit
         for node, signal in circuit.signals.items():
             if signal > 1 and signal >> 1 not in self.wires and node in self.graph.named:
-                self.wires[signal >> 1] = self._fresh(self.graph.named[node].name), signal & 1
+                self.wires[signal >> 1] = self.names.new(self.graph.named[node].name), signal & 1
         started = ""
         for delay, following in zip(circuit.states, circuit.nexts):
             # A latch that is named after its inverse, as in `y = NOT(delay(x))`, holds that inverse.
             name, inverted = self._wire(circuit.signals[delay] >> 1)
             first = firsts[delay] ^ inverted
-            self.copies.append((source := self._fresh(f"{name}.next"), following ^ inverted))
+            self.copies.append((source := self.names.new(f"{name}.next"), following ^ inverted))
             if first < 2:
                 yield f".latch {source} {name} {first}"
                 continue
             # A first value that depends on the inputs is chosen by a latch that is 0 on the first tick only.
             if not started:
-                started, one = self._fresh("tick.later"), self._fresh("tick.one")
+                started, one = self.names.new("tick.later"), self.names.new("tick.one")
                 yield from (f".names {one}", "1", f".latch {one} {started} 0")
-            self.copies.append((start := self._fresh(f"{name}.first"), first))
-            yield f".latch {source} {(held := self._fresh(f'{name}.held'))} 0"
+            self.copies.append((start := self.names.new(f"{name}.first"), first))
+            yield f".latch {source} {(held := self.names.new(f'{name}.held'))} 0"
             yield from (f".names {started} {held} {start} {name}", "11- 1", "0-1 1")
         live = {signal >> 1 for signal in (*circuit.outputs, *circuit.nexts)}
         for gate in reversed(range(len(circuit.gates))):
@@ -150,21 +154,23 @@ class _Writer:
             table, inputs = circuit.gates[gate]
             if inputs:
                 name, inverted = self._wire(gate)
-                yield from self._cover(name, table ^ 255 * inverted, [2 * source for source in inputs])
+                yield from self._cover(
+                    name, table ^ ALL_ROWS if inverted else table, [2 * source for source in inputs]
+                )
         for name, signal in self.copies:
-            yield from self._cover(name, A, [signal]) if signal > 1 else [f".names {name}", *["1"] * signal]
+            if signal == FALSE:
+                yield f".names {name}"
+            elif signal == TRUE:
+                yield from (f".names {name}", "1")
+            else:
+                yield from self._cover(name, A, [signal])
 
 
 @cache
-def _cubes(table: int, flips: int, width: int) -> list[str]:
-    """A short cover of the rows that give 1, taking the largest cubes first."""
-    ones = {row for row in range(1 << width) if table >> (row ^ flips) & 1}
-    cubes, left = [], set(ones)
-    for cube in sorted(product("01-", repeat=width), key=lambda cube: -cube.count("-")):
-        rows = {
-            r for r in range(1 << width) if all(c in ("-", str(r >> at & 1)) for at, c in enumerate(cube))
-        }
-        if rows <= ones and rows & left:
-            cubes.append(f"{''.join(cube)} 1")
-            left -= rows
-    return cubes
+def _cover_rows(table: int, width: int) -> list[str]:
+    """The lines below a `.names`, shortest cube first."""
+    rows = []
+    for cube in table_cover(table, width):
+        marks = ["1" if at in cube else "0" if ~at in cube else "-" for at in range(width)]
+        rows.append(f"{''.join(marks)} 1")
+    return sorted(rows, key=lambda row: (-row.count("-"), row.replace("-", "2")))

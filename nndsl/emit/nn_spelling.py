@@ -9,28 +9,24 @@ from fractions import Fraction
 
 from nndsl import limits
 from nndsl.diagnostics import printable
+from nndsl.emit.names import UniqueNames
 from nndsl.ir.numbers import Number
 from nndsl.syntax import characters
 from nndsl.syntax.ambiguity import FOREIGN_WORDS
 
 
-class Names:
+class Names(UniqueNames):
     """Legal names that stay apart, as near as they can be to those of a file or a model."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self.taken = {"when", *FOREIGN_WORDS, *taken}
-        self._tries: dict[str, int] = {}
+        super().__init__(["when", *FOREIGN_WORDS, *taken])
 
-    def new(self, wanted: str) -> str:
+    def legal(self, wanted: str) -> str:
+        if wanted.isascii() and wanted.isidentifier():
+            return wanted
         letters = "".join(c if c.isalpha() or c in "0123456789_" else " " for c in characters.name(wanted))
         base = "_".join(re.sub("[ⁱⁿ]", " ", letters).split()) or "n"
-        base = f"n{base}" if base[0].isdigit() else base
-        name = base
-        while name in self.taken:
-            self._tries[base] = self._tries.get(base, 1) + 1
-            name = f"{base}_{self._tries[base]}"
-        self.taken.add(name)
-        return name
+        return f"n{base}" if base[0].isdigit() else base
 
 
 def number(value: Number) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from fractions import Fraction
 
 from nndsl.ir.graph import Graph
-from nndsl.ir.numbers import Number, integers, tidy
+from nndsl.ir.numbers import Number, tidy
 
 Terms = dict[int, Number]
 
@@ -45,11 +45,3 @@ def open_sums(
 
 def _exactly(value: Number) -> Number:
     return Fraction(value) if isinstance(value, float) else value
-
-
-def on_bits(terms: Terms, bias: Number, ends: Sequence[tuple[Number, Number]]) -> tuple[list[int], int, int]:
-    """A sum of two-valued terms as one of bits: whole weights, a whole bias, and the factor it took."""
-    pairs = list(zip(terms.values(), ends))
-    bias += sum(weight * low for weight, (low, _) in pairs if low)
-    (*weights, offset), scale = integers([*(weight * (high - low) for weight, (low, high) in pairs), bias])
-    return weights, offset, scale

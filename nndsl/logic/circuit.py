@@ -1,27 +1,28 @@
 """A threshold network on bits as a circuit of gates with up to three inputs.
 
-A signal is twice a gate's number, plus 1 if it is inverted. Gate 0 is the constant 0.
+A signal is twice a gate's number, plus 1 if it is inverted. Lut 0 is the constant 0.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
-from itertools import accumulate, product
+from functools import cache, partial
 from typing import NamedTuple
 
 from nndsl.ir.graph import Graph, cone
-from nndsl.ir.linear_forms import on_bits, open_sums
-from nndsl.ir.numbers import Number
-from nndsl.ir.ops import COMPARISONS, OPS, apply
+from nndsl.logic.bdd import BddTooLarge, ThresholdBdd
+from nndsl.logic.threshold_form import NotThreshold, ThresholdReader, WeightedSignals
 
 FALSE, TRUE = 0, 1
 # Truth tables, with the first input as the lowest bit of the row's number.
 A, B, C = COLUMNS = 0xAA, 0xCC, 0xF0
-AND, PARITY, MAJORITY, CHOICE = A & B, A ^ B ^ C, A & B | A & C | B & C, A & B | C
+ALL_ROWS = 0xFF
+PARITY, MAJORITY, AND_OR = A ^ B ^ C, A & B | A & C | B & C, A & B | C
 
 
-class Gate(NamedTuple):
+class Lut(NamedTuple):
+    """A gate as a look-up table of eight rows. It gives 0 for all zeros; an inverse is left to the signal."""
+
     table: int
     inputs: tuple[int, ...]
     """Gates, not signals. A leaf has none."""
@@ -44,32 +45,34 @@ def _evaluate(table: int, a: int = 0, b: int = 0, c: int = 0) -> int:
 
 
 @cache
-def _matters(table: int, at: int) -> bool:
+def _depends_on(table: int, at: int) -> bool:
     return evaluate(table, [0 if i == at else column for i, column in enumerate(COLUMNS)]) != table
 
 
-class Circuit:
+class Circuit(ThresholdReader):
     """The leaves are gates 1 and up: the inputs, then the states."""
+
+    widest_table = 3
 
     def __init__(self, graph: Graph, roots: Sequence[int], most: int = 20_000) -> None:
         live = cone(graph.nodes, roots, graph.delays, inits=False)
-        self.graph, self.states = graph, [index for index in live if index in graph.delays]
+        self.states = [index for index in live if index in graph.delays]
         leaves = [*graph.input_nodes, *self.states]
+        super().__init__(graph, {node: 2 * at for at, node in enumerate(leaves, 1)})
         self.lows = [self._low(nodes) for nodes in (graph.input_nodes, roots, self.states)]
         """What stands for a 0 bit, 0 or -1, among the inputs, the outputs and the states."""
         if any(port.labels for port in graph.inputs):
             raise Unsuitable
-        self.gates = [Gate(0, ())] * (1 + len(leaves))
-        self.known: dict[Gate, int] = {}
+        self.gates = [Lut(0, ())] * (1 + len(leaves))
+        self.known: dict[Lut, int] = {}
         # Each gate is an instruction to compile, so a matrix of weights is better left as one.
-        self.most = most + 4 * len(live)
-        self.signals = {node: 2 * at for at, node in enumerate(leaves, 1)}
-        """For a node with two values, the signal that is 1 for the higher."""
-        for index in live:
-            if graph.nodes[index].op not in ("input", "delay", "sum", "const"):
-                self.signals[index] = self._operation(index)
-        self.outputs = [self._compare("positive", root) for root in roots]
-        self.nexts = [self._compare("positive", graph.delays[state]) for state in self.states]
+        self.most_terms = self.most = most + 4 * len(live)
+        try:
+            self.read(live)
+            self.outputs = [self.compare("positive", root) for root in roots]
+            self.nexts = [self.compare("positive", graph.delays[state]) for state in self.states]
+        except NotThreshold:
+            raise Unsuitable from None
 
     def _low(self, nodes: Sequence[int]) -> int:
         types = [self.graph.types[node] for node in nodes]
@@ -80,16 +83,20 @@ class Circuit:
         raise Unsuitable
 
     def gate(self, table: int, *signals: int) -> int:
+        """The signal with this table. Constant and unused inputs are dropped, and equal gates are shared."""
         inputs = sorted({signal >> 1 for signal in signals} - {0})
-        columns = [(COLUMNS[inputs.index(s >> 1)] if s > 1 else 0) ^ -(s & 1) & 255 for s in signals]
+        columns = []
+        for signal in signals:
+            column = COLUMNS[inputs.index(signal >> 1)] if signal > TRUE else 0
+            columns.append(column ^ ALL_ROWS if signal & 1 else column)
         table = evaluate(table, columns)
-        if (kept := [at for at in range(len(inputs)) if _matters(table, at)]) != list(range(len(inputs))):
+        if (kept := [at for at in range(len(inputs)) if _depends_on(table, at)]) != list(range(len(inputs))):
             table = evaluate(table, [COLUMNS[kept.index(at)] if at in kept else 0 for at in range(3)])
             inputs = [inputs[at] for at in kept]
         inverted = table & 1
         if len(inputs) < 2:
             return 2 * sum(inputs) + inverted
-        gate = Gate(table ^ -inverted & 255, tuple(inputs))
+        gate = Lut(table ^ ALL_ROWS if inverted else table, tuple(inputs))
         if gate not in self.known:
             if len(self.gates) > self.most:
                 raise Unsuitable
@@ -97,69 +104,26 @@ class Circuit:
             self.gates.append(gate)
         return 2 * self.known[gate] + inverted
 
-    def _ends(self, index: int) -> tuple[Number, Number]:
-        kind = self.graph.types[index]
-        if not kind.two_valued:
-            raise Unsuitable
-        return kind.low, kind.high
+    def lookup(self, table: int, signals: Sequence[int]) -> int:
+        return self.gate(table, *signals)
 
-    def _operation(self, index: int) -> int:
-        node = self.graph.nodes[index]
-        if node.op in COMPARISONS:
-            return self._compare(node.op, node.args[0]) if self._ends(index) == (0, 1) else self._fixed(index)
-        if node.op not in OPS or len(node.args) > 3:
-            raise Unsuitable
-        ends, high = [self._ends(arg) for arg in node.args], self._ends(index)[1]
-        rows = [row[::-1] for row in product(*ends[::-1])]
-        table = sum((apply(node.op, *rows[at % len(rows)]) == high) << at for at in range(8))
-        return self.gate(
-            table, *(self._compare("positive", arg, low) for arg, (low, _) in zip(node.args, ends))
-        )
-
-    def _fixed(self, index: int) -> int:
-        if self.graph.types[self.graph.nodes[index].args[0]].grid is None:
-            raise Unsuitable
-        return FALSE
-
-    def _compare(self, op: str, index: int, level: Number = 0) -> int:
-        """The signal for the node's being at least, above or at `level`."""
-        terms, bias = open_sums(self.graph, {index: 1}, budget=self.most)
-        if not self.signals.keys() >= terms.keys():
-            raise Unsuitable
-        weights, offset, _ = on_bits(terms, bias - level, [self._ends(arg) for arg in terms])
+    def at_least_zero(self, terms: WeightedSignals, bias: int) -> int:
+        """A BDD while it stays small, else an adder tree."""
         # With the signals of negative weights inverted, every weight is positive.
-        needed = -offset - sum(weight for weight in weights if weight < 0)
-        pairs = [
-            (abs(weight), self.signals[arg] ^ (weight < 0)) for weight, arg in zip(weights, terms) if weight
-        ]
+        needed = -bias - sum(weight for _, weight in terms if weight < 0)
+        pairs = [(abs(weight), signal ^ (weight < 0)) for signal, weight in terms if weight]
         pairs.sort(key=lambda pair: -pair[0])
-        if op == "zero":
-            return self.gate(AND, self._at_least(pairs, needed), self._at_least(pairs, needed + 1) ^ 1)
-        return self._at_least(pairs, needed + (op == "positive"))
+        weights = [weight for weight, _ in pairs]
+        if not 0 < needed <= sum(weights):
+            return TRUE if needed <= 0 else FALSE
+        adder_size = 4 * sum(map(int.bit_count, weights)) + 8
+        try:
+            diagram = ThresholdBdd(weights, needed, adder_size)
+        except BddTooLarge:
+            return self._adder_tree(pairs, needed, sum(weights))
+        return diagram.build([signal for _, signal in pairs], FALSE, TRUE, partial(self.gate, AND_OR))
 
-    def _at_least(self, pairs: list[tuple[int, int]], needed: int) -> int:
-        """By asking about one input after another while few cases arise, and otherwise by adding up."""
-        left = [*accumulate((weight for weight, _ in reversed(pairs)), initial=0)][::-1]
-        if not 0 < needed <= left[0]:
-            return int(needed <= 0)
-        budget = 4 * sum(weight.bit_count() for weight, _ in pairs) + 8
-        cases = [{needed}]
-        for (weight, _), most in zip(pairs, left[1:]):
-            cases.append({rest for need in cases[-1] for rest in (need, need - weight) if 0 < rest <= most})
-            budget -= len(cases[-1])
-            if budget < 0:
-                return self._added(pairs, needed, left[0])
-        below: dict[int, int] = {}
-        for (weight, signal), needs in zip(reversed(pairs), reversed(cases[:-1])):
-            below = {
-                need: self.gate(
-                    CHOICE, signal, below.get(need - weight, int(need <= weight)), below.get(need, FALSE)
-                )
-                for need in needs
-            }
-        return below[needed]
-
-    def _added(self, pairs: list[tuple[int, int]], needed: int, total: int) -> int:
+    def _adder_tree(self, pairs: list[tuple[int, int]], needed: int, total: int) -> int:
         """Adds 2**top - needed to the sum, column by column, and takes the carry into bit `top`."""
         top = total.bit_length()
         if top * len(pairs) > 50 * self.most:

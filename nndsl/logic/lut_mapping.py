@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from nndsl.logic.circuit import COLUMNS, Gate, evaluate
+from nndsl.logic.circuit import COLUMNS, Lut, evaluate
 
 Cut = frozenset[int]
 CUTS_KEPT = 8
@@ -17,8 +17,8 @@ CUTS_KEPT = 8
 REACH = 40
 
 
-def cover(gates: Sequence[Gate], roots: Sequence[int]) -> dict[int, Gate]:
-    """The gates to compute, in an order that keeps few values waiting."""
+def cover(gates: Sequence[Lut], roots: Sequence[int]) -> dict[int, Lut]:
+    """The gates to compute, in an order that keeps few values live at once."""
     live = _in_order({at: gate.inputs for at, gate in enumerate(gates) if gate.inputs}, roots)
     readers = Counter([*roots, *(source for at in live for source in gates[at].inputs)])
     cuts: dict[int, list[Cut]] = {}
@@ -37,7 +37,7 @@ def cover(gates: Sequence[Gate], roots: Sequence[int]) -> dict[int, Gate]:
     uses = Counter([*roots, *(leaf for at in _in_order(best, roots) for leaf in best[at])])
 
     def count(cut: Cut, change: int, reach: float = math.inf) -> tuple[int, list[int]]:
-        """Takes or gives up a use of each leaf. Gives the gates gained or freed, and all it touched."""
+        """Adds `change` to each leaf's reference count. Gives the gates gained or freed, and all touched."""
         touched, gates_moved = list(cut), 0
         for leaf in touched:
             uses[leaf] += change
@@ -60,11 +60,11 @@ def cover(gates: Sequence[Gate], roots: Sequence[int]) -> dict[int, Gate]:
                 if freed >= REACH:
                     uses.update(touched)
                     continue
-                # On a tie the choice changes, which lets a later turn find what this one could not.
+                # On a tie the choice changes, which lets a later pass find what this one could not.
                 best[at] = min(cuts[at], key=lambda cut: (cost(cut), cut == best[at]))
                 count(best[at], 1)
     leaves = {at: sorted(cut) for at, cut in best.items()}
-    return {at: Gate(_table(gates, at, leaves[at]), tuple(leaves[at])) for at in _in_order(leaves, roots)}
+    return {at: Lut(_table(gates, at, leaves[at]), tuple(leaves[at])) for at in _in_order(leaves, roots)}
 
 
 def _in_order(inputs: Mapping[int, Collection[int]], roots: Sequence[int]) -> list[int]:
@@ -82,7 +82,7 @@ def _in_order(inputs: Mapping[int, Collection[int]], roots: Sequence[int]) -> li
     return list(done)
 
 
-def _table(gates: Sequence[Gate], top: int, leaves: Sequence[int]) -> int:
+def _table(gates: Sequence[Lut], top: int, leaves: Sequence[int]) -> int:
     tables = dict(zip(leaves, COLUMNS))
     waiting = [top]
     while waiting:

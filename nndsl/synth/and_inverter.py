@@ -1,4 +1,4 @@
-"""Networks of plain ANDs, with inversion free: a start for any function, and the way to named gates."""
+"""And-inverter graphs: a first network for any function, and their mapping to named gates."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from nndsl import limits
+from nndsl.logic.bdd import BddTooLarge, ThresholdBdd
+from nndsl.logic.cube_cover import prime_cover
 from nndsl.synth.boolean_formula import Formula
 from nndsl.synth.threshold_identification import Bits
 from nndsl.synth.threshold_net import Literal, Net, Unit, node_of
@@ -22,7 +24,7 @@ def gate(kind: str, sources: Sequence[int]) -> Unit:
     return unit.opposite if after else unit
 
 
-class Logic:
+class AndInverterGraph:
     def __init__(self, net: Net, fan_in: int) -> None:
         self.net, self.fan_in = net, fan_in
 
@@ -52,7 +54,7 @@ class Logic:
         return parts[0]
 
     def diagram(self, rows: Bits, wanted: Bits) -> Literal:
-        """Asks about one input after another, and shares the answers that are alike."""
+        """The BDD of a truth table, with a multiplexer for each node."""
         table = np.zeros(1 << len(rows), int)
         table[(1 << np.arange(len(rows))[::-1]) @ rows] = wanted
         literals = [~self.all_of([]), self.all_of([])]
@@ -64,27 +66,21 @@ class Logic:
     def threshold(self, terms: Sequence[tuple[Literal, int]], needed: int) -> Literal:
         """Whether positive weights add up to `needed`, heaviest first, from gates within the fan-in."""
         terms = sorted(terms, key=lambda term: -term[1])
-        left = sum(weight for _, weight in terms)
-        cases, count = [{needed}], 0
-        for _, weight in terms:
-            left -= weight
-            cases.append({rest for need in cases[-1] for rest in (need, need - weight) if 0 < rest <= left})
-            count += len(cases[-1])
-            limits.check(count, MOST_GATES, "gates needed to bring a neuron within the fan-in")
+        try:
+            diagram = ThresholdBdd([weight for _, weight in terms], needed, MOST_GATES)
+        except BddTooLarge as fault:
+            limits.check(fault.args[0], MOST_GATES, "gates needed to bring a neuron within the fan-in")
+            raise
         true = self.all_of([])
-        below: dict[int, Literal] = {}
-        for (literal, weight), needs in zip(terms[::-1], cases[-2::-1]):
-            with_it = {need: below.get(need - weight, true if need <= weight else ~true) for need in needs}
-            below = {
-                need: self.any_of([self.all_of([literal, rest]), below.get(need, ~true)])
-                for need, rest in with_it.items()
-            }
-        return below[needed]
+        return diagram.build([literal for literal, _ in terms], ~true, true, self._and_or)
+
+    def _and_or(self, a: Literal, b: Literal, c: Literal) -> Literal:
+        return self.any_of([self.all_of([a, b]), c])
 
 
 def narrowed(net: Net, fan_in: int) -> Net:
     """An equal network with no neuron wider than `fan_in`."""
-    logic = Logic(Net(net.inputs), fan_in)
+    logic = AndInverterGraph(Net(net.inputs), fan_in)
     new = {node: node for node in range(net.inputs)}
     for node in net.order():
         unit = Unit.of(
@@ -103,37 +99,7 @@ def narrowed(net: Net, fan_in: int) -> Net:
 
 def products(rows: Bits, wanted: Bits, most: int) -> list[list[Literal]] | None:
     """Products of inputs that together cover just the wanted rows, or None if it takes more than `most`."""
-    everything, on = (1 << len(wanted)) - 1, _packed(wanted)
-    masks = dict(enumerate(map(_packed, rows)))
-    masks |= {~at: everything ^ mask for at, mask in masks.items()}
-    found: list[tuple[list[Literal], int]] = []
-    left = on
-    while left:
-        if len(found) == most:
-            return None
-        row = (left & -left).bit_length() - 1
-        literals = [at if value else ~at for at, value in enumerate(rows[:, row].tolist())]
-        # The literal that shuts out the most rows still to be covered is the first to be tried without.
-        literals.sort(key=lambda literal: (masks[literal] & left).bit_count())
-        after = [everything]
-        for literal in literals[::-1]:
-            after.append(after[-1] & masks[literal])
-        kept, covered = [], everything
-        for literal, rest in zip(literals, after[-2::-1]):
-            if covered & rest & ~on:
-                kept.append(literal)
-                covered &= masks[literal]
-        found.append((sorted(kept, key=node_of), covered))
-        left &= ~covered
-    before = [0]
-    for _, covered in found:
-        before.append(before[-1] | covered)
-    needed, later = [], 0
-    for (kept, covered), earlier in zip(found[::-1], before[-2::-1]):
-        if covered & ~(earlier | later):
-            needed.append(kept)
-            later |= covered
-    return needed[::-1]
+    return prime_cover([_packed(column) for column in rows], _packed(wanted), len(wanted), most)
 
 
 def _packed(bits: Bits) -> int:

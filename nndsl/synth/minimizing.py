@@ -23,7 +23,7 @@ from nndsl.synth import net_source, result_checks
 from nndsl.synth.and_inverter import narrowed
 from nndsl.synth.carry_claims import Carrier
 from nndsl.synth.goal import Goal, Rules
-from nndsl.synth.net_from_graph import Reading
+from nndsl.synth.net_from_graph import NetReader
 from nndsl.synth.resubstitution import shrink
 from nndsl.synth.search import smallest
 from nndsl.synth.search_budget import Budget
@@ -54,7 +54,7 @@ def minimize(
     rules, seconds = result_checks.rules_of(options), result_checks.seconds(options, SECONDS)
     budget = Budget(seconds, 0)
     check_runnable(graph)
-    reading = Reading(graph)
+    reading = NetReader(graph)
     budget.work = WORK_A_NEURON * (100 + len(reading.net.units))
     net = shrink(narrowed(reading.net, rules.fan_in), rules.fan_in, budget)
     # An output that is an input needs no neuron, and nor does the value that a delay takes.
@@ -85,7 +85,7 @@ def minimize(
     if verdict.status != "proved":
         # Each rewrite was proved as it was made. What is left is that the text holds those very neurons.
         nodes, both = {neuron.name: neuron.node for neuron in result.neurons}, Net(net.inputs)
-        again = Reading(result, [nodes[name] for name in _states(graph, reading)])
+        again = NetReader(result, [nodes[name] for name in _states(graph, reading)])
         result_checks.confirm(both.take_in(net) == both.take_in(again.net))
     return line_ends.restored(written, graph.source.text), carrier.warnings
 
@@ -118,11 +118,11 @@ def _fresh_names(stem: str, graph: Graph) -> Iterator[str]:
     )
 
 
-def _states(graph: Graph, reading: Reading) -> list[str]:
+def _states(graph: Graph, reading: NetReader) -> list[str]:
     return list(islice(_fresh_names("state", graph), len(reading.delays)))
 
 
-def _program(net: Net, graph: Graph, reading: Reading, carrier: Carrier) -> Iterator[str]:
+def _program(net: Net, graph: Graph, reading: NetReader, carrier: Carrier) -> Iterator[str]:
     inputs, outputs = net_source.references(graph.inputs), net_source.references(graph.outputs)
     states = _states(graph, reading)
     names = dict(enumerate(inputs + states))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from nndsl.synth.and_inverter import Logic, in_gates, narrowed, products
+from nndsl.synth.and_inverter import AndInverterGraph, in_gates, narrowed, products
 from nndsl.synth.goal import UNLIMITED, Goal, Rules
 from nndsl.synth.resubstitution import shrink
 from nndsl.synth.search_budget import Budget
@@ -87,7 +87,7 @@ def _plain(goal: Goal | None, written: Written | None, fan_in: int) -> Iterator[
     tables = [goal.of(output) for output in range(len(goal.wanted))]
     whole = len(goal.rows) <= MOST_INPUTS
     for inverted in (False, True):
-        logic = Logic(Net(len(goal.rows)), fan_in)
+        logic = AndInverterGraph(Net(len(goal.rows)), fan_in)
         for rows, wanted in tables:
             if (terms := products(rows, wanted ^ inverted, MOST_PRODUCTS if whole else UNLIMITED)) is None:
                 break
@@ -96,7 +96,7 @@ def _plain(goal: Goal | None, written: Written | None, fan_in: int) -> Iterator[
         else:
             yield logic.net
     if whole:
-        logic = Logic(Net(len(goal.rows)), fan_in)
+        logic = AndInverterGraph(Net(len(goal.rows)), fan_in)
         logic.net.outputs = [logic.diagram(*table) for table in tables]
         yield logic.net
 

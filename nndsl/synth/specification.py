@@ -17,7 +17,7 @@ from nndsl.elaborate.compiler import compile_source
 from nndsl.emit.nn_spelling import Names
 from nndsl.importers.pla import read_pla
 from nndsl.match_columns import match_columns
-from nndsl.synth.and_inverter import Logic
+from nndsl.synth.and_inverter import AndInverterGraph
 from nndsl.synth.boolean_formula import Formula, read_formulas
 from nndsl.synth.goal import UNLIMITED, Goal
 from nndsl.synth.search import MOST_INPUTS
@@ -50,7 +50,7 @@ class Task:
 
 
 def _net_of(formulas: list[Formula], variables: list[str], fan_in: int) -> Net:
-    logic = Logic(Net(len(variables)), fan_in)
+    logic = AndInverterGraph(Net(len(variables)), fan_in)
     places = {name: at for at, name in enumerate(variables)}
     logic.net.outputs = [logic.formula(formula, places) for formula in formulas]
     return logic.net

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
+from nndsl.diagnostics import Error
+from nndsl.ir.builder import NetworkBuilder
 from nndsl.ir.graph import Graph, Neuron
-from nndsl.ir.linear_forms import on_bits, open_sums
+from nndsl.ir.linear_forms import open_sums
 from nndsl.ir.numbers import Number, ratio
 from nndsl.ir.ops import apply
-from nndsl.verify.sat_sweeping import columns
+from nndsl.logic.cube_cover import columns, prime_cover
+from nndsl.logic.threshold_form import Levels, NotThreshold, levels, threshold_form
+from nndsl.runtime.interpreter import Interpreter
 
 MOST_TABULATED, MOST_LITERALS, MOST_LISTED, MOST_SUMS = 12, 14, 8, 1 << 16
 
@@ -22,7 +27,7 @@ class Explanation(NamedTuple):
     """How near its sum can come to its threshold, over all values of what feeds it."""
 
 
-class _Unit(NamedTuple):
+class _Threshold(NamedTuple):
     """A comparison with 0 of a whole-number sum of bits."""
 
     op: str
@@ -36,7 +41,7 @@ class _Unit(NamedTuple):
         return bool(apply(self.op, total)) != self.inverted
 
 
-def _unit(graph: Graph, neuron: Neuron) -> _Unit | None:
+def _unit(graph: Graph, neuron: Neuron) -> _Threshold | None:
     """None unless the neuron is one comparison of values that each have two levels."""
     names = graph.names
     top, _ = open_sums(graph, {neuron.node: 1}, lambda index: index == neuron.node or index not in names)
@@ -46,19 +51,29 @@ def _unit(graph: Graph, neuron: Neuron) -> _Unit | None:
     node = graph.nodes[index]
     if node.op not in ("step", "positive", "zero") or (index != neuron.node and index in names):
         return None
-    terms, bias = open_sums(
-        graph, {node.args[0]: 1}, lambda at: at not in names or not graph.types[at].two_valued
-    )
-    sources, ends = [], []
-    for source in terms:
+    try:
+        form = threshold_form(
+            graph,
+            node.args[0],
+            levels_of=_levels,
+            opens=lambda at: at not in names or not graph.types[at].two_valued,
+        )
+    except NotThreshold:
+        return None
+    sources = []
+    for source in form.sources:
         name = names.get(source)
         if name is None and graph.delays.get(source) in names:
             name = f"delay({names[graph.delays[source]]})"
-        if name is None or not graph.types[source].two_valued or _built_in(graph, source) > neuron.builtin:
+        if name is None or (_built_in(graph, source) and not neuron.builtin):
             return None
         sources.append(name)
-        ends.append((0, 1) if graph.types[source].bit else graph.types[source][:2])
-    return _Unit(node.op, sources, *on_bits(terms, bias, ends), sign < 0)
+    return _Threshold(node.op, sources, form.weights, form.bias, form.scale, sign < 0)
+
+
+def _levels(graph: Graph, node: int) -> Levels:
+    """A bit that never changes is still explained as a bit."""
+    return (0, 1) if graph.types[node].bit else levels(graph, node)
 
 
 def _built_in(graph: Graph, index: int) -> bool:
@@ -94,21 +109,25 @@ def _compound(graph: Graph, neuron: Neuron) -> str | None:
                 waiting.append(arg)
     if waiting or len(sources) > MOST_LISTED or not all(graph.types[source].two_valued for source in sources):
         return None
-    order, table = sorted(sources), 0
-    for row in range(1 << len(order)):
-        values: dict[int, Number] = {
-            at: graph.types[at][:2][row >> k & 1] for k, at in enumerate(reversed(order))
-        }
-        for index in sorted(inside):
-            op, args, weights, bias = graph.nodes[index][:4]
-            if op in ("sum", "const"):
-                values[index] = bias + sum(weight * values[arg] for weight, arg in zip(weights, args))
-            else:
-                values[index] = apply(op, *(values[arg] for arg in args))
-            if values[index] != values[index]:
-                return None
-        table |= (values[neuron.node] > min(graph.types[neuron.node].low, 0)) << row
+    order = sorted(sources)
+    try:
+        values = _tabulated(graph, order, sorted(inside))
+    except Error:  # It is undefined on some row.
+        return None
+    false = min(graph.types[neuron.node].low, 0)
+    table = sum(1 << row for row, value in enumerate(values) if value > false)
     return _named([graph.names[source] for source in order], table)
+
+
+def _tabulated(graph: Graph, sources: list[int], inside: list[int]) -> list[Number]:
+    """The value of the last node of `inside` for each combination of the two-valued `sources`."""
+    builder = NetworkBuilder()
+    new = {source: builder.input(graph.names[source], graph.types[source]).nodes[0] for source in sources}
+    for index in inside:
+        new[index] = builder.copy(graph.nodes[index], new)
+    root = new[inside[-1]]
+    rows = product(*(levels(graph, source) for source in sources))
+    return [values[root] for values in Interpreter(builder.graph(graph.source), [root]).run(rows)]
 
 
 def _named(names: Sequence[str], table: int) -> str | None:
@@ -117,22 +136,22 @@ def _named(names: Sequence[str], table: int) -> str | None:
     lines, full = columns(width), (1 << (1 << width)) - 1
     if table in (0, full):
         return f"always {table & 1}"
-    halves = [((table & line) >> (1 << width - 1 - at), table & ~line) for at, line in enumerate(lines)]
-    used = [at for at, (on, off) in enumerate(halves) if on != off]
-    falling = {at for at in used if not halves[at][0] & ~halves[at][1]}
+    cofactors = [((table & line) >> (1 << width - 1 - at), table & ~line) for at, line in enumerate(lines)]
+    used = [at for at, (on, off) in enumerate(cofactors) if on != off]
+    negative = {at for at in used if not cofactors[at][0] & ~cofactors[at][1]}
     by_count: dict[int, set[int]] = {}
     for row in range(1 << width):
-        count = sum((row >> width - 1 - at & 1) ^ (at in falling) for at in used)
+        count = sum((row >> width - 1 - at & 1) ^ (at in negative) for at in used)
         by_count.setdefault(count, set()).add(table >> row & 1)
     if all(len(results) == 1 for results in by_count.values()):
         counts = [count for count, results in sorted(by_count.items()) if 1 in results]
-        if found := _counting([names[at] for at in used], [at in falling for at in used], counts):
+        if found := _symmetric([names[at] for at in used], [at in negative for at in used], counts):
             return found
     return _products(names, table)
 
 
-def _counting(names: Sequence[str], negated: Sequence[bool], counts: list[int]) -> str | None:
-    """A function that fires when so many of its literals are true."""
+def _symmetric(names: Sequence[str], negated: Sequence[bool], counts: list[int]) -> str | None:
+    """A symmetric function: it fires when the number of true literals is one of `counts`."""
     width, listed = len(names), _listed(names)
     literals = [f"~{name}" if no else name for name, no in zip(names, negated)]
     if width == 1:
@@ -140,7 +159,9 @@ def _counting(names: Sequence[str], negated: Sequence[bool], counts: list[int]) 
     if counts == list(range(counts[0], width + 1)):
         least = counts[0]
         if least in (1, width) and len(set(negated)) == 1:
-            return f"{[['OR', 'AND'], ['NAND', 'NOR']][negated[0]][least > 1]}({listed})"
+            if negated[0]:
+                return f"NAND({listed})" if least == 1 else f"NOR({listed})"
+            return f"OR({listed})" if least == 1 else f"AND({listed})"
         if least in (1, width):
             return (" | " if least == 1 else " & ").join(literals)
         if all(negated):
@@ -162,28 +183,18 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _products(names: Sequence[str], table: int) -> str | None:
-    """An or of ands, none of which could lose a literal, if that is short."""
-    lines, left, terms = columns(len(names)), table, []
-
-    def covered(term: dict[int, int]) -> int:
-        rows = (1 << (1 << len(names))) - 1
-        for at, bit in term.items():
-            rows &= lines[at] if bit else ~lines[at]
-        return rows
-
-    while left:
-        term = {at: line >> left.bit_length() - 1 & 1 for at, line in enumerate(lines)}
-        for at in reversed(range(len(names))):
-            shorter = {other: bit for other, bit in term.items() if other != at}
-            term = term if covered(shorter) & ~table else shorter
-        terms.append([f"{'' if bit else '~'}{names[at]}" for at, bit in term.items()])
-        left &= ~covered(term)
-        if sum(map(len, terms)) > MOST_LITERALS:
-            return None
-    return " | ".join(f"({' & '.join(t)})" if len(t) > 1 < len(terms) else " & ".join(t) for t in terms)
+    """A sum of products, if that is short."""
+    cubes = prime_cover(columns(len(names)), table, 1 << len(names), MOST_LITERALS, for_reading=True)
+    if cubes is None or sum(map(len, cubes)) > MOST_LITERALS:
+        return None
+    terms = []
+    for cube in cubes:
+        term = " & ".join(names[at] if at >= 0 else f"~{names[~at]}" for at in cube)
+        terms.append(f"({term})" if len(cube) > 1 and len(cubes) > 1 else term)
+    return " | ".join(terms)
 
 
-def _wide(unit: _Unit) -> str:
+def _wide(unit: _Threshold) -> str:
     """Too much for a formula: a count if the weights are alike, and else the inequality itself."""
     if len({abs(weight) for weight in unit.weights}) == 1 and unit.op != "zero":
         size, least = abs(unit.weights[0]), unit.bias + sum(min(weight, 0) for weight in unit.weights)
@@ -192,17 +203,20 @@ def _wide(unit: _Unit) -> str:
         if len(counts) in (0, width + 1):
             return f"always {int(bool(counts))}"
         counts = sorted(width - count for count in counts) if unit.inverted else counts
-        if found := _counting(unit.names, [(weight < 0) != unit.inverted for weight in unit.weights], counts):
+        if found := _symmetric(
+            unit.names, [(weight < 0) != unit.inverted for weight in unit.weights], counts
+        ):
             return found
-    terms = [
-        f"{'-' if w < 0 else '+'} {f'{abs(w)} ' * (abs(w) != 1)}{n}" for w, n in zip(unit.weights, unit.names)
-    ]
+    terms = []
+    for weight, name in zip(unit.weights, unit.names):
+        term = name if abs(weight) == 1 else f"{abs(weight)} {name}"
+        terms.append(f"- {term}" if weight < 0 else f"+ {term}")
     terms = terms if len(terms) <= MOST_TABULATED else [*terms[:3], "+ ...", terms[-1]]
     sign = {"step": (">=", "<"), "positive": (">", "<="), "zero": ("==", "!=")}[unit.op][unit.inverted]
     return f"{' '.join(terms).removeprefix('+ ')} {sign} {-unit.bias}"
 
 
-def _margin(unit: _Unit) -> Number | None:
+def _margin(unit: _Threshold) -> Number | None:
     totals = {unit.bias}
     for weight in unit.weights:
         totals |= {total + weight for total in totals}

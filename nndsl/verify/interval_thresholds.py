@@ -1,7 +1,8 @@
-"""Thresholds on bits whose weights are known only as intervals, made into a circuit all the same.
+"""Thresholds on bits whose weights are known only as intervals, over-approximated by a circuit.
 
 Such a threshold fires if it does with every weight at its lowest, and does not if it does not with every
-weight at its highest. Between the two a free bit decides, so the circuit can do all that the formula can.
+weight at its highest. Between the two a free bit decides, so a proof for the circuit is one for the
+formula.
 """
 
 from __future__ import annotations

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from nndsl.diagnostics import counted
 from nndsl.ir.numbers import Number
+from nndsl.logic import cube_cover
 from nndsl.logic.circuit import Circuit
 from nndsl.runtime.interpreter import Values
 from nndsl.verify import sat_sweeping
@@ -104,7 +105,7 @@ class _Step:
         self, state: State | None, choices: list[int], rows: list[Values]
     ) -> Iterator[tuple[bool, State]]:
         if self.circuit and state is not None:
-            columns = dict(zip(choices, sat_sweeping.columns(len(choices))))
+            columns = dict(zip(choices, cube_cover.columns(len(choices))))
             held = (int(bit) * ((1 << len(rows)) - 1) for bit in state)
             values = sat_sweeping.simulate(self.circuit, [*(columns[index] for index in self.choices), *held])
             hits, *after = (sat_sweeping.read(values, signal, len(rows)) for signal in self.circuit.outputs)

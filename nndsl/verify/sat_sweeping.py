@@ -1,17 +1,18 @@
-"""Questions about circuits: enumeration on packed bits, and a SAT solver that merges equal gates first."""
+"""Can a circuit's output be 1? Decided by enumeration on packed bits, or by SAT sweeping."""
 
 from __future__ import annotations
 
 import random
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import count, product
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from nndsl.ir.graph import Graph
-from nndsl.logic.circuit import FALSE, Circuit, Gate
+from nndsl.logic.circuit import FALSE, Circuit, Lut
+from nndsl.logic.cube_cover import Cube, columns, prime_implicants
 from nndsl.runtime.compiled import Compiled
 from nndsl.verify.portfolio import Answer, Search, Stuck
 
@@ -25,17 +26,8 @@ CONFLICTS = 1000
 
 
 @cache
-def columns(width: int) -> list[int]:
-    """The columns of a truth table, counting up with the last fastest. Row k is bit k."""
-    if not width:
-        return []
-    half = 1 << width - 1
-    return [((1 << half) - 1) << half, *(column | column << half for column in columns(width - 1))]
-
-
-@cache
 def _monomials(table: int) -> list[list[int]]:
-    """The gate as an exclusive or of ands. None is empty, since every gate gives 0 for all zeros."""
+    """The gate's algebraic normal form, an XOR of ANDs. It has no constant, since all zeros give 0."""
     return [
         [at for at in range(3) if term >> at & 1]
         for term in range(8)
@@ -43,7 +35,7 @@ def _monomials(table: int) -> list[list[int]]:
     ]
 
 
-def _output(gate: Gate, values: Sequence[int] | dict[int, int]) -> int:
+def _output(gate: Lut, values: Sequence[int] | dict[int, int]) -> int:
     result = 0
     for first, *rest in _monomials(gate.table):
         term = values[gate.inputs[first]]
@@ -61,7 +53,7 @@ def simulate(circuit: Circuit, leaves: Iterable[int]) -> list[int]:
     return values
 
 
-def read(values: Sequence[int], signal: int, rows: int) -> int:
+def read(values: Sequence[int] | dict[int, int], signal: int, rows: int) -> int:
     return values[signal >> 1] ^ ((1 << rows) - 1 if signal & 1 else 0)
 
 
@@ -101,15 +93,10 @@ def enumerate_native(graph: Graph) -> Search[Answer]:
 
 
 @cache
-def _clauses(table: int, width: int) -> list[tuple[tuple[int, ...], int]]:
-    """The shortest sets of input values that settle the gate (+1 for 1, -1 for 0), with what it gives."""
-    found: list[tuple[tuple[int, ...], int]] = []
-    for cube in sorted(product((0, -1, 1), repeat=width), key=lambda cube: -cube.count(0)):
-        rows = [r for r in range(8) if all(s in (0, 2 * (r >> at & 1) - 1) for at, s in enumerate(cube))]
-        results = {table >> row & 1 for row in rows}
-        if len(results) == 1 and not any(all(a in (0, b) for a, b in zip(old, cube)) for old, _ in found):
-            found.append((cube, 2 * results.pop() - 1))
-    return found
+def _implications(table: int, width: int) -> list[tuple[Cube, int]]:
+    """The prime implicants of a gate, each with 1, and those of its inverse, each with -1."""
+    ones = [(cube, 1) for cube in prime_implicants(table, width)]
+    return ones + [(cube, -1) for cube in prime_implicants(~table, width)]
 
 
 def _literal(signal: int) -> int:
@@ -131,13 +118,14 @@ class _Sweep:
         self.merged: dict[int, int] = {}
         self.loaded = set(self.kept)
         solver.add_clause([-_literal(FALSE)])
-        self._sort()
+        self._partition()
 
     def _normal(self, gate: int) -> int:
         """Of a gate and its inverse, the signal that is 0 on the first row."""
         return 2 * gate + (self.values[gate] & 1)
 
-    def _sort(self) -> None:
+    def _partition(self) -> None:
+        """Gates with the same simulated values form a class, for which the earliest stands."""
         signals = map(self._normal, reversed(self.kept))
         self.classes = {read(self.values, signal, self.rows): signal for signal in signals}
 
@@ -146,25 +134,27 @@ class _Sweep:
         gate = signal >> 1
         if gate == len(self.values):
             self.values.append(_output(self.circuit.gates[gate], self.values))
-            self._place(gate, conflicts)
+            self._merge_or_keep(gate, conflicts)
         return self.merged.get(gate, 2 * gate) ^ signal & 1
 
-    def _place(self, gate: int, conflicts: int) -> None:
+    def _merge_or_keep(self, gate: int, conflicts: int) -> None:
         own = self._normal(gate)
         while (twin := self.classes.setdefault(read(self.values, own, self.rows), own)) != own:
-            differ = False if self._alike(own, twin) else self.possible([own, twin ^ 1], conflicts)
+            differ = (
+                False if self._equal_in_window(own, twin) else self.satisfiable([own, twin ^ 1], conflicts)
+            )
             if differ is False and gate in self.loaded:
-                differ = self.possible([own ^ 1, twin], conflicts)
+                differ = self.satisfiable([own ^ 1, twin], conflicts)
             if differ is False:
                 self.merged[gate] = twin ^ own & 1
                 return
             if differ is None:
                 break
-            self._learn(self.model())
+            self._refine(self.model())
         self.kept.append(gate)
 
-    def _alike(self, a: int, b: int) -> bool:
-        """Whether they are one function of some few gates just below them."""
+    def _equal_in_window(self, a: int, b: int) -> bool:
+        """Whether their truth tables are equal over a small cut below them, which saves a SAT call."""
         gates, edge = self.circuit.gates, {a >> 1, b >> 1} - {0}
         inside: list[int] = []
         leaves, depth = set(edge), 0
@@ -176,9 +166,9 @@ class _Sweep:
         values = {0: 0, **dict(zip(leaves, columns(len(leaves))))}
         for gate in reversed(inside[:depth]):
             values[gate] = _output(gates[gate], values)
-        return values[a >> 1] ^ values[b >> 1] == ((1 << (1 << len(leaves))) - 1) * ((a ^ b) & 1)
+        return read(values, a, 1 << len(leaves)) == read(values, b, 1 << len(leaves))
 
-    def possible(self, signals: Sequence[int], conflicts: int) -> bool | None:
+    def satisfiable(self, signals: Sequence[int], conflicts: int) -> bool | None:
         """Whether all can be 1 at once, or None if the solver needs longer."""
         waiting = [signal >> 1 for signal in signals]
         while waiting:
@@ -186,8 +176,8 @@ class _Sweep:
                 self.loaded.add(gate)
                 table, inputs = self.circuit.gates[gate]
                 waiting += inputs
-                for cube, result in _clauses(table, len(inputs)):
-                    unless = [-sign * (source + 1) for sign, source in zip(cube, inputs) if sign]
+                for cube, result in _implications(table, len(inputs)):
+                    unless = [-inputs[at] - 1 if at >= 0 else inputs[~at] + 1 for at in cube]
                     self.solver.add_clause([*unless, result * (gate + 1)])
         self.solver.conf_budget(conflicts)
         # Expecting an interrupt keeps the solver from taking over Ctrl-C.
@@ -198,14 +188,14 @@ class _Sweep:
         found = self.solver.get_model()[1 : self.width + 1]
         return [int(literal > 0) for literal in found] + [0] * (self.width - len(found))
 
-    def _learn(self, bits: list[int]) -> None:
+    def _refine(self, bits: list[int]) -> None:
         """Adds a row that told two gates apart, and rows one bit from it, which tend to tell others apart."""
-        fresh = [bit * ((1 << NEIGHBOURS) - 1) for bit in bits]
+        fresh = [(1 << NEIGHBOURS) - 1 if bit else 0 for bit in bits]
         for row in range(1, NEIGHBOURS):
             fresh[self.random.randrange(self.width)] ^= 1 << row
         self.values = simulate(self.circuit, (v | new << self.rows for v, new in zip(self.values[1:], fresh)))
         self.rows += NEIGHBOURS
-        self._sort()
+        self._partition()
 
 
 def sweep(circuit: Circuit) -> Search[Answer]:
@@ -230,7 +220,7 @@ def sweep(circuit: Circuit) -> Search[Answer]:
                     yield
             output = signals[output >> 1] ^ output & 1
             for _ in range(10 << 2 * effort):
-                if (found := copy.possible([output], CONFLICTS)) is not None:
+                if (found := copy.satisfiable([output], CONFLICTS)) is not None:
                     return Answer(
                         dict(zip(circuit.graph.input_nodes, copy.model())) if found else None, SOLVER
                     )

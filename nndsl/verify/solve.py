@@ -10,7 +10,7 @@ from nndsl.ir.graph import Port
 from nndsl.ir.types import REAL
 from nndsl.logic.circuit import Circuit, Unsuitable
 from nndsl.verify import sat_sweeping
-from nndsl.verify.bdd import decide_by_diagram
+from nndsl.verify.bdd_search import decide_by_diagram
 from nndsl.verify.branch_and_bound import TIE, Boxes, settle
 from nndsl.verify.formula import Formula
 from nndsl.verify.interval_thresholds import loosened

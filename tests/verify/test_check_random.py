@@ -13,7 +13,7 @@ import pytest
 import nndsl
 from nndsl.runtime.interpreter import Interpreter
 from nndsl.verify import model_checking, sat_sweeping
-from nndsl.verify.bdd import decide_by_diagram
+from nndsl.verify.bdd_search import decide_by_diagram
 from nndsl.verify.branch_and_bound import Boxes, settle
 from nndsl.verify.claim_formula import Question
 from nndsl.verify.formula import Formula

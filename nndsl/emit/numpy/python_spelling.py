@@ -12,6 +12,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from nndsl.diagnostics import printable
+from nndsl.emit.names import UniqueNames
 from nndsl.ir.numbers import Array, Number, to_float
 
 WIDTH = 88
@@ -19,24 +20,20 @@ WIDTH = 88
 RESERVED = {*keyword.kwlist, *dir(builtins), "l", "I", "O"}
 
 
-class Names:
+class Names(UniqueNames):
     """Python names, as near to the user's as they can be without meeting each other or the module's own."""
 
     def __init__(self, taken: Iterable[str]) -> None:
-        self.taken = {*RESERVED, *taken}
-        self.tries: dict[str, int] = {}
+        super().__init__([*RESERVED, *taken])
 
-    def new(self, wanted: str) -> str:
+    def legal(self, wanted: str) -> str:
         # Python folds look-alike letters together, so the folded form is what must be unique.
         folded = unicodedata.normalize("NFKC", wanted).replace("]", "")[:60]
         base = "".join(c if f"_{c}".isidentifier() else "_" for c in folded)
-        base = base if base.isidentifier() else f"_{base}"
-        name = base
-        while name in self.taken:
-            count = self.tries[base] = self.tries.get(base, 0) + 1
-            name = f"{base}_{count}" if count > 1 else f"{base}_"
-        self.taken.add(name)
-        return name
+        return base if base.isidentifier() else f"_{base}"
+
+    def variant(self, name: str, clashes: int) -> str:
+        return f"{name}_{clashes}" if clashes > 1 else f"{name}_"
 
 
 def number(value: Number) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 from itertools import product
 
-from nndsl.logic.circuit import COLUMNS, Circuit, Gate
+from nndsl.logic.circuit import COLUMNS, Circuit, Lut
 from nndsl.logic.lut_mapping import cover
 from nndsl.runtime.native import batch_kernels, jit, transpose_kernels
 from nndsl.runtime.native.batch_kernels import Shape
@@ -127,7 +127,7 @@ def _words(f: Function, field: Job) -> None:
     f.finish()
 
 
-def _part(f: Function, gates: dict[int, Gate], slots: dict[int, int], writes: Writes) -> None:
+def _part(f: Function, gates: dict[int, Lut], slots: dict[int, int], writes: Writes) -> None:
     """Runs `count` times, on sets of slots `extra` bytes apart."""
     k, kind = Frame(f), vector("i64", f.vector_bytes // 8)
 
@@ -145,7 +145,7 @@ def _part(f: Function, gates: dict[int, Gate], slots: dict[int, int], writes: Wr
     f.finish()
 
 
-def _direct(f: Function, gates: dict[int, Gate], writes: Writes) -> None:
+def _direct(f: Function, gates: dict[int, Lut], writes: Writes) -> None:
     """A whole circuit, straight from and to the caller's words."""
     k, kind = Frame(f), vector("i64", f.vector_bytes // 8)
 
@@ -170,7 +170,7 @@ def _direct(f: Function, gates: dict[int, Gate], writes: Writes) -> None:
 
 def _gates(
     f: Function,
-    gates: dict[int, Gate],
+    gates: dict[int, Lut],
     writes: Writes,
     read: Callable[[int], Value],
     place: Callable[[int], Value],
