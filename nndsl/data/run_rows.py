@@ -34,7 +34,7 @@ class Evaluation:
     """The rows are ticks of one sequence."""
     done: int = 0
     report: Callable[[float | None], None] = lambda _: None
-    """Told the fraction done after each batch."""
+    """Called with the fraction done after each batch."""
 
     def __post_init__(self) -> None:
         self.graph = self.compiled.ir
@@ -62,19 +62,20 @@ class Evaluation:
     def exactly(self, roots: Iterable[int]) -> Iterator[tuple[list[Array], list[Values]]]:
         """Batches of the inputs' columns, and of every value in each row."""
         interpreter, memory = Interpreter(self.graph, roots), None
-        for count, given in self.rows.batches(
-            max(1, min(EXACT_BATCH, EXACT_WORK // len(self.graph.nodes))), True
-        ):
-            x, values = one_hot(self.inputs, given, count), []
+        size = max(1, min(EXACT_BATCH, EXACT_WORK // len(self.graph.nodes)))
+        for count, given in self.rows.batches(size, True):
+            x, now = one_hot(self.inputs, given, count), self._now()
             with self._placed():
-                if x.dtype != object:
+                if x.dtype == object:
+                    rows = x.tolist()
+                else:
                     x = x.astype(np.float64)
-                    check_inputs(self.graph, self._shaped(x), self._now())
-                for row in x:
-                    inputs = row.tolist() if x.dtype == object else as_written(row)
-                    values.append(interpreter.tick(inputs, memory, *self._now()))
-                    memory = interpreter.remember(values[-1]) if self.over_time else None
-                    self.done += 1
+                    check_inputs(self.graph, self._shaped(x), now)
+                    rows = map(as_written, x)
+                values = list(interpreter.run(rows, now.seed, self.over_time, memory, now.row, now.tick))
+            if self.over_time:
+                memory = interpreter.remember(values[-1])
+            self.done += count
             self.report(self.rows.fraction(self.done))
             yield given, values
 
@@ -82,10 +83,12 @@ class Evaluation:
         return self.clock._replace(tick=self.done) if self.over_time else self.clock._replace(row=self.done)
 
     def _shaped(self, array: Array) -> Array:
+        """As (ticks, rows, columns), which is what an engine takes."""
         return array[:, None] if self.over_time else array[None]
 
     @contextmanager
     def _placed(self) -> Iterator[None]:
+        """Rewords an error about a row so that it names the place in the user's input."""
         try:
             yield
         except RowError as fault:
@@ -97,7 +100,7 @@ def headings(ports: Sequence[Port], rule: bool = False) -> list[Heading]:
 
 
 def beside(inputs: Sequence[Port], results: list[Heading], style: str) -> list[Heading]:
-    """Programs find a column by its name, so for them an output that is also an input needs its own."""
+    """The inputs' headings, then the results'. In CSV and JSON, an output named like an input is renamed."""
     taken = {port.name for port in inputs} if style in ("csv", "json") else set()
     renamed = [h._replace(name=f"output({h.name})") if h.name in taken else h for h in results]
     return headings(inputs) + renamed

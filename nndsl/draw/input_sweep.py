@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,10 @@ from nndsl.draw import shown_values
 from nndsl.draw.points import Points
 from nndsl.draw.style import numeral, short
 from nndsl.ir.graph import Graph, Neuron, fields, work
-from nndsl.ir.infer_types import infer
 from nndsl.ir.input_combinations import levels
 from nndsl.ir.linear_forms import open_sums
-from nndsl.ir.numbers import Array, Number, floats, to_float
+from nndsl.ir.numbers import Array, floats, to_float
 from nndsl.ir.ops import DRAWS
-from nndsl.ir.types import REAL
 from nndsl.runtime.compiled import Compiled
 from nndsl.runtime.engine import as_written
 from nndsl.runtime.interpreter import Interpreter
@@ -52,23 +49,15 @@ class Sweep:
         seed: int | None,
     ) -> None:
         self.graph = graph = compiled.ir
-        self.points, self.seed, self.given = (
-            points,
-            compiled.clock(seed).seed,
-            shown_values.by_field(graph, values),
-        )
+        self.points, self.seed = points, compiled.clock(seed).seed
+        self.given = shown_values.by_field(graph, values)
         self.types = [graph.types[node] for node in graph.input_nodes]
         self.fields = fields(graph.inputs)
         self.numeric = {field.name: field.nodes[0] for field in self.fields if not field.labels}
         """The column of each input that takes a number, which is also its node."""
         self.ranges = {self.column(name): _range(name, ends) for name, ends in ranges.items()}
         self.work = work(graph.nodes)
-        # Regions lie between and around the corners that bits allow, so every input is taken as real.
-        widened = [
-            REAL if name in self.numeric else kind for name, kind in zip(graph.input_names, self.types)
-        ]
-        types = infer(graph.nodes, widened, graph.delays)
-        self.relaxed = Compiled(replace(graph, types=types), compiled.backend)
+        self.relaxed = Compiled(shown_values.with_real_inputs(graph), compiled.backend)
         self.hold(high=False)
 
     def column(self, name: str) -> int:
@@ -77,7 +66,10 @@ class Sweep:
         return self.numeric[name]
 
     def hold(self, high: bool) -> None:
-        """Unless told, a real input is held amid its data or range, and any other at its low or high end."""
+        """Chooses a value for each input that was given none.
+
+        A real input gets the middle of its data or its range, and a bit its low or its `high` value.
+        """
         held: dict[str, Any] = {}
         for field in self.fields:
             if field.labels:
@@ -86,7 +78,7 @@ class Sweep:
             at, ends = self.numeric[field.name], levels(self.graph, field)
             kind, seen = self.types[at], self.points.x[:, at]
             if kind.grid is not None:
-                held[field.name] = ends[-high]
+                held[field.name] = ends[-1] if high else ends[0]
             elif len(seen):
                 middle = float(np.median(seen) if self.points.origin == "data" else seen[0])
                 held[field.name] = middle if kind.holds(middle) else ends[0]
@@ -152,27 +144,26 @@ class Sweep:
             interpreter = Interpreter(self.relaxed.ir, roots)
             if len(x) * work(self.graph.nodes[n] for n in interpreter.first) > SLOW_WORK:
                 raise fault.at("a point of the plot") from None
-        return self._row_by_row(interpreter, list(map(as_written, x)), roots[0])[:, None]
+        return self._interpreted(interpreter, x, roots[0])[:, None]
 
     def exactly(self, axes: Sequence[int], points: Array, root: int) -> Array:
-        """As `at`, for a few points that may lie right on a threshold."""
+        """As `at`, for the few points whose values are printed: in floats, 0.1 + 0.2 - 0.3 is not 0."""
         x = np.tile(self.held, (len(points), 1))
         x[:, axes] = points
-        return self._row_by_row(Interpreter(self.graph, [root]), list(map(as_written, x)), root)
+        return self._interpreted(Interpreter(self.graph, [root]), x, root)
 
-    def _row_by_row(self, interpreter: Interpreter, rows: Sequence[Sequence[Number]], root: int) -> Array:
-        out = np.full(len(rows), np.nan)
-        for at, row in enumerate(rows):
-            with suppress(RowError):
-                out[at] = to_float(interpreter.tick(row, None, self.seed, at)[root])
-        return out
+    def _interpreted(self, interpreter: Interpreter, x: Array, root: int) -> Array:
+        outcomes = interpreter.outcomes(map(as_written, x), self.seed)
+        return np.array(
+            [np.nan if isinstance(found, RowError) else to_float(found[root]) for found in outcomes]
+        )
 
     def is_random(self, root: int) -> bool:
         nodes = self.graph.nodes
         return self.relaxed.random and any(nodes[index].op in DRAWS for index in self.graph.cone([root]))
 
     def liveliest(self, free: Sequence[int], roots: Sequence[int]) -> list[int]:
-        """The inputs, with those first that move the roots most. The corner of an image moves nothing."""
+        """The inputs, sorted by how much each changes the roots. An image's first pixels seldom matter."""
         if len(free) * self.work > 2e8:
             return list(free)
         moved = {}
@@ -182,12 +173,12 @@ class Sweep:
         return sorted(free, key=lambda at: -moved[at])
 
     def on_slice(self, axes: Sequence[int]) -> Array:
-        """Which points to mark: all of the data, seen from the side, or the table's rows that lie here."""
+        """Which points to mark: all of the data, projected, or the table's rows that lie in this slice."""
         rest = np.delete(self.points.x - self.held, axes, axis=1)
         return (np.abs(rest) < 1e-12).all(axis=1) | (self.points.origin == "data")  # type: ignore[no-any-return]
 
     def lines(self, roots: Sequence[int]) -> list[Line]:
-        """Those that the roots depend on; none, where there are too many to tell apart."""
+        """The lines of the first-layer neurons that the roots depend on, or none if there are too many."""
         graph, found = self.graph, []
         columns = {node: at for at, node in enumerate(graph.input_nodes)}
         for neuron in filter(None, map(graph.named.get, graph.cone(roots))):

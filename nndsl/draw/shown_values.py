@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nndsl.diagnostics import error, listing, unknown
 from nndsl.ir.graph import Graph, fields
+from nndsl.ir.infer_types import infer
 from nndsl.ir.numbers import Array, Number
 from nndsl.ir.port_forms import port_forms
+from nndsl.ir.types import REAL
 from nndsl.runtime import input_arrays
 from nndsl.runtime.compiled import Compiled
 from nndsl.runtime.row_error import RowError
@@ -51,6 +54,12 @@ def exact_rows(graph: Graph, values: Mapping[str, Any]) -> list[list[Number]]:
     if not rows:
         raise error("an input has an empty list of values")
     return rows
+
+
+def with_real_inputs(graph: Graph) -> Graph:
+    """The network with its numeric inputs unbounded, since boundaries lie between a bit's two values."""
+    kinds = [graph.types[node] if port.labels else REAL for port in graph.inputs for node in port.nodes]
+    return replace(graph, types=infer(graph.nodes, kinds, graph.delays))
 
 
 def in_floats(compiled: Compiled, x: Array, roots: Sequence[int], seed: int | None) -> Array:

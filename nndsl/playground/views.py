@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import math
-from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from typing import Any
@@ -12,38 +11,39 @@ from typing import Any
 import numpy as np
 
 from nndsl.diagnostics import Error, counted
-from nndsl.draw.shown_values import in_floats
+from nndsl.draw.shown_values import in_floats, with_real_inputs
 from nndsl.ir.connections import declared
 from nndsl.ir.graph import Graph, Neuron, Port, fields, work
-from nndsl.ir.infer_types import infer
 from nndsl.ir.input_combinations import levels
-from nndsl.ir.numbers import Array, Number, show, to_float
-from nndsl.ir.types import REAL
+from nndsl.ir.numbers import Array, Number, floats, show, to_float
 from nndsl.runtime.compiled import Compiled, check_runnable
+from nndsl.runtime.input_arrays import one_hot
 from nndsl.runtime.interpreter import Interpreter
 
 SEED = 0
 MOST_CONTROLS, MOST_COLUMNS, MOST_ROWS, MOST_SHOWN = 64, 32, 64, 24
 EXACT_WORK, MAP_WORK = 20_000, 30_000_000
-"""Terms times rows, for the table and for the maps, that still keep up with typing."""
+"""The most terms times rows for the table and for the maps, so that they keep up with typing."""
 THUMBNAIL = 48
 REAL_RANGE = 3
 
 
 class View:
     def __init__(self, graph: Graph, ticks: list[dict[str, float]]) -> None:
-        """`ticks` has the inputs as the page last set them, which an edit may since have made unfit."""
+        """`ticks` has the inputs as the page last set them, so after an edit they may not fit their types."""
         check_runnable(graph)
         self.graph = graph
         self.fields = fields(graph.inputs)
         self.ticks = [[self._fit(f, tick.get(f.name)) for f in self.fields] for tick in ticks or [{}]]
-        del self.ticks[: 0 if graph.delays else -1]
+        if not graph.delays:
+            self.ticks = self.ticks[-1:]
         self.terms = work(graph.nodes)
         outputs = set(graph.output_nodes)
         ranked = sorted(declared(graph), key=lambda neuron: neuron.node not in outputs)
         self.neurons = sorted(ranked[:MOST_SHOWN], key=lambda neuron: (neuron.node in outputs, neuron.node))
 
     def _fit(self, field: Port, wanted: float | None) -> Number:
+        """The wanted value if the input's type allows it, and otherwise one that it does allow."""
         kind, own = self.graph.types[field.nodes[0]], levels(self.graph, field)
         if wanted is None:
             return 0 if field.labels or kind.holds(0) else own[0]
@@ -77,11 +77,9 @@ class View:
             for field, value in zip(self.fields[:MOST_CONTROLS], self.ticks[-1])
         ]
 
-    def _one_hot(self, row: list[Number]) -> list[Number]:
-        numbers: list[Number] = []
-        for field, value in zip(self.fields, row):
-            numbers += [int(value == at) for at in range(len(field.labels))] if field.labels else [value]
-        return numbers
+    def _input_matrix(self, rows: list[list[Number]]) -> Array:
+        """Rows with a value for each field, as exact numbers for each input node."""
+        return one_hot(self.fields, [np.array(column, object) for column in zip(*rows)], len(rows))
 
     def table(self) -> dict[str, Any]:
         """The truth table, or the part of it around the present inputs; with delays, the ticks so far."""
@@ -95,13 +93,14 @@ class View:
                 choices[held] = [self.ticks[-1][held]]
                 held += 1
             rows = [list(row) for row in product(*choices)]
-            rows += [self.ticks[-1]] * (self.ticks[-1] not in rows)
+            if self.ticks[-1] not in rows:
+                rows.append(self.ticks[-1])
         shown = [neuron.port for neuron in self.neurons]
         classes = [port for port in graph.outputs if port.choice is not None]
         interpreter = Interpreter(graph, [*(p.nodes[0] for p in shown), *(p.choice or 0 for p in classes)])
-        found = interpreter.run(map(self._one_hot, rows), SEED, timed)
+        found = interpreter.run(self._input_matrix(rows).tolist(), SEED, timed)
         return {
-            "note": f"The rows that match the first {counted(held, 'input')}." * bool(held),
+            "note": f"The rows that match the first {counted(held, 'input')}." if held else "",
             "inputs": [field.name for field in self.fields],
             "neurons": [port.name for port in (*shown, *classes)],
             "hidden": sum(port.nodes[0] not in graph.output_nodes for port in shown),
@@ -129,13 +128,10 @@ class View:
         ranges = [self._padded(free[name]) for name in axes]
         fineness = min(max(math.isqrt(MAP_WORK // (self.terms + 100)) // THUMBNAIL, 1), 5)
         side = THUMBNAIL * fineness
-        x = np.tile(np.array([*map(to_float, self._one_hot(self.ticks[-1]))]), (side ** len(axes), 1))
+        x = np.tile(floats(self._input_matrix(self.ticks)[-1].tolist()), (side ** len(axes), 1))
         for node, grid in zip(nodes, np.meshgrid(*(np.linspace(*ends, side) for ends in ranges))):
             x[:, node] = grid.ravel()
-        # Between 0 and 1 a bit has no meaning, but that is where a neuron's boundary is to be seen.
-        types = infer(self.graph.nodes, [REAL] * x.shape[1], {})
-        inputs = [port._replace(labels=()) for port in self.graph.inputs]
-        relaxed = Compiled(replace(self.graph, types=types, inputs=inputs), "numpy", threads=1)
+        relaxed = Compiled(with_real_inputs(self.graph), "numpy", threads=1)
         try:
             out = in_floats(relaxed, x, [neuron.node for neuron in self.neurons], SEED)
         except Error:
@@ -169,7 +165,9 @@ class View:
 
     def _padded(self, field: Port) -> tuple[float, float]:
         low, high = self._range(field)
-        margin = (high - low) / 2 if self.graph.types[field.nodes[0]].grid else float(low == high)
+        margin = 1.0 if low == high else 0.0
+        if self.graph.types[field.nodes[0]].grid:
+            margin = (high - low) / 2
         return low - margin, high + margin
 
     def _scale(self, neuron: Neuron, values: Array) -> tuple[float, float]:
@@ -181,7 +179,7 @@ class View:
         return -reach, reach
 
     def _points(self, neuron: Neuron, nodes: list[int], held: Array) -> list[list[float]]:
-        """What the file's tables want of this neuron, in the rows that lie in the map's plane."""
+        """The values that the file's tables expect of this neuron, in the rows that lie in the map."""
         others = [node for node in self.graph.input_nodes if node not in nodes]
         return [
             [*(to_float(row.inputs[node]) for node in nodes), to_float(cell.value)]

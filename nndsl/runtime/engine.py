@@ -66,11 +66,12 @@ class InterpreterEngine(Engine):
         """One sequence of inputs that have been checked, as (ticks, columns)."""
         given = x if self.dtype == "float64" and x.dtype.kind in "iuf" else self.as_floats(x)
         with np.errstate(over="ignore"):
-            for tick, cells in enumerate(given):
-                values = self.interpreter.tick(as_written(cells), memory, *clock[:2], clock.tick + tick)
-                memory = self.interpreter.remember(values)
+            ticks = self.interpreter.run(
+                map(as_written, given), clock.seed, True, memory, clock.row, clock.tick
+            )
+            for tick, values in enumerate(ticks):
                 out[tick] = [to_float(values[root]) for root in self.roots]
-        return memory or {}
+        return self.interpreter.remember(values) if len(given) else memory or {}
 
     def as_floats(self, x: Array) -> Array:
         with np.errstate(over="ignore"):

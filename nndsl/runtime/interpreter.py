@@ -23,6 +23,7 @@ class Interpreter:
     def __init__(self, graph: Graph, roots: Iterable[int]) -> None:
         """Computes the roots, and whatever they depend on."""
         self.graph = graph
+        # The nodes to evaluate, in order. Only the first tick needs the initial values of the delays.
         self.later = self.first = cone(graph.nodes, roots, graph.delays, inits=False)
         self.delays = [index for index in self.later if index in graph.delays]
         if self.delays:
@@ -62,20 +63,55 @@ class Interpreter:
             values[index] = value
         return values
 
+    def outcomes(
+        self,
+        rows: Iterable[Sequence[Number]],
+        seed: int = 0,
+        over_time: bool = False,
+        memory: Values | None = None,
+        row: int = 0,
+        tick: int = 0,
+    ) -> Iterator[Values | RowError]:
+        """For each row, the value of every node, or the error if one is undefined.
+
+        The rows are independent, or with `over_time` they are the ticks of one sequence, which an error ends.
+        To continue an earlier run, give the `row` and `tick` to start at, and the `memory` from `remember`.
+        """
+        for inputs in rows:
+            try:
+                values = self.tick(inputs, memory, seed, row, tick)
+            except RowError as fault:
+                yield fault
+                if over_time:
+                    return
+            else:
+                yield values
+            if over_time:
+                memory, tick = self.remember(values), tick + 1
+            else:
+                row += 1
+
     def run(
-        self, rows: Iterable[Sequence[Number]], seed: int = 0, over_time: bool = False
+        self,
+        rows: Iterable[Sequence[Number]],
+        seed: int = 0,
+        over_time: bool = False,
+        memory: Values | None = None,
+        row: int = 0,
+        tick: int = 0,
     ) -> Iterator[Values]:
-        """Every value in each row. The rows stand alone, or `over_time` are the ticks of one sequence."""
-        memory = None
-        for at, row in enumerate(rows):
-            values = self.tick(row, memory, seed, *((0, at) if over_time else (at, 0)))
-            memory = self.remember(values) if over_time else None
-            yield values
+        """As `outcomes`, but it raises the first error."""
+        for outcome in self.outcomes(rows, seed, over_time, memory, row, tick):
+            if isinstance(outcome, RowError):
+                raise outcome
+            yield outcome
 
     def remember(self, values: Values) -> Values:
+        """The value that each delay has on the tick after these values."""
         return {delay: values[self.graph.delays[delay]] for delay in self.delays}
 
     def _jump(self, index: int, values: Values) -> Number:
+        """A comparison or an argmax, decided before any monotone function that could round it to a tie."""
         if index not in self.restated:
             self.restated[index] = restated(self.graph, index)
         node, question = self.graph.nodes[index], self.restated[index]
@@ -88,7 +124,7 @@ class Interpreter:
             terms = [values[arg] for arg in question.terms]
             total = self._sum(index, question.terms.values(), question.bias, terms)
             # The difference of two infinities is NaN, where that of their sigmoids is 0.
-            if total == total:
+            if not (isinstance(total, float) and math.isnan(total)):
                 return apply(question.op, total)
         return apply(node.op, *(values[arg] for arg in node.args))
 
@@ -105,8 +141,10 @@ class Interpreter:
         ]
         if infinite := [term for term in rounded if math.isinf(term)]:
             return sum(infinite)
-        tops, bottom = integers([*(term if weight else 0 for weight, term in zip(weights, terms)), 1])
-        total = ratio(sum(map(mul, weights, tops)), scale * bottom)
+        numerators, denominator = integers(
+            [*(term if weight else 0 for weight, term in zip(weights, terms)), 1]
+        )
+        total = ratio(sum(map(mul, weights, numerators)), scale * denominator)
         return to_float(total) if rounded or too_long(total) else total
 
     def _undefined(self, index: int, values: Values, row: int, tick: int) -> Error:

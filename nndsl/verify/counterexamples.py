@@ -47,24 +47,24 @@ class Replay:
         question, graph = self.question, self.told if seed is None else self.question.graph
         claim, memory, last = question.claims[0], None, len(rows) - 1
 
-        def run(interpreter: Interpreter, tick: int) -> Values:
-            return interpreter.tick(rows[tick], memory, seed or 0, 0, tick)  # type: ignore[arg-type]
+        def last_tick(interpreter: Interpreter) -> Values:
+            return interpreter.tick(rows[last], memory, seed or 0, 0, last)  # type: ignore[arg-type]
 
         try:
             states = Interpreter(graph, question.delays)
-            for tick in range(last):
-                memory = states.remember(run(states, tick))
-            run(states, last)
+            for values in states.run(rows[:last], seed or 0, over_time=True):  # type: ignore[arg-type]
+                memory = states.remember(values)
+            last_tick(states)
             for claim in question.claims:
                 excluded = False
                 for test in claim.when:
                     try:
-                        excluded = excluded or not run(Interpreter(graph, [test]), last)[test]
+                        excluded = excluded or not last_tick(Interpreter(graph, [test]))[test]
                     except RowError:
                         continue  # Another condition may yet exclude this input.
                 if not excluded:
                     sides = [node for _, nodes in claim.sides for node in nodes]
-                    values = run(Interpreter(graph, [*claim.holds, *claim.when, *sides]), last)
+                    values = last_tick(Interpreter(graph, [*claim.holds, *claim.when, *sides]))
                     if not all(values[node] for node in claim.holds):
                         return Failure(claim, values)
         except RowError as fault:

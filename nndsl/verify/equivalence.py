@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nndsl.diagnostics import Span, brief, error, listing
+from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Claim, Graph, Node, Port
 from nndsl.ir.numbers import Number
 from nndsl.ir.types import BIT, REAL, Type, constant
@@ -22,7 +23,7 @@ from nndsl.verify.verdicts import Counterexample, Narrowed, Verdict
 
 
 def _at_most(low: Number, high: Number) -> bool:
-    """Whether that is certain on paper, where the end of a range may be a rounded constant."""
+    """Whether `low <= high` is certain over the reals, where either may be a rounded constant such as pi."""
     if math.inf in (abs(low), abs(high)) or not (isinstance(low, float) or isinstance(high, float)):
         return low <= high
     f = Formula()
@@ -42,10 +43,12 @@ def _labels_text(port: Port) -> str:
     return "{" + ", ".join(f'"{label}"' for label in port.labels) + "}"
 
 
-class _Pair:
+class _Miter:
+    """Two networks in one graph, with shared inputs and a bit for each output that says they agree."""
+
     def __init__(self, a: Graph, b: Graph) -> None:
         self.a, self.b = a, b
-        self.nodes, self.types = list(a.nodes), list(a.types)
+        self.builder, self.types = Builder(a.nodes), list(a.types)
         self.moved: dict[int, int] = {}
         """Where each node of `b` is in the joint graph."""
         self.narrowed: list[Narrowed] = []
@@ -54,8 +57,8 @@ class _Pair:
             if node.op == "param":
                 node = Node("const", value=b.params[int(node.value)].value or 0)
             if index not in self.moved:
-                moved = node._replace(args=tuple(self.moved[arg] for arg in node.args))
-                self.moved[index] = self._add(moved, b.types[index])
+                self.moved[index] = self.builder.copy(node, self.moved)
+                self.types.append(b.types[index])
         outputs, by_outputs = pair(a.outputs, b.outputs, "output")
         self.compared = [self._compare(one, other) for one, other in outputs]
         notes = [f"inputs matched by {by_inputs}, outputs by {by_outputs}"]
@@ -68,12 +71,13 @@ class _Pair:
         self.matching = "; ".join(notes)
         delays = a.delays | {self.moved[delay]: self.moved[source] for delay, source in b.delays.items()}
         neurons = a.neurons + [neuron._replace(node=self.moved[neuron.node]) for neuron in b.neurons]
-        self.graph = Graph(a.source, self.nodes, self.types, inputs, a.outputs, neurons, delays, a.params)
+        self.graph = Graph(
+            a.source, self.builder.nodes, self.types, inputs, a.outputs, neurons, delays, a.params
+        )
 
     def _add(self, node: Node, kind: Type) -> int:
-        self.nodes.append(node)
         self.types.append(kind)
-        return len(self.nodes) - 1
+        return self.builder.add(node)
 
     def _inputs(self) -> tuple[list[Port], str]:
         """Where one network takes more values than the other, they are compared on the fewer."""
@@ -101,7 +105,10 @@ class _Pair:
         return sorted(inputs, key=lambda port: port.nodes), how
 
     def _single(self, one: Port, other: Port, owner: tuple[int, Port] | None) -> None:
-        """`owner` is the class that one of them is a bit of, after 0 if that is in `a` and 1 if in `b`."""
+        """Gives two plain inputs the narrower of their types.
+
+        If one of them is a one-hot bit, `owner` has its side (0 for `a`, 1 for `b`) and its class.
+        """
         ours, theirs = self.a.types[one.nodes[0]], self.b.types[other.nodes[0]]
         fewer = [not _inside(theirs, ours), not _inside(ours, theirs)]
         if all(fewer):
@@ -116,7 +123,8 @@ class _Pair:
                 raise Unlike(why, "give them the same type")
             fewer[side], texts[side] = True, f"a bit of {_labels_text(port)}"
         if any(fewer):
-            self.narrowed.append(Narrowed(one.name, texts[0], texts[1], texts[fewer[1]], fewer[0]))
+            compared = texts[1] if fewer[1] else texts[0]
+            self.narrowed.append(Narrowed(one.name, texts[0], texts[1], compared, fewer[0]))
 
     def _class(self, one: Port, other: Port) -> Port:
         """The input with the labels that both have."""
@@ -129,13 +137,13 @@ class _Pair:
         self.moved |= {other.nodes[place]: one.nodes[at] for at, place in places.items()}
         for at, node in enumerate(one.nodes):
             if at not in places:
-                self.nodes[node], self.types[node] = Node("const"), constant(0)
+                self.builder.nodes[node], self.types[node] = Node("const"), constant(0)
         for node in other.nodes:
             if node not in self.moved:
                 self.moved[node] = self._add(Node("const"), constant(0))
         if len(one.labels) != len(other.labels):
             fewer = len(one.labels) < len(other.labels)
-            self.narrowed.append(Narrowed(one.name, *texts, texts[not fewer], fewer))
+            self.narrowed.append(Narrowed(one.name, *texts, texts[0] if fewer else texts[1], fewer))
         kept = sorted(places)
         return one._replace(
             nodes=tuple(one.nodes[at] for at in kept), labels=tuple(one.labels[at] for at in kept)
@@ -146,7 +154,7 @@ class _Pair:
         left, right = (port.nodes[0] if port.choice is None else port.choice for port in (one, other))
         right = renamed = self.moved[right]
         if one.labels != other.labels:
-            # The position of each of their labels among ours; no position is -1.
+            # The position of each of their labels among ours, or -1 for a label that we lack.
             places, own = same_names(other.labels, one.labels, LABELS), range(len(other.labels))
             picks = tuple(self._is_zero(Node("sum", (right,), (1,), -at)) for at in own)
             renamed = self._add(Node("sum", picks, [places.get(at, -1) for at in own]), REAL)
@@ -173,7 +181,7 @@ class _Pair:
 
 def decide_equal(a: Graph, b: Graph, timeout: float, whole: bool) -> Verdict:
     try:
-        both = _Pair(a, b)
+        both = _Miter(a, b)
     except Unlike as unlike:
         why, hint = unlike.args
         raise error(f"`{a.source.name}` and `{b.source.name}` cannot be compared: {why}", hint=hint) from None

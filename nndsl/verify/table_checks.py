@@ -7,6 +7,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from nndsl.diagnostics import counted
+from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Cell, Claim, Graph, Node, Port, Table, TableRow
 from nndsl.ir.numbers import Number, to_float
 from nndsl.ir.ops import DRAWS, JUMPS
@@ -30,9 +31,9 @@ from nndsl.verify.solve import solve
 from nndsl.verify.verdicts import Counterexample, Verdict
 
 ROUNDING = Fraction(1, 10**12)
-"""How far, as a share of its size or of 1, a value that is no longer exact may miss its cell."""
+"""The tolerance for a value that has been rounded: relative above 1, and absolute below."""
 CLOSE = 1e-9
-"""How near to a tie, as a share of its terms or of 1, a comparison of floats is worked out on paper."""
+"""A comparison of floats that is this near to a tie, relative to its terms, is decided over the reals."""
 Misses = dict[int, tuple[str, str]]
 """For each node that misses its cell, the name of its column and what is wrong."""
 
@@ -89,19 +90,16 @@ def _wrong(
 
 
 def _row_by_row(graph: Graph, table: Table, roots: list[int], blank: Verdict) -> Search[Verdict]:
-    """Runs each row, and works it out on paper too if rounding may have decided it."""
-    interpreter, memory, first, wrong, unsure = Interpreter(graph, roots), None, None, 0, ""
+    """Runs each row, and also checks it over the real numbers if rounding may have decided it."""
+    interpreter, first, wrong, unsure = Interpreter(graph, roots), None, 0, ""
     rounded = any(is_rounded(graph.nodes[index]) for index in interpreter.first)
     jumps = [node for index in interpreter.first if (node := graph.nodes[index]).op in JUMPS]
     jumps = [node for node in jumps if any(graph.types[arg].grid is None for arg in node.args)]
     paper, in_floats = _OnPaper(graph, table), False
-    for at, row in enumerate(table.rows):
-        notes: tuple[str, ...] = ()
-        try:
-            values = interpreter.tick(row.inputs, memory)
-            memory = interpreter.remember(values) if graph.delays else None
-        except RowError as fault:
-            values, notes = {}, (undefined_text(fault),)
+    outcomes = interpreter.outcomes((row.inputs for row in table.rows), over_time=bool(graph.delays))
+    for at, (row, outcome) in enumerate(zip(table.rows, outcomes)):
+        values = {} if isinstance(outcome, RowError) else outcome
+        notes = (undefined_text(outcome),) if isinstance(outcome, RowError) else ()
         inexact = {node for node in roots if rounded or isinstance(values.get(node), float)}
         misses = _misses(table, row, values, inexact) if values else {}
         missed = bool(notes or misses)
@@ -112,11 +110,11 @@ def _row_by_row(graph: Graph, table: Table, roots: list[int], blank: Verdict) ->
         if missed:
             wrong += 1
             first = first or (row.span, replace(_wrong(graph, table, at, values, misses), notes=notes))
-        if notes and graph.delays:
-            break
         yield
     if first:
-        how = f"wrong on {wrong:,} of {counted(len(table.rows), 'row')}{', first' * (wrong > 1)}"
+        how = f"wrong on {wrong:,} of {counted(len(table.rows), 'row')}"
+        if wrong > 1:
+            how += ", first"
         return Verdict("false", how, blank.claim, *first)
     if unsure:
         raise Stuck(unsure)
@@ -141,7 +139,7 @@ def _all_rows(table: Table) -> str:
 
 
 class _OnPaper:
-    """A table's rows as bits of a formula. With delays they share one, and are asked for in order."""
+    """A table's rows as formulas over the reals. With delays they share one formula, so ask in order."""
 
     def __init__(self, graph: Graph, table: Table) -> None:
         self.graph, self.table, self.formula = graph, table, Formula()
@@ -151,15 +149,16 @@ class _OnPaper:
 
     def _question(self, row: TableRow, inexact: Container[int]) -> Question:
         """Its claim is that every cell of the row is met."""
-        nodes, holds = list(self.graph.nodes), []
+        builder, holds = Builder(self.graph.nodes), []
         for _, cell, node, wanted in _cells(self.table, row):
             allowed = _allowance(cell, wanted, node not in inexact)
             for sign in (1, -1):
-                nodes += [Node("sum", (node,), (sign,), allowed - sign * wanted), Node("step", (len(nodes),))]
-                holds.append(len(nodes) - 1)
+                slack = builder.add(Node("sum", (node,), (sign,), allowed - sign * wanted))
+                holds.append(builder.op("step", slack))
+        nodes = builder.nodes
         types = self.graph.types + [REAL] * (len(nodes) - len(self.graph.nodes))
         claim = Claim(tuple(holds), (), (), row.span)
-        # A row carries on the delays that only later rows look at.
+        # All the table's columns are roots, since a later row may need a delay that this one ignores.
         return Question(replace(self.graph, nodes=nodes, types=types), [claim], _roots(self.table))
 
     def broken(self, at: int, inexact: Container[int]) -> tuple[Question, int]:
@@ -176,7 +175,7 @@ class _OnPaper:
         return question, tick.broken
 
     def doubt(self, at: int, inexact: Container[int], missed: bool) -> Search[str]:
-        """Why the run's verdict on a row cannot stand, or nothing if it can."""
+        """How the run and exact arithmetic disagree about a row, or an empty string if they agree."""
         try:
             _, broken = self.broken(at, inexact)
             if (on_paper := settle(self.formula, broken, {})) is None:
