@@ -26,14 +26,18 @@ from nndsl.elaborate.values import (
 )
 from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Rounded
+from nndsl.ir.ops import JUMPS, OPS
 
-ACTIVATIONS = ("relu", "abs", "tanh", "softplus", "elu", "exp", "log", "sqrt", "sin", "cos", "square")
+ACTIVATIONS = tuple(name for name, op in OPS.items() if op.arity == 1 and name not in (*JUMPS, "sigmoid"))
+"""The primitives that a program calls as they are. The prelude wraps `sigmoid`, to give it a slope."""
+OF_SEVERAL = "of a vector's elements, or of several arguments element by element"
 
 ALSO_INPUTS = {"outer"}
 """Built-ins whose names undeclared inputs can have too. Any other is taken for a call without brackets."""
 
 
 class Builtin(NamedTuple):
+    description: str
     make: Callable[..., Value]
     """Takes the draft, then the arguments."""
     required: tuple[str, ...] | None
@@ -73,11 +77,13 @@ def draw(draft: Draft, kind: str, *like: Value) -> Value:
 
 
 def _activation(op: str) -> Builtin:
-    return Builtin(lambda draft, s: draft.each(partial(draft.op, op), s), ("s",))
+    return Builtin(OPS[op].description, lambda draft, s: draft.each(partial(draft.op, op), s), ("s",))
 
 
-def _reduction(function: Callable[[Draft, Vector], Scalar]) -> Builtin:
-    return Builtin(lambda draft, *args: over(draft, partial(function, draft), *args), None)
+def _reduction(result: str, function: Callable[[Draft, Vector], Scalar]) -> Builtin:
+    return Builtin(
+        f"{result} {OF_SEVERAL}", lambda draft, *args: over(draft, partial(function, draft), *args), None
+    )
 
 
 def _extreme(op: str, draft: Draft, values: Vector) -> Scalar:
@@ -157,20 +163,33 @@ def _delay(draft: Draft, x: Value, init: Value) -> Value:
 
 BUILTINS: dict[str, Builtin] = {
     **{op: _activation(op) for op in ACTIVATIONS},
-    "sum": _reduction(_total),
-    "mean": _reduction(lambda draft, v: draft.divide(_total(draft, v), len(filled(v)))),
-    "prod": _reduction(_product),
-    "max": _reduction(partial(_extreme, "max")),
-    "min": _reduction(partial(_extreme, "min")),
-    "argmax": Builtin(lambda draft, v: _extreme("argmax", draft, vector(v)), ("v",)),
-    "len": Builtin(_len, ("v",)),
-    "range": Builtin(_range, None),
-    "transpose": Builtin(lambda _, w: w.transposed() if isinstance(w, Matrix) else w, ("W",)),
-    "outer": Builtin(_outer, ("u", "v")),
-    "number": Builtin(_number, ("bits",)),
-    "distance": Builtin(_distance, ("x", "centre"), (("p", 2),)),
-    "delay": Builtin(_delay, ("x",), (("init", 0),)),
+    "sum": _reduction("the sum", _total),
+    "mean": _reduction("the mean", lambda draft, v: draft.divide(_total(draft, v), len(filled(v)))),
+    "prod": _reduction("the product", _product),
+    "max": _reduction(OPS["max"].description, partial(_extreme, "max")),
+    "min": _reduction(OPS["min"].description, partial(_extreme, "min")),
+    "argmax": Builtin(
+        OPS["argmax"].description, lambda draft, v: _extreme("argmax", draft, vector(v)), ("v",)
+    ),
+    "len": Builtin("the number of elements of a vector, or of rows of a matrix", _len, ("v",)),
+    "range": Builtin(
+        "whole numbers: range(stop), range(start, stop) or range(start, stop, step)", _range, None
+    ),
+    "transpose": Builtin(
+        "the matrix with its rows as columns",
+        lambda _, w: w.transposed() if isinstance(w, Matrix) else w,
+        ("W",),
+    ),
+    "outer": Builtin("the matrix with u[i] * v[j] in row i and column j", _outer, ("u", "v")),
+    "number": Builtin("bits[0] + 2 bits[1] + 4 bits[2] + ...", _number, ("bits",)),
+    "distance": Builtin(
+        "sum(abs(x - centre)**p)**(1/p), for p = 1, 2 or inf; one for each row of a matrix",
+        _distance,
+        ("x", "centre"),
+        (("p", 2),),
+    ),
+    "delay": Builtin("x one tick ago, and init on the first tick", _delay, ("x",), (("init", 0),)),
     "_sigmoid": _activation("sigmoid"),
-    "_normal": Builtin(lambda draft, *like: draw(draft, "normal", *like), None),
-    "_logistic": Builtin(lambda draft, *like: draw(draft, "logistic", *like), None),
+    "_normal": Builtin("a normal draw", lambda draft, *like: draw(draft, "normal", *like), None),
+    "_logistic": Builtin("a logistic draw", lambda draft, *like: draw(draft, "logistic", *like), None),
 }

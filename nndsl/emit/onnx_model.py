@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count, groupby
 from typing import Any
 
@@ -15,19 +15,19 @@ from onnx import TensorProto, helper, numpy_helper
 from nndsl.diagnostics import error
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array, floats
+from nndsl.ir.ops import COMPARISONS, Spellings
 from nndsl.passes.lower import Ties, lower
 from nndsl.passes.lowered_program import Program
 from nndsl.passes.schedule import Group, Unit, schedule
 
 # Old enough for every runtime in use.
 OPSET, IR_VERSION = 17, 8
-COMPARISONS = {"step": "GreaterOrEqual", "positive": "Greater", "zero": "Equal"}
 
 
 def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
     classes = [(port, port.choice) for port in graph.outputs if port.choice is not None]
     roots = [*graph.output_nodes, *(choice for _, choice in classes)]
-    program, model = lower(graph, roots, dtype, Ties.ROUNDED), _Builder(dtype, count())
+    program, model = lower(graph, roots, dtype, Ties.ROUNDED), _Model(dtype, count())
     axes = ["ticks", "batch"] if graph.delays else ["batch"]
     results = _scan(model, program) if graph.delays else _Body(model, program, "input").outputs
     width = len(graph.output_nodes)
@@ -58,7 +58,7 @@ def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
     return data
 
 
-class _Builder:
+class _Model:
     def __init__(self, dtype: str, numbers: Iterator[int]) -> None:
         self.dtype, self.numbers = dtype, numbers
         self.kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -93,9 +93,9 @@ class _Builder:
         return helper.make_graph(self.nodes, title, inputs, outputs, self.constants)
 
 
-def _scan(model: _Builder, program: Program) -> str:
+def _scan(model: _Model, program: Program) -> str:
     """One `Scan` over the ticks. It carries the delays as one tensor, if any reach an output."""
-    inner = _Builder(model.dtype, model.numbers)
+    inner = _Model(model.dtype, model.numbers)
     body = _Body(inner, program, "tick", "state")
     takes = [inner.info("tick", ["batch", len(program.graph.input_nodes)])]
     gives = [inner.info(inner.node("Identity", body.outputs, name="result"), ["batch", len(program.outputs)])]
@@ -114,7 +114,7 @@ def _scan(model: _Builder, program: Program) -> str:
 class _Body:
     """A program's groups, each as one tensor of (batch, units)."""
 
-    def __init__(self, model: _Builder, program: Program, inputs: str, state: str = "") -> None:
+    def __init__(self, model: _Model, program: Program, inputs: str, state: str = "") -> None:
         self.model, self.program = model, program
         self.places: dict[int, tuple[str, int]] = {}
         self.widths: dict[str, int] = {}
@@ -172,7 +172,7 @@ class _Body:
         model, units = self.model, group.units
         if group.kind == "pair":
             sides = [self.columns([unit.sources[side] for unit in units]) for side in (0, 1)]
-            return model.node(group.op.title(), *sides)
+            return SPELLINGS[group.op](model, *sides)
         total = (
             self.columns([unit.sources[0] for unit in units]) if group.kind == "map" else self._sums(units)
         )
@@ -187,7 +187,7 @@ class _Body:
             for arg in self.program.nodes[unit.target].args
         ):
             self.watched.append(total)
-        return self._activation(group.op, total) if group.op else total
+        return SPELLINGS[group.op](model, total) if group.op else total
 
     def _sums(self, units: list[Unit]) -> str:
         model, weights = self.model, np.array([floats(unit.weights) for unit in units])
@@ -199,20 +199,66 @@ class _Body:
         products = model.node("Mul", terms, model.floats(weights))
         return model.node("Add", model.node("ReduceSum", products, model.integers([2]), keepdims=0), biases)
 
-    def _activation(self, op: str, x: str) -> str:
-        model, node = self.model, self.model.node
-        if op in COMPARISONS:
-            return model.cast(node(COMPARISONS[op], x, model.floats(0)))
-        if op == "square":
-            return node("Mul", x, x)
-        # ONNX Runtime has these three for float32 alone.
-        if model.dtype == "float64" and op == "softplus":
-            small = node("Exp", node("Neg", node("Abs", x)))
-            return node("Add", node("Relu", x), node("Log", node("Add", small, model.floats(1))))
-        if model.dtype == "float64" and op == "elu":
-            below = node("Sub", node("Exp", node("Min", x, model.floats(0))), model.floats(1))
-            return node("Add", node("Relu", x), below)
-        if model.dtype == "float64" and op == "cos":
-            half = node("Sin", node("Mul", x, model.floats(0.5)))
-            return node("Sub", model.floats(1), node("Mul", node("Mul", half, half), model.floats(2)))
-        return node(op.title(), x)
+
+def _operator(name: str) -> Callable[..., str]:
+    return lambda model, *args: model.node(name, *args)
+
+
+def _comparison(name: str) -> Callable[..., str]:
+    return lambda model, x: model.cast(model.node(name, x, model.floats(0)))
+
+
+def _float32_only(name: str, in_float64: Callable[[_Model, str], str]) -> Callable[..., str]:
+    """For an operator that ONNX Runtime has for float32 alone."""
+    return lambda model, x: model.node(name, x) if model.dtype == "float32" else in_float64(model, x)
+
+
+def _softplus(model: _Model, x: str) -> str:
+    node, one = model.node, model.floats(1)
+    small = node("Exp", node("Neg", node("Abs", x)))
+    total = node("Add", small, one)
+    # ONNX has no log1p, so what the addition rounded away is put back to first order.
+    lost = node("Div", node("Sub", small, node("Sub", total, one)), total)
+    return node("Add", node("Relu", x), node("Add", node("Log", total), lost))
+
+
+def _elu(model: _Model, x: str) -> str:
+    node = model.node
+    below = node("Min", x, model.floats(0))
+    # e**x - 1 = tanh(x / 2) (e**x + 1), which does not cancel near 0.
+    half = node("Tanh", node("Mul", below, model.floats(0.5)))
+    return node("Add", node("Relu", x), node("Mul", half, node("Add", node("Exp", below), model.floats(1))))
+
+
+def _cos(model: _Model, x: str) -> str:
+    node = model.node
+    half = node("Sin", node("Mul", x, model.floats(0.5)))
+    return node("Sub", model.floats(1), node("Mul", node("Mul", half, half), model.floats(2)))
+
+
+SPELLINGS: Spellings[Callable[..., str]] = Spellings(
+    "ONNX",
+    {
+        "step": _comparison("GreaterOrEqual"),
+        "positive": _comparison("Greater"),
+        "zero": _comparison("Equal"),
+        "relu": _operator("Relu"),
+        "abs": _operator("Abs"),
+        "floor": _operator("Floor"),
+        "min": _operator("Min"),
+        "max": _operator("Max"),
+        "mul": _operator("Mul"),
+        "square": lambda model, x: model.node("Mul", x, x),
+        "div": _operator("Div"),
+        "pow": _operator("Pow"),
+        "exp": _operator("Exp"),
+        "log": _operator("Log"),
+        "sqrt": _operator("Sqrt"),
+        "sigmoid": _operator("Sigmoid"),
+        "tanh": _operator("Tanh"),
+        "softplus": _float32_only("Softplus", _softplus),
+        "elu": _float32_only("Elu", _elu),
+        "sin": _operator("Sin"),
+        "cos": _float32_only("Cos", _cos),
+    },
+)

@@ -10,21 +10,8 @@ import networkx as nx
 from nndsl.ir.graph import Graph, Neuron, Port
 from nndsl.ir.linear_forms import open_sums
 from nndsl.ir.numbers import Literals, Number, to_float
+from nndsl.ir.ops import OPS
 
-RISING = {
-    "step",
-    "positive",
-    "relu",
-    "min",
-    "max",
-    "exp",
-    "log",
-    "sqrt",
-    "sigmoid",
-    "tanh",
-    "softplus",
-    "elu",
-}
 LONG_ROW = 64
 
 
@@ -85,7 +72,7 @@ def _walk(graph: Graph, neuron: Neuron, top: Link) -> tuple[list[Link], Number]:
                 if pair[0]:
                     waiting.append(Link(pair[1], scaled * pair[0], delay, link.sign * _sign(pair[0])))
             else:
-                rises = node.op in RISING or (
+                rises = (node.op in OPS and OPS[node.op].rises) or (
                     node.op == "mul" and all(graph.types[arg].low >= 0 for arg in node.args)
                 )
                 sign = link.sign * rises

@@ -4,21 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
 
 from nndsl.ir.numbers import Number, Rounded, ratio, to_float
 from nndsl.ir.ops import COMPARISONS, OPS, apply
 from nndsl.ir.types import Type, real
 
 PI = Rounded.of(math.pi, "pi")
-EXACT_POINTS: dict[tuple[str, Number], Number] = {
-    ("sigmoid", 0): Fraction(1, 2),
-    ("tanh", 0): 0,
-    ("exp", 0): 1,
-    ("log", 1): 0,
-    ("sin", 0): 0,
-    ("cos", 0): 1,
-}
 SLACK, TINY = 1e-14, 1e-300
 """More than one operation on floats can be wrong by: as a share of its result, and by underflow."""
 HIGHEST_ROOT = 64
@@ -43,9 +34,10 @@ def is_exactly(value: Number, wanted: Number) -> bool:
 
 
 def _exact_value(op: str, args: Sequence[Number]) -> Number | None:
-    """Where a function that is worked out in floats gives a fraction, as `exp(0)` and `8**(1/3)` do."""
+    """Where a function that is evaluated in floats gives a fraction, as `exp(0)` and `8**(1/3)` do."""
     if op != "pow":
-        return EXACT_POINTS.get((op, args[0])) if isinstance(args[0], int) else None
+        point = OPS[op].exact_point if op in OPS else None
+        return point[1] if point and point[0] == args[0] else None
     (top, bottom), (power, degree) = (arg.as_integer_ratio() for arg in args)
     if degree > HIGHEST_ROOT or top < 0 or max(top, bottom) > 2**1000:
         return None
@@ -99,7 +91,7 @@ def _widened(kind: Type) -> Type:
 
 
 def _enclosure(value: Rounded) -> Type | None:
-    """But for the rounding of the last operation."""
+    """An interval that holds the constant, before it is widened for the last operation's rounding."""
     if value.op == "pi":
         return Type(math.pi, math.pi)
     ranges = [_in_floats(kind) for arg in value.args if (kind := enclosure(arg))]
@@ -109,8 +101,9 @@ def _enclosure(value: Rounded) -> Type | None:
     match value.op:
         case "add":
             return Type(x.low + last.low, x.high + last.high)
-        case "sin" | "cos":  # Neither is ever steeper than 1.
-            return Type(max(value - (x.high - x.low), -1), min(value + (x.high - x.low), 1))
+        case op if OPS[op].periodic:
+            reach, (least, most, _) = OPS[op].steepest * (x.high - x.low), OPS[op].range
+            return Type(max(value - reach, least), min(value + reach, most))
         case "pow" if isinstance(power := value.args[1], int) and (power >= 0 or not x.holds(0)):
             low, high, _ = OPS["pow"].bounds(OPS["abs"].bounds(x), last)
             return Type(-high, -low if x.high < 0 else high) if power % 2 and x.low < 0 else Type(low, high)

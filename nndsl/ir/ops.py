@@ -1,48 +1,115 @@
 """The primitive operations, one row each. Everything else is written in `prelude.nn`.
 
-Beside these a graph holds `sum` (a weighted sum), `delay`, and the leaves `input`, `const`, `param`,
-`normal` and `logistic`. A NaN stands for "undefined", and no operation turns one into a number.
+A row holds all that the compiler knows about an operation, except how each target spells it. Beside these
+operations a graph holds `sum` (a weighted sum), `delay`, and the leaves `input`, `const`, `param`, `normal`
+and `logistic`. A NaN stands for "undefined", and no operation turns one into a number.
 """
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
-from nndsl.ir.numbers import EXACT_BITS, Number, gcd, ratio, tidy, to_float, too_long
+import numpy as np
+
+from nndsl.diagnostics import error
+from nndsl.ir.numbers import EXACT_BITS, Array, Number, gcd, ratio, tidy, to_float, too_long
 from nndsl.ir.types import BIT, REAL, Type, constant, discrete, join, real
 
-COMPARISONS = ("step", "positive", "zero")
-JUMPS = (*COMPARISONS, "argmax")
 DRAWS = ("normal", "logistic")
+NOT_NEGATIVE = Type(0, math.inf)
+NEARLY_LINEAR = 1e-6
+"""This near its exact point, a function's inverse is a short series in fractions. A float could not tell
+`tanh(x)` from `x` there, and so would make a tie of `tanh(1e-10) >= 1e-10`."""
 
 
-class Writer(Protocol):
-    """Adds a node to a graph, and gives its position."""
+class NodeWriter(Protocol):
+    """Adds a node to a graph, and gives its position. `Builder` is one."""
 
     def op(self, name: str, *args: int) -> int: ...
 
     def sum(self, args: Sequence[int], weights: Sequence[Number], bias: Number = 0) -> int: ...
 
 
-Slopes = Callable[..., Sequence[int]]
+Derivative = Callable[..., Sequence[int]]
+Curvature = Callable[[Array, Array], tuple[Array | float, Array | float]]
 
 
 @dataclass(frozen=True)
 class Op:
+    """The fields with defaults are facts that a pass may use. Leave one out, and nothing counts on it."""
+
+    description: str
+    """What an editor shows. The argument is called `s`."""
     meaning: Callable[..., Number]
     """The value, exact where the arguments and the function allow."""
-    bounds: Callable[..., Type]
-    """The type of the value, from the types of the arguments."""
-    slopes: Slopes | None
-    """Takes a `Writer`, the node and its arguments, and writes the derivative by each. None for a jump."""
+    derivative: Derivative | None
+    """From a `NodeWriter`, the node and its arguments: the derivative by each. None for a jump."""
+    arity: int | None = 1
+    """None for two or more."""
+    range: Type = REAL
+    """Holds the value for any arguments."""
+    type_rule: Callable[..., Type] | None = None
+    """A narrower type, from the types of the arguments. A function that rises needs none."""
+    rises: bool = False
+    """It never falls when an argument rises."""
+    inverse: Callable[[Fraction], Number] | None = None
+    """For a function that rises strictly: the argument that gives a value inside the range."""
+    exact_point: tuple[int, Number] | None = None
+    """An argument and its value, where that is a fraction although `meaning` may give a float."""
+    odd: bool = False
+    """Its graph is symmetric about the exact point, which is at 0."""
+    periodic: bool = False
+    piecewise_linear: bool = False
+    """It gives one of its arguments, the negative of one, or 0. So it never rounds."""
+    steepest: float = math.inf
+    """A bound on the size of the derivative by any argument."""
+    curvature: Curvature | None = None
+    """How far below 0 and above 0 the second derivative by the last argument can be, between two points."""
+    edge: int | None = None
+    """The position of an argument at or below whose 0 the value can be undefined or infinite."""
     partial: Callable[..., bool] = lambda *_: False
     """Whether finite arguments of these types can leave it undefined."""
+    nan_from_infinity: bool = False
+    """An argument that has overflowed can leave it undefined, as in `0 * inf` and `sin(inf)`."""
+
+    def bounds(self, *args: Type) -> Type:
+        """The type of the value, from the types of the arguments."""
+        if self.type_rule:
+            return self.type_rule(*args)
+        if not self.rises:
+            return self.range
+        start = -math.inf if self.edge is None else 0
+        return real(*(self.meaning(max(to_float(end), start)) for end in (args[0].low, args[0].high)))
+
+    @property
+    def smooth(self) -> bool:
+        """It is defined everywhere, and its first and second derivatives are bounded."""
+        return self.steepest < math.inf and self.curvature is not None
+
+    @property
+    def above_range_low(self) -> bool:
+        """It only approaches the low end of its range, as `exp` does and `sqrt` does not."""
+        return self.inverse is not None and not (self.exact_point and self.exact_point[1] == self.range.low)
+
+
+Spelling = TypeVar("Spelling")
+
+
+class Spellings(dict[str, Spelling]):
+    """How one target writes each operation. Asking for one that it lacks is an error that names both."""
+
+    def __init__(self, target: str, spellings: Mapping[str, Spelling]) -> None:
+        super().__init__(spellings)
+        self.target = target
+
+    def __missing__(self, op: str) -> Spelling:
+        raise error(f"`{op}` has no spelling in {self.target}")
 
 
 def apply(op: str, *args: Number) -> Number:
@@ -101,42 +168,81 @@ def _power(base: Number, exponent: Number) -> Number:
         return -math.inf if base < 0 and exponent % 2 == 1 else math.inf
 
 
-def _wave(function: Callable[[float], float], slopes: Slopes) -> Op:
+def _exact_log(x: Fraction) -> Number:
+    """The logarithm of a fraction, which may be too near 1 or too far from it for a float."""
+    if abs(x - 1) < NEARLY_LINEAR:
+        s = (x - 1) / (x + 1)
+        return tidy(2 * (s + s**3 / 3))
+    return math.log1p(x - 1) if 0.5 < x < 2 else math.log(x.numerator) - math.log(x.denominator)
+
+
+def _log_inverse(y: Fraction) -> Number:
+    return tidy(1 + y + y**2 / 2 + y**3 / 6) if abs(y) < NEARLY_LINEAR else math.exp(y)
+
+
+def _tanh_inverse(y: Fraction) -> Number:
+    return _exact_log((1 + y) / (1 - y)) * Fraction(1, 2)
+
+
+def _softplus_inverse(y: Fraction) -> Number:
+    if y < 10:
+        return math.log(math.expm1(y))
+    # It lies below `y` by less than a float of `y` could show.
+    return y + Fraction(math.log1p(-math.exp(-min(y, 700))))
+
+
+def _s_shaped(most: float) -> Curvature:
+    """Convex below 0 and concave above it."""
+    return lambda low, high: (np.where(high > 0, most, 0), np.where(low < 0, most, 0))
+
+
+def _reciprocal_curvature(low: Array, high: Array) -> tuple[Array, Array]:
+    down = np.where(low > 0, 0, 2 / np.maximum(-high, 0) ** 3)
+    return down, np.where(high < 0, 0, 2 / np.maximum(low, 0) ** 3)
+
+
+def _wave(description: str, function: Callable[[float], float], derivative: Derivative, **facts: Any) -> Op:
     return Op(
-        lambda x: function(x) if abs(to_float(x)) < math.inf else math.nan, lambda _: Type(-1, 1), slopes
+        description,
+        lambda x: function(x) if abs(to_float(x)) < math.inf else math.nan,
+        derivative,
+        range=Type(-1, 1),
+        periodic=True,
+        steepest=1,
+        curvature=lambda *_: (1, 1),
+        nan_from_infinity=True,
+        **facts,
     )
 
 
-def _rising(function: Callable[[Number], Number], slopes: Slopes, start: float = -math.inf) -> Op:
-    """A function that never falls, defined from `start` up."""
-
-    def bounds(x: Type) -> Type:
-        return real(*(function(max(to_float(end), start)) for end in (x.low, x.high)))
-
-    return Op(function, bounds, slopes, lambda x: x.low < start)
-
-
-def _comparison(test: Callable[[Number], bool]) -> Op:
-    def bounds(x: Type) -> Type:
+def _comparison(description: str, test: Callable[[Number], bool], rises: bool) -> Op:
+    def type_rule(x: Type) -> Type:
         seen = {int(test(x.low)), int(test(x.high)), int(test(0 if x.holds(0) else x.low))}
         return BIT if len(seen) == 2 else constant(seen.pop())
 
-    return Op(lambda x: int(test(x)), bounds, None)
+    return Op(description, lambda x: int(test(x)), None, range=BIT, type_rule=type_rule, rises=rises)
 
 
-def _extreme(pick: Callable[..., Number]) -> Op:
-    """The least or the greatest of two or more arguments."""
-
-    def bounds(*xs: Type) -> Type:
+def _extreme(description: str, pick: Callable[..., Number]) -> Op:
+    def type_rule(*xs: Type) -> Type:
         return Type(pick(x.low for x in xs), pick(x.high for x in xs), reduce(join, xs).grid)
 
-    def slopes(w: Writer, y: int, *xs: int) -> list[int]:
-        """Arguments that tie share the slope."""
+    def derivative(w: NodeWriter, y: int, *xs: int) -> list[int]:
+        """Arguments that tie share the derivative."""
         hits = [w.op("zero", w.sum((x, y), (1, -1))) for x in xs]
         count = w.sum(hits, [1] * len(hits))
         return [w.op("div", hit, count) for hit in hits]
 
-    return Op(pick, bounds, slopes)
+    return Op(
+        description,
+        pick,
+        derivative,
+        None,
+        type_rule=type_rule,
+        rises=True,
+        piecewise_linear=True,
+        steepest=1,
+    )
 
 
 def _abs_bounds(x: Type) -> Type:
@@ -164,52 +270,180 @@ def _power_bounds(base: Type, exponent: Type) -> Type:
     return real(min(ends), max(ends))
 
 
-def _inverse(w: Writer, x: int) -> int:
+def _reciprocal(w: NodeWriter, x: int) -> int:
     return w.op("div", w.sum((), (), 1), x)
 
 
-def _quotient_slopes(w: Writer, y: int, _: int, b: int) -> list[int]:
-    return [_inverse(w, b), w.sum([w.op("div", y, b)], [-1])]
+def _quotient_derivative(w: NodeWriter, y: int, _: int, b: int) -> list[int]:
+    return [_reciprocal(w, b), w.sum([w.op("div", y, b)], [-1])]
 
 
-def _power_slopes(w: Writer, y: int, base: int, exponent: int) -> list[int]:
+def _power_derivative(w: NodeWriter, y: int, base: int, exponent: int) -> list[int]:
     lower = w.op("pow", base, w.sum([exponent], [1], -1))
     return [w.op("mul", exponent, lower), w.op("mul", y, w.op("log", base))]
 
 
-def _sqrt_slopes(w: Writer, y: int, _: int) -> list[int]:
+def _sqrt_derivative(w: NodeWriter, y: int, _: int) -> list[int]:
     """0 at 0, not infinity, so that a centre may lie exactly on a row of the data."""
     return [w.op("div", w.op("positive", y), w.sum((y, w.op("zero", y)), (2, 1)))]
 
 
 OPS: dict[str, Op] = {
-    "step": _comparison(lambda x: x >= 0),
-    "positive": _comparison(lambda x: x > 0),
-    "zero": _comparison(lambda x: x == 0),
+    "step": _comparison("1 when s >= 0, else 0", lambda x: x >= 0, rises=True),
+    "positive": _comparison("1 when s > 0, else 0", lambda x: x > 0, rises=True),
+    "zero": _comparison("1 when s == 0, else 0", lambda x: x == 0, rises=False),
+    "argmax": Op(
+        "the position of the largest element; the first, on a tie",
+        lambda *xs: xs.index(max(xs)),
+        derivative=None,
+        arity=None,
+        range=NOT_NEGATIVE,
+        type_rule=lambda *xs: Type(0, len(xs) - 1, 1),
+    ),
+    "min": _extreme("the smallest", min),
+    "max": _extreme("the largest", max),
     "relu": Op(
+        "max(s, 0)",
         lambda x: max(x, 0),
-        lambda x: OPS["max"].bounds(x, constant(0)),
-        lambda w, y, x: [w.op("positive", y)],
+        derivative=lambda w, y, x: [w.op("positive", y)],
+        range=NOT_NEGATIVE,
+        type_rule=lambda x: OPS["max"].bounds(x, constant(0)),
+        rises=True,
+        piecewise_linear=True,
+        steepest=1,
     ),
-    "abs": Op(abs, _abs_bounds, lambda w, y, x: [w.sum((w.op("positive", x), w.op("step", x)), (1, 1), -1)]),
-    "min": _extreme(min),
-    "max": _extreme(max),
-    "argmax": Op(lambda *xs: xs.index(max(xs)), lambda *xs: Type(0, len(xs) - 1, 1), None),
-    "mul": Op(lambda a, b: a * b, _product_bounds, lambda w, y, a, b: [b, a]),
+    "abs": Op(
+        "max(s, -s)",
+        abs,
+        derivative=lambda w, y, x: [w.sum((w.op("positive", x), w.op("step", x)), (1, 1), -1)],
+        range=NOT_NEGATIVE,
+        type_rule=_abs_bounds,
+        piecewise_linear=True,
+        steepest=1,
+    ),
+    "mul": Op(
+        "the product",
+        operator.mul,
+        derivative=lambda w, y, a, b: [b, a],
+        arity=2,
+        type_rule=_product_bounds,
+        nan_from_infinity=True,
+    ),
     "square": Op(
+        "s**2",
         lambda x: x * x,
-        lambda x: _product_bounds(_abs_bounds(x), _abs_bounds(x)),
-        lambda w, y, x: [w.sum([x], [2])],
+        derivative=lambda w, y, x: [w.sum([x], [2])],
+        range=NOT_NEGATIVE,
+        type_rule=lambda x: _product_bounds(_abs_bounds(x), _abs_bounds(x)),
+        curvature=lambda *_: (0, 2),
     ),
-    "div": Op(_divide, _quotient_bounds, _quotient_slopes, lambda _, b: b.low <= 0 <= b.high),
-    "pow": Op(_power, _power_bounds, _power_slopes, lambda base, _: base.low < 0),
-    "exp": _rising(_exp, lambda w, y, x: [y]),
-    "log": _rising(_log, lambda w, y, x: [_inverse(w, x)], start=0),
-    "sqrt": _rising(_sqrt, _sqrt_slopes, start=0),
-    "sigmoid": _rising(_sigmoid, lambda w, y, x: [w.op("mul", y, w.sum([y], [-1], 1))]),
-    "tanh": _rising(math.tanh, lambda w, y, x: [w.sum([w.op("square", y)], [-1], 1)]),
-    "softplus": _rising(_softplus, lambda w, y, x: [w.op("sigmoid", x)]),
-    "elu": _rising(_elu, lambda w, y, x: [w.sum((y, w.op("relu", y)), (1, -1), 1)]),
-    "sin": _wave(math.sin, lambda w, y, x: [w.op("cos", x)]),
-    "cos": _wave(math.cos, lambda w, y, x: [w.sum([w.op("sin", x)], [-1])]),
+    "div": Op(
+        "the quotient",
+        _divide,
+        derivative=_quotient_derivative,
+        arity=2,
+        type_rule=_quotient_bounds,
+        curvature=_reciprocal_curvature,
+        edge=1,
+        partial=lambda _, b: b.low <= 0 <= b.high,
+        nan_from_infinity=True,
+    ),
+    "pow": Op(
+        "the power",
+        _power,
+        derivative=_power_derivative,
+        arity=2,
+        type_rule=_power_bounds,
+        edge=0,
+        partial=lambda base, _: base.low < 0,
+    ),
+    "exp": Op(
+        "e**s",
+        _exp,
+        derivative=lambda w, y, x: [y],
+        range=NOT_NEGATIVE,
+        rises=True,
+        inverse=_exact_log,
+        exact_point=(0, 1),
+        curvature=lambda _, high: (0, np.exp(high)),
+    ),
+    "log": Op(
+        "the natural logarithm of s",
+        _log,
+        derivative=lambda w, y, x: [_reciprocal(w, x)],
+        rises=True,
+        inverse=_log_inverse,
+        exact_point=(1, 0),
+        curvature=lambda low, _: (np.maximum(low, 0) ** -2.0, 0),
+        edge=0,
+        partial=lambda x: x.low < 0,
+    ),
+    "sqrt": Op(
+        "s**(1/2)",
+        _sqrt,
+        derivative=_sqrt_derivative,
+        range=NOT_NEGATIVE,
+        rises=True,
+        inverse=lambda y: y * y,
+        exact_point=(0, 0),
+        curvature=lambda low, _: (np.maximum(low, 0) ** -1.5 / 4, 0),
+        edge=0,
+        partial=lambda x: x.low < 0,
+    ),
+    "sigmoid": Op(
+        "1 / (1 + e**(-s))",
+        _sigmoid,
+        derivative=lambda w, y, x: [w.op("mul", y, w.sum([y], [-1], 1))],
+        range=Type(0, 1),
+        rises=True,
+        inverse=lambda y: _exact_log(y / (1 - y)),
+        exact_point=(0, Fraction(1, 2)),
+        odd=True,
+        steepest=0.25,
+        curvature=_s_shaped(0.0963),
+    ),
+    "tanh": Op(
+        "(e**s - e**(-s)) / (e**s + e**(-s))",
+        math.tanh,
+        derivative=lambda w, y, x: [w.sum([w.op("square", y)], [-1], 1)],
+        range=Type(-1, 1),
+        rises=True,
+        inverse=_tanh_inverse,
+        exact_point=(0, 0),
+        odd=True,
+        steepest=1,
+        curvature=_s_shaped(0.77),
+    ),
+    "softplus": Op(
+        "log(1 + e**s)",
+        _softplus,
+        derivative=lambda w, y, x: [w.op("sigmoid", x)],
+        range=NOT_NEGATIVE,
+        rises=True,
+        inverse=_softplus_inverse,
+        steepest=1,
+        curvature=lambda *_: (0, 0.25),
+    ),
+    "elu": Op(
+        "s when s > 0, else e**s - 1",
+        _elu,
+        derivative=lambda w, y, x: [w.sum((y, w.op("relu", y)), (1, -1), 1)],
+        range=Type(-1, math.inf),
+        rises=True,
+        inverse=lambda y: y if y >= 0 else _exact_log(1 + y),
+        exact_point=(0, 0),
+        steepest=1,
+        curvature=lambda low, _: (0, np.where(low < 0, 1.0, 0)),
+    ),
+    "sin": _wave(
+        "the sine of s, in radians", math.sin, lambda w, y, x: [w.op("cos", x)], exact_point=(0, 0), odd=True
+    ),
+    "cos": _wave(
+        "the cosine of s, in radians",
+        math.cos,
+        lambda w, y, x: [w.sum([w.op("sin", x)], [-1])],
+        exact_point=(0, 1),
+    ),
 }
+JUMPS = tuple(name for name, op in OPS.items() if op.derivative is None)
+COMPARISONS = tuple(name for name in JUMPS if OPS[name].arity == 1)

@@ -38,7 +38,7 @@ def gradient(tape: Builder, seeds: Iterable[tuple[int, int]], live: set[int]) ->
             for arg, weight in zip(node.args, node.weights):
                 if arg in live:
                     terms[arg].append((total, weight))
-        elif node.op in OPS and (slopes := OPS[node.op].slopes):
+        elif node.op in OPS and (slopes := OPS[node.op].derivative):
             for arg, slope in zip(node.args, slopes(tape, index, *node.args)):
                 if arg in live:
                     terms[arg].append((tape.op("mul", total, slope), 1))

@@ -15,7 +15,7 @@ import numpy as np
 from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Node, layers
 from nndsl.ir.numbers import Array, floats, to_float
-from nndsl.ir.ops import DRAWS, JUMPS, OPS
+from nndsl.ir.ops import DRAWS, JUMPS, OPS, Op
 
 Bound = dict[int, float]
 """A weighted sum of nodes, none of them negative."""
@@ -27,8 +27,8 @@ FUNCTION_ROUNDING = 2.0**-47
 UNDERFLOW = 1e-300
 # A value past this may have overflowed on its way, and its error bound is then larger still.
 LARGEST = 1e280
-STEEPEST = {"sigmoid": 0.25, "tanh": 1.0, "softplus": 1.0, "elu": 1.0, "sin": 1.0, "cos": 1.0}
-NEVER_NEGATIVE = (*JUMPS, "relu", "abs", "square", "exp", "sqrt", "sigmoid", "softplus")
+SMOOTH = {name for name, op in OPS.items() if op.smooth}
+NEVER_NEGATIVE = {name for name, op in OPS.items() if op.range.low >= 0}
 # How many bounds of earlier layers a layer keeps apart.
 KEPT_APART = 16
 
@@ -134,10 +134,10 @@ class ErrorBounds(Builder):
             return _times(_added(self.size(index), {ONE: 16}), FUNCTION_ROUNDING)
         if op == "abs":
             return self.errors[args[0]]
-        if op in ("relu", "min", "max"):
+        if OPS[op].piecewise_linear:
             return self._kink(index, op, args)
-        if op in STEEPEST:
-            return self._smooth(index, op, args[0])
+        if op in SMOOTH:
+            return self._smooth(index, OPS[op], args[0])
         if op == "div" and self.nodes[args[1]].op == "const" and args[0] in self.exact:
             return _times(self.size(index), 2 * ROUNDING)
         own = _times(self.size(index), FUNCTION_ROUNDING)
@@ -156,18 +156,19 @@ class ErrorBounds(Builder):
         parts = [self.op("mul", e, self.op("step", margin)) for e, margin in zip(errors.values(), margins)]
         return {self.op("max", *parts): 1}
 
-    def _smooth(self, index: int, op: str, arg: int) -> Bound:
+    def _smooth(self, index: int, op: Op, arg: int) -> Bound:
         own = _times(self.size(index), FUNCTION_ROUNDING)
-        if op in ("sin", "cos"):
+        if op.periodic:
             own = _added(own, _times(self.size(arg), ROUNDING))
-        own = _added(own, self._underflow(1, (arg,) if op in ("tanh", "elu", "sin") else ()))
+        own = _added(own, self._underflow(1, (arg,) if op.exact_point == (0, 0) else ()))
         if not self.sharp or not self.errors[arg]:
-            return _added(_times(self.errors[arg], STEEPEST[op]), own)
-        # None of these functions has a second derivative above 1.
-        slopes, error = OPS[op].slopes, self.node(self.errors[arg])
-        assert slopes
-        slope = self.sum((self.abs(slopes(self, index, arg)[0]), error), (1, 1), FUNCTION_ROUNDING)
-        return _added({self.op("mul", error, self.op("min", slope, self.const(STEEPEST[op]))): 1}, own)
+            return _added(_times(self.errors[arg], op.steepest), own)
+        # Within the argument's error, the derivative moves by at most that error times the curvature.
+        assert op.derivative and op.curvature
+        curvature = float(max(op.curvature(np.array(-np.inf), np.array(np.inf))))
+        here, error = self.abs(op.derivative(self, index, arg)[0]), self.node(self.errors[arg])
+        slope = self.sum((here, error), (1, curvature), FUNCTION_ROUNDING)
+        return _added({self.op("mul", error, self.op("min", slope, self.const(op.steepest))): 1}, own)
 
     def _propagated(self, index: int, op: str, args: tuple[int, ...]) -> Bound:
         """For the operations whose slope has no bound. Where one of these formulas fails, there is doubt."""
@@ -192,6 +193,8 @@ class ErrorBounds(Builder):
             self.near_zero(args[1], 2)
             top = _added(errors[0], self._product(errors[1], result))
             return _added(self._quotient(_times(top, 2), sizes[1]), self._underflow(1, args[:1]))
+        if op != "pow":
+            raise NotImplementedError(f"`{op}` needs `steepest` and `curvature` in its row, or a rule here")
         base = _added(sizes[0], tiny)
         relative = _added(
             self._product(_added(sizes[1], {ONE: 1}), self._quotient(errors[0], base)),
@@ -210,7 +213,7 @@ class ErrorBounds(Builder):
     def _full_error(self, index: int) -> Bound:
         """With what a tiny input loses as a float, which sums allow for in their own way."""
         error = self.errors[index]
-        if error and self.nodes[index].op not in ("sum", "const", *STEEPEST):
+        if error and self.nodes[index].op not in ("sum", "const", *SMOOTH):
             return _added(error, self._underflow(1, (index,)))
         return error
 

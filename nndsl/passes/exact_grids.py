@@ -15,11 +15,9 @@ import numpy as np
 from nndsl.ir.graph import Graph, Node
 from nndsl.ir.linear_forms import Terms, open_sums
 from nndsl.ir.numbers import Number, integers, ratio
-from nndsl.ir.ops import JUMPS
+from nndsl.ir.ops import JUMPS, OPS
 from nndsl.ir.types import Type
 from nndsl.passes.long_arithmetic import Form, LongArithmetic
-
-KINKED = ("relu", "abs", "min", "max")
 
 
 class Exact:
@@ -101,7 +99,7 @@ class Exact:
                         self._twin(index, self._sum(terms, weights, bias, node.bias_first), common)
         elif all(map(self.known, node.args)):
             scales = [self.scale(arg) for arg in node.args]
-            if node.op in KINKED:
+            if OPS[node.op].piecewise_linear:
                 common = math.lcm(*scales)
                 scales = [common] * len(scales)
                 reach = max(self.types[arg].magnitude for arg in node.args) * common

@@ -11,8 +11,8 @@ import networkx as nx
 from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Graph, Node, cone
 from nndsl.ir.numbers import to_float
-from nndsl.ir.ops import JUMPS
-from nndsl.passes.error_bounds import ONE, STEEPEST, Bound, ErrorBounds
+from nndsl.ir.ops import JUMPS, OPS
+from nndsl.passes.error_bounds import ONE, Bound, ErrorBounds
 from nndsl.passes.lowered_program import State
 
 # Round a loop that might magnify errors, their bounds soon say nothing, even if the errors die away. So such
@@ -139,5 +139,5 @@ def _steepest(graph: Graph, index: int) -> list[float]:
         return [abs(to_float(weight)) for weight in node.weights]
     if node.op == "mul":
         return [to_float(graph.types[arg].magnitude) for arg in reversed(node.args)]
-    slope = 1.0 if node.op in ("relu", "abs", "min", "max") else STEEPEST.get(node.op, math.inf)
+    slope = OPS[node.op].steepest if node.op in OPS else math.inf
     return [slope] * len(node.args)

@@ -24,10 +24,9 @@ from nndsl.passes.lowered_program import Program, State
 from nndsl.passes.monotone_comparisons import SHORT_SUM, Comparison, Contest, restated
 from nndsl.passes.real_thresholds import RealThresholds
 
-# These turn an overflow into a NaN: inf - inf, 0 * inf, inf / inf, sin(inf).
-UPSET_BY_INFINITY = ("sum", "mul", "div", "sin", "cos")
-# For each operation that is undefined or infinite on one side of 0, the argument that decides.
-EDGES = {"div": 1, "sqrt": 0, "log": 0, "pow": 0}
+UPSET_BY_INFINITY = {"sum", *(name for name, op in OPS.items() if op.nan_from_infinity)}
+EDGES = {name: op.edge for name, op in OPS.items() if op.edge is not None}
+ALWAYS_POSITIVE = {name for name, op in OPS.items() if op.range.low >= 0 and op.above_range_low}
 
 
 class Ties(Enum):
@@ -115,7 +114,7 @@ class _Needs:
                 low, high, _ = graph.types[arg]
                 if arg not in positive and (low <= 0 <= high or types[arg].grid is not None):
                     self.edges[index] = arg
-            elif node.op in ("exp", "sigmoid", "softplus") or (
+            elif node.op in ALWAYS_POSITIVE or (
                 node.op == "sum"
                 and positive.issuperset(node.args)
                 and all(number >= 0 for number in chain([node.value], node.weights))

@@ -6,18 +6,17 @@ user wrote; the interpreter and the lowering both ask here what to decide in its
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
 from nndsl.ir.graph import Graph
 from nndsl.ir.linear_forms import Terms, open_sums
-from nndsl.ir.numbers import Number, tidy
+from nndsl.ir.numbers import Number, tidy, too_long
 from nndsl.ir.ops import COMPARISONS, OPS
 
 # A longer sum is a neuron's weighted sum, which has no function to look through.
 SHORT_SUM = 16
+INVERSES = {name: op.inverse for name, op in OPS.items() if op.inverse}
 
 
 class Comparison(NamedTuple):
@@ -36,37 +35,6 @@ class Contest(NamedTuple):
     entrant: int | None = None
     """If given, the result is instead a bit: whether the node at this position is among the largest."""
     negated: bool = False
-
-
-class Inverse(NamedTuple):
-    """Of a strictly rising function whose values lie between `low` and `high`."""
-
-    low: float
-    high: float
-    function: Callable[[Fraction], Number]
-    reaches_low: bool = False
-
-
-def _log(x: Fraction) -> Number:
-    if x == 1:
-        return 0
-    # Near 1 a float of `x` would lose the digits that matter, and far from it a float may not hold `x`.
-    return math.log1p(x - 1) if 0.5 < x < 2 else math.log(x.numerator) - math.log(x.denominator)
-
-
-def _softplus_inverse(y: Fraction) -> Number:
-    return y + math.log(-math.expm1(-y))
-
-
-INVERSES = {
-    "sigmoid": Inverse(0, 1, lambda y: _log(y / (1 - y))),
-    "tanh": Inverse(-1, 1, lambda y: _log((1 + y) / (1 - y)) / 2 if y else 0),
-    "exp": Inverse(0, math.inf, _log),
-    "log": Inverse(-math.inf, math.inf, lambda y: math.exp(y) if y else 1),
-    "sqrt": Inverse(0, math.inf, lambda y: y * y, reaches_low=True),
-    "softplus": Inverse(0, math.inf, _softplus_inverse),
-    "elu": Inverse(-1, math.inf, lambda y: y if y >= 0 else _log(1 + y)),
-}
 
 
 def restated(graph: Graph, index: int) -> Comparison | Contest | None:
@@ -135,19 +103,19 @@ def _through_function(graph: Graph, comparison: Comparison, rounded: bool) -> Co
     ((index, weight),) = terms.items()
     node, level, sign = graph.nodes[index], -Fraction(bias) / Fraction(weight), 1 if weight > 0 else -1
     if node.op in INVERSES:
-        inverse = INVERSES[node.op]
-        if level < inverse.low or (level == inverse.low and not inverse.reaches_low):
+        row = OPS[node.op]
+        if level < row.range.low or (level == row.range.low and row.above_range_low):
             return _constant(op, sign)
-        if level >= inverse.high:
+        if level >= row.range.high:
             return _constant(op, -sign)
         try:
-            threshold = inverse.function(level)
+            threshold = INVERSES[node.op](level)
         except (OverflowError, ValueError):
             return None
         # `sigmoid(x) >= sigmoid(2)` is a tie at 2 only if both sides are rounded in the same way.
         if rounded and threshold != 0:
             return None
-        if isinstance(threshold, float) and not 1e-300 < abs(threshold) < 1e300:
+        if too_long(threshold) or (isinstance(threshold, float) and not 1e-300 < abs(threshold) < 1e300):
             return None
         return Comparison(op, {node.args[0]: sign}, -sign * threshold)
     if node.op == "relu":

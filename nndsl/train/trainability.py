@@ -91,7 +91,7 @@ class Shape:
     def _refuse_jumps(self) -> None:
         for index in self.graph.cone(head.sum for head in self.heads):
             op = self.nodes[index].op
-            if index in self.moving and op in OPS and OPS[op].slopes is None:
+            if index in self.moving and op in OPS and OPS[op].derivative is None:
                 title = (
                     f"no rule can train the weights behind `{self.name(index)}`: it jumps, and has no slope"
                 )

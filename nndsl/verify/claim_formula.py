@@ -11,7 +11,7 @@ from typing import NamedTuple
 from nndsl.ir.constant_folding import enclosure
 from nndsl.ir.graph import Claim, Graph, cone
 from nndsl.ir.numbers import Number, decimal, integers
-from nndsl.ir.ops import COMPARISONS, DRAWS
+from nndsl.ir.ops import COMPARISONS, DRAWS, OPS
 from nndsl.ir.types import REAL, Type, join
 from nndsl.runtime.interpreter import Interpreter, Values
 from nndsl.verify.formula import Formula, is_rounded
@@ -19,7 +19,7 @@ from nndsl.verify.portfolio import Point, Stuck
 
 Nodes = dict[int, int]
 """From nodes of the network to nodes of a formula."""
-PARTIAL = ("log", "sqrt", "div", "pow")
+PARTIAL = tuple(name for name, op in OPS.items() if op.edge is not None)
 
 
 class Tick(NamedTuple):

@@ -11,7 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nndsl.emit.numpy.numpy_expressions import array_function
 from nndsl.ir.numbers import Array
+from nndsl.ir.ops import OPS, Curvature
+from nndsl.ir.types import REAL, Type
 
 SLACK, TINY, HUGE = 1e-14, 1e-150, 1e100
 """A bound past `HUGE` counts as infinite, so `TINY` covers whatever an underflow can lose."""
@@ -25,37 +28,26 @@ class Plane(NamedTuple):
 
 
 class Curve(NamedTuple):
+    """A function of one argument, with the curvature and range from its row in `OPS`."""
+
     function: Callable[[Array], Array]
-    bend: Callable[[Array, Array], tuple[Array | float, Array | float]]
-    """How far below 0 and above 0 the second derivative can be between two points."""
-    least: float = -np.inf
-    most: float = np.inf
+    curvature: Curvature
+    range: Type = REAL
 
 
-def _s_shape(most: float) -> Callable[[Array, Array], Range]:
-    return lambda low, high: (most * (high > 0), most * (low < 0))
-
-
-def _pole(low: Array, high: Array) -> Range:
-    return np.where(low > 0, 0, 2 / np.maximum(-high, 0) ** 3), np.where(
-        high < 0, 0, 2 / np.maximum(low, 0) ** 3
+def _curve(name: str) -> Curve | None:
+    """None for an operation that is not a curve. In a formula, `div` divides 1 and `pi` is a function."""
+    if name == "pi":
+        return Curve(lambda x: np.full_like(x, np.pi), lambda *_: (0, 0))
+    op = OPS[name]
+    if op.curvature is None:
+        return None
+    if name == "div":
+        return Curve(np.reciprocal, op.curvature)
+    function = array_function(name)
+    return Curve(
+        function if op.edge is None else lambda x: function(np.maximum(x, 0)), op.curvature, op.range
     )
-
-
-CURVES = {
-    "sigmoid": Curve(lambda x: 1 / (1 + np.exp(-x)), _s_shape(0.0963), 0, 1),
-    "tanh": Curve(np.tanh, _s_shape(0.77), -1, 1),
-    "softplus": Curve(lambda x: np.logaddexp(x, 0), lambda *_: (0, 0.25), 0),
-    "elu": Curve(lambda x: np.where(x > 0, x, np.expm1(x)), lambda low, _: (0, 1.0 * (low < 0)), -1),
-    "exp": Curve(np.exp, lambda _, high: (0, np.exp(high)), 0),
-    "log": Curve(lambda x: np.log(np.maximum(x, 0)), lambda low, _: (np.maximum(low, 0) ** -2.0, 0)),
-    "sqrt": Curve(lambda x: np.sqrt(np.maximum(x, 0)), lambda low, _: (np.maximum(low, 0) ** -1.5 / 4, 0), 0),
-    "square": Curve(np.square, lambda *_: (0, 2), 0),
-    "div": Curve(np.reciprocal, _pole),
-    "sin": Curve(np.sin, lambda *_: (1, 1), -1, 1),
-    "cos": Curve(np.cos, lambda *_: (1, 1), -1, 1),
-    "pi": Curve(lambda x: np.full_like(x, np.pi), lambda *_: (0, 0)),
-}
 
 
 def outwards(low: Array, high: Array) -> Range:
@@ -87,16 +79,17 @@ def value_range(op: str, args: Sequence[Range], gap: Array) -> Range:
             # Only a whole power takes a base below 0, and its sign is not worth following.
             whole = (low < 0) & (np.floor(args[1][1]) >= args[1][0])
             return np.where(whole, -np.inf, least), np.where(whole, np.inf, most)
-    curve = CURVES[op]
+    if (curve := _curve(op)) is None:
+        return np.full_like(low, -np.inf), np.full_like(low, np.inf)
     least, most = _hull([curve.function(low), curve.function(high)])
-    across = (low <= 0) & (high >= 0)
-    if op in ("sin", "cos"):
-        bulge = (high - low) ** 2 / 8 + SLACK
-        least, most = outwards(least - bulge, most + bulge)
-    elif op in ("square", "div"):
+    if op in ("square", "div"):
+        across = (low <= 0) & (high >= 0)
         least = np.where(across, -np.inf, least)
         most = np.where(across & (op == "div"), np.inf, most)
-    return np.maximum(least, curve.least), np.minimum(most, curve.most)
+    elif op != "pi" and not OPS[op].rises:
+        (down, up), reach = curve.curvature(low, high), (high - low) ** 2 / 8 + SLACK
+        least, most = outwards(least - up * reach, most + down * reach)
+    return np.maximum(least, float(curve.range.low)), np.minimum(most, float(curve.range.high))
 
 
 def planes(op: str, args: Sequence[Range], value: Range) -> tuple[Plane, Plane]:
@@ -114,14 +107,13 @@ def planes(op: str, args: Sequence[Range], value: Range) -> tuple[Plane, Plane]:
         a, b = (low + high) / 2, (other_low + other_high) / 2
         spread = np.maximum(high - a, a - low) * np.maximum(other_high - b, b - other_low)
         return Plane([b, a], -a * b - spread), Plane([b, a], -a * b + spread)
-    if op not in CURVES:
+    if (curve := _curve(op)) is None:
         flat = [np.zeros_like(low)] * len(args)
         return Plane(flat, value[0]), Plane(flat, value[1])
-    # Less its chord, a curve strays from its ends by at most its second derivative times width**2 / 8.
-    curve = CURVES[op]
+    # A curve strays from its chord by at most its second derivative times width**2 / 8.
     start, end = curve.function(low), curve.function(high)
     slope, reach = (end - start) / np.maximum(high - low, TINY), (high - low) ** 2 / 8
-    (down, up), ends = curve.bend(low, high), (start - slope * low, end - slope * high)
+    (down, up), ends = curve.curvature(low, high), (start - slope * low, end - slope * high)
     least, most = np.minimum(*ends) - up * reach, np.maximum(*ends) + down * reach
     useful = most - least < value[1] - value[0]
     slopes = [np.where(useful, slope, 0)]

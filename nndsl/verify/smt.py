@@ -14,6 +14,7 @@ from itertools import combinations
 from typing import Any
 
 from nndsl.ir.numbers import Number, tidy
+from nndsl.ir.ops import OPS, Op
 from nndsl.ir.types import Type
 from nndsl.verify.formula import Formula
 from nndsl.verify.portfolio import Answer, Point, Search, Stuck
@@ -31,23 +32,19 @@ EXACT = {
 FACTS = {
     "div": "(or (= {x} 0.0) (= (* {x} {y}) 1.0))",
     "sqrt": "(and (>= {y} 0.0) (=> (>= {x} 0.0) (= (* {y} {y}) {x})))",
-    "sigmoid": "(and (< 0.0 {y} 1.0) (= (> {x} 0.0) (> {y} 0.5)) (= (< {x} 0.0) (< {y} 0.5)))",
-    "tanh": "(and (< (- 1.0) {y} 1.0) (or (< {x} {y} 0.0) (= {x} {y} 0.0) (> {x} {y} 0.0)))",
-    "exp": "(and (> {y} 0.0) (>= {y} (+ 1.0 {x})) (=> (< {x} 0.0) (< {y} 1.0)) (= (= {x} 0.0) (= {y} 1.0)))",
+    "tanh": "(or (< {x} {y} 0.0) (= {x} {y} 0.0) (> {x} {y} 0.0))",
+    "exp": "(>= {y} (+ 1.0 {x}))",
     "log": "(or (<= {x} 0.0) (< {y} (- {x} 1.0) 0.0) (= {y} (- {x} 1.0) 0.0) (< 0.0 {y} (- {x} 1.0)))",
-    "softplus": "(and (> {y} 0.0) (> {y} {x}) (or (< {y} 0.7) (< {y} (+ {x} 0.7))))",
-    "elu": "(ite (>= {x} 0.0) (= {y} {x}) (and (< (- 1.0) {y} 0.0) (> {y} {x})))",
-    "sin": "(and (<= (- 1.0) {y} 1.0) (=> (>= {x} 0.0) (<= {y} {x})) (=> (<= {x} 0.0) (>= {y} {x})))",
-    "cos": "(and (<= (- 1.0) {y} 1.0) (=> (= {x} 0.0) (= {y} 1.0)))",
+    "softplus": "(and (> {y} {x}) (or (< {y} 0.7) (< {y} (+ {x} 0.7))))",
+    "elu": "(ite (>= {x} 0.0) (= {y} {x}) (> {y} {x}))",
     "pi": "(< 3.14159265358979323846 {y} 3.14159265358979323847)",
     "pow": "(and (=> (> {base} 0.0) (> {y} 0.0)) (=> (and (= {base} 0.0) (> {x} 0.0)) (= {y} 0.0)))",
 }
+"""What is known of a function beyond the facts in its row of `OPS`."""
 SIGN = (
     "(ite (or (= {0} 0.0) (= {1} 0.0)) (= {y} 0.0) (ite (= (> {0} 0.0) (> {1} 0.0)) (> {y} 0.0) (< {y} 0.0)))"
 )
 """All that is said of a product of constants that is too long to keep exact."""
-RISING = ("sigmoid", "tanh", "exp", "softplus", "elu", "log")
-MIRRORED = {"sigmoid": "(= (+ {0} {1}) 1.0)", "tanh": "(= (+ {0} {1}) 0.0)", "sin": "(= (+ {0} {1}) 0.0)"}
 MOST_PAIRED = 24
 
 
@@ -68,6 +65,36 @@ def _between(name: str, kind: Type) -> Iterator[str]:
     for sign, end in ((">=", kind.low), ("<=", kind.high)):
         if abs(end) != math.inf:
             yield f"(assert ({sign} {name} {_number(end)}))"
+
+
+def _same_order(x: str, u: str, y: str, v: str) -> str:
+    return f"(and (= (< {x} {u}) (< {y} {v})) (= (> {x} {u}) (> {y} {v})))"
+
+
+def _facts_of_row(op: Op, x: str, y: str) -> Iterator[str]:
+    """What the row says of `y = op(x)`, for a function that is defined everywhere."""
+    if op.range.low > -math.inf:
+        yield f"({'>' if op.above_range_low else '>='} {y} {_number(op.range.low)})"
+    if op.range.high < math.inf:
+        yield f"({'<' if op.inverse else '<='} {y} {_number(op.range.high)})"
+    if op.exact_point is None:
+        return
+    u, v = map(_number, op.exact_point)
+    if op.inverse:
+        yield _same_order(x, u, y, v)
+    if op.steepest < math.inf:
+        reach = f"(* {_number(op.steepest)} (ite (>= {x} {u}) (- {x} {u}) (- {u} {x})))"
+        yield f"(<= (- {v} {reach}) {y} (+ {v} {reach}))"
+
+
+def _facts_of_pair(op: Op, x: str, y: str, u: str, v: str) -> Iterator[str]:
+    """What the row says of `y = op(x)` and `v = op(u)` together."""
+    yield f"(=> (= {x} {u}) (= {y} {v}))"
+    if op.inverse:
+        rises = _same_order(x, u, y, v)
+        yield rises if op.edge is None else f"(=> (and (> {x} 0.0) (> {u} 0.0)) {rises})"
+    if op.odd and op.exact_point:
+        yield f"(=> (= (+ {x} {u}) 0.0) (= (+ {y} {v}) {_number(2 * op.exact_point[1])}))"
 
 
 def _lines(formula: Formula, root: int) -> Iterator[str]:
@@ -106,22 +133,18 @@ def _lines(formula: Formula, root: int) -> Iterator[str]:
         if body:
             yield f"(define-fun {y} () Real {body})"
         else:
-            yield f"(declare-const {y} Real) (assert {FACTS[node.op].format(x=args[-1], y=y, base=args[0])})"
-            calls[node.op] += [(args[-1], y)] * (node.op != "pow")
+            yield f"(declare-const {y} Real)"
+            if node.op in FACTS:
+                yield f"(assert {FACTS[node.op].format(x=args[-1], y=y, base=args[0])})"
+            if node.op in OPS and OPS[node.op].edge is None:
+                yield from (f"(assert {fact})" for fact in _facts_of_row(OPS[node.op], args[-1], y))
+            if node.op not in ("pow", "pi"):
+                calls[node.op].append((args[-1], y))
         if index in formula.enclosures:
             yield from _between(y, formula.enclosures[index])
     for op, made in calls.items():
         for (x, y), (u, v) in combinations(made[-MOST_PAIRED:], 2):
-            yield f"(assert (=> (= {x} {u}) (= {y} {v})))"
-            if op in RISING:
-                rises = f"(and (= (< {x} {u}) (< {y} {v})) (= (> {x} {u}) (> {y} {v})))"
-                yield (
-                    f"(assert (=> (and (> {x} 0.0) (> {u} 0.0)) {rises}))"
-                    if op == "log"
-                    else f"(assert {rises})"
-                )
-            if op in MIRRORED:
-                yield f"(assert (=> (= (+ {x} {u}) 0.0) {MIRRORED[op].format(y, v)}))"
+            yield from (f"(assert {fact})" for fact in _facts_of_pair(OPS[op], x, y, u, v))
     yield f"(assert (= n{root} 1.0))"
 
 

@@ -10,10 +10,8 @@ from agreement import agree_everywhere
 from programs import anything, inputs_for, module_of, on_bits, on_reals, runners, with_ties
 
 import nndsl
-from nndsl.emit.numpy import function_bodies, module_helpers, numpy_expressions
-from nndsl.ir.ops import OPS
+from nndsl.emit.numpy import function_bodies
 from nndsl.runtime.native import native_runner
-from nndsl.runtime.native.vector_maths import SPELLINGS
 
 DTYPES = ["float32", "float64"]
 SEEDS = range(int(os.environ.get("NNDSL_SEEDS", 24)))
@@ -173,13 +171,6 @@ def test_a_circuit_in_several_functions(monkeypatch):
     expected = np.column_stack([x[:, :9] @ weights > x[:, 9:] @ weights, x.sum(axis=1) % 2])
     np.testing.assert_array_equal(fast.forward(x), expected)
     assert len(fast.engine(net.ir.output_nodes).runner.bitwise.gates) > 10
-
-
-def test_every_operation_has_a_spelling():
-    assert set(OPS) - set(SPELLINGS) == {"argmax"}  # The schedule writes it with other operations.
-    for op in OPS:
-        name = numpy_expressions.function(op)
-        assert hasattr(np, name[3:]) if name.startswith("np.") else hasattr(module_helpers, name)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -11,7 +11,7 @@ import numpy as np
 
 from nndsl.diagnostics import Span
 from nndsl.emit.numpy import python_spelling
-from nndsl.emit.numpy.numpy_expressions import Arrays, Writer, function
+from nndsl.emit.numpy.numpy_expressions import SPELLINGS, Arrays, Writer
 from nndsl.ir.graph import Graph, Neuron
 from nndsl.ir.numbers import floats
 from nndsl.ir.ops import COMPARISONS
@@ -247,7 +247,7 @@ def _entry(group: Group, first: int, line: dict[int, int], program: Program) -> 
         args = [program.nodes[u.target].args[0] if u.target < len(program.nodes) else -1 for u in units]
         if any(arg in program.checks for arg in args):
             numbers["neurons"] = [program.checks.get(arg, "") for arg in args]
-    lines = [f"    _Step({first}, {function(group.op) if group.op else None},"]
+    lines = [f"    _Step({first}, {SPELLINGS[group.op] if group.op else None},"]
     for name, values in (fields | numbers).items():
         words = [word for value in values for word in _words(value)]
         lines += python_spelling.listed(f"{name}=[", words, "],", " " * 8)

@@ -8,29 +8,50 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from nndsl.emit.numpy import python_spelling
+from nndsl.emit.numpy import module_helpers, python_spelling
 from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Array, floats
-from nndsl.ir.ops import DRAWS
+from nndsl.ir.ops import DRAWS, OPS, Spellings
 from nndsl.ir.weights import array_name
 from nndsl.passes.lowered_program import Program
 
 SUM, PRODUCT, ATOM = range(3)
 LONG_SUM = 64
 FEW = 4
-NUMPY = {op: f"np.{op}" for op in ("abs", "square", "exp", "log", "sqrt", "tanh", "sin", "cos", "floor")}
-NUMPY |= {"min": "np.minimum", "max": "np.maximum", "pow": "np.power", "mul": "np.multiply"}
+SPELLINGS = Spellings(
+    "numpy",
+    {
+        # An operation that numpy lacks is a function of the same name in `module_helpers.py`.
+        **{op: op for op in (*OPS, *DRAWS) if hasattr(module_helpers, op)},
+        "div": "divide",
+        "abs": "np.abs",
+        "floor": "np.floor",
+        "min": "np.minimum",
+        "max": "np.maximum",
+        "mul": "np.multiply",
+        "square": "np.square",
+        "pow": "np.power",
+        "exp": "np.exp",
+        "log": "np.log",
+        "sqrt": "np.sqrt",
+        "tanh": "np.tanh",
+        "sin": "np.sin",
+        "cos": "np.cos",
+    },
+)
 
 
-def function(op: str) -> str:
-    """What numpy or `module_helpers.py` calls an operation."""
-    return NUMPY.get(op) or {"div": "divide"}.get(op, op)
+def array_function(op: str) -> Callable[..., Array]:
+    """The function that a generated module calls for an operation."""
+    function: Callable[..., Array] = attrgetter(SPELLINGS[op])(module_helpers)
+    return function
 
 
 class Code(NamedTuple):
@@ -226,8 +247,8 @@ class Writer:
             return Code(f"{operands[0].within(PRODUCT)} * {operands[1].within(ATOM)}", PRODUCT, tall)
         first, *others = (operand.text for operand in operands)
         for other in others[:-1]:
-            first = f"{function(op)}({first}, {other})"
-        return Code(f"{function(op)}({', '.join([first, *others[-1:]])})", tall=tall)
+            first = f"{SPELLINGS[op]}({first}, {other})"
+        return Code(f"{SPELLINGS[op]}({', '.join([first, *others[-1:]])})", tall=tall)
 
     def _sum(self, nodes: list[Node]) -> Code:
         args = nodes[0].args

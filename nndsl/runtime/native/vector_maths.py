@@ -14,13 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nndsl.ir.ops import Spellings
 from nndsl.runtime.native.llvm_text import Function, Operand, Value, constant, suffix
 
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494459")
 LN2 = Fraction(Context(60).ln(2))
 
 
-class Format(NamedTuple):
+class FloatFormat(NamedTuple):
     integer: str
     fraction: int
     """Bits after the point."""
@@ -34,8 +35,8 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "float": Format("i32", 23, 127, -104, 20, (5, 4, 2, 3)),
-    "double": Format("i64", 52, 1023, -746, 40, (10, 10, 5, 6)),
+    "float": FloatFormat("i32", 23, 127, -104, 20, (5, 4, 2, 3)),
+    "double": FloatFormat("i64", 52, 1023, -746, 40, (10, 10, 5, 6)),
 }
 
 
@@ -246,7 +247,7 @@ def _extreme(relation: str, f: Function, a: Value, b: Value) -> Value:
     return f.select(f.test("uno", a, a), a, f.select(f.test(relation, a, b), a, b))
 
 
-SPELLINGS: dict[str, Callable[..., Value]] = {
+_INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "": lambda _, x: x,
     "step": partial(_compare, "oge"),
     "positive": partial(_compare, "ogt"),
@@ -270,10 +271,12 @@ SPELLINGS: dict[str, Callable[..., Value]] = {
     "sin": partial(_wave, "sin"),
     "cos": partial(_wave, "cos"),
 }
+SPELLINGS = Spellings("LLVM", _INSTRUCTIONS)
+"""`argmax` has none, since the schedule writes it with other operations."""
 
 
 def draw(f: Function, op: str, element: str, stream: Value, seed: Value, rows: Value, tick: Value) -> Value:
-    """The same draws as `python/runtime.py` makes, in float64 whatever the network's type."""
+    """The same draws as `module_helpers.py` makes, in float64 whatever the network's type."""
 
     def mix(z: Value) -> Value:
         z = f.op("add", z, 0x9E3779B97F4A7C15)
