@@ -76,6 +76,11 @@ class Diagnostic:
     fix: str | None = None
     """Text to put in place of the first label, where there is just one likely repair."""
 
+    @property
+    def summary(self) -> str:
+        """The title and the hint, with no excerpt of the source."""
+        return f"{self.title}\nhint: {self.hint}" if self.hint else self.title
+
     def __str__(self) -> str:
         lines = [f"{self.severity}: {self.title}"]
         gutter = max((len(str(label.span.line)) for label in self.labels), default=0)
@@ -91,7 +96,7 @@ class Diagnostic:
 
 
 class Error(Exception):
-    """Every refusal. `diagnostics` holds the findings, and `str()` words them all."""
+    """Every error that nndsl reports to a user. `str()` formats all of its `diagnostics`."""
 
     def __init__(self, *diagnostics: Diagnostic) -> None:
         super().__init__(*diagnostics)
@@ -119,7 +124,7 @@ def error(
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that `word` is most likely a slip for."""
+    """The known word that `word` is most likely a typo for."""
     folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(word.casefold(), folded, n=1)
     return folded[close[0]] if close else None
@@ -162,7 +167,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def printable(text: str) -> str:
-    """The text with nothing in it that a terminal would obey."""
+    """The text with its control characters replaced, so that it cannot send a terminal escape codes."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
@@ -172,7 +177,8 @@ def width(text: str) -> int:
     """How many terminal cells the text takes."""
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    spacing = (c for c in text if not unicodedata.combining(c))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
 
 
 def _excerpt(label: Label, gutter: int, mark: str) -> list[str]:
@@ -183,7 +189,8 @@ def _excerpt(label: Label, gutter: int, mark: str) -> list[str]:
     end = min(start + span.end - span.start, len(line))
     if len(line) > WIDEST_LINE:
         cut = max(0, start - WIDEST_LINE // 2)
-        head, tail = "... " * (cut > 0), " ..." * (cut + WIDEST_LINE < len(line))
+        head = "... " if cut > 0 else ""
+        tail = " ..." if cut + WIDEST_LINE < len(line) else ""
         line = head + line[cut : cut + WIDEST_LINE] + tail
         start, end = start - cut + len(head), min(end - cut, WIDEST_LINE) + len(head)
     underline = " " * width(line[:start]) + mark * max(1, width(line[start:end]))

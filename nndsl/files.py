@@ -1,4 +1,4 @@
-"""Reading text, and writing a file whole or not at all, and never over an edit."""
+"""Reading text, and writing files atomically without overwriting an edit that was made meanwhile."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def byte_order_mark(path: str | os.PathLike[str]) -> bytes:
-    """The one that a file starts with, if any, for the text that is to take its place."""
+    """The file's UTF-8 byte order mark, if it has one, so that a rewrite can keep it."""
     with suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as file:
@@ -96,11 +96,11 @@ class Snapshot:
         return os.path.exists(path) and os.path.exists(self.path) and os.path.samefile(path, self.path)
 
     def edited(self) -> bool:
-        """A file that is gone holds nothing that could be lost."""
+        """Whether it has changed. A deleted file does not count, since writing it loses nothing."""
         return self._state() not in (self._taken, None)
 
     def _state(self) -> object:
-        """By content where that is quick, since an edit may keep the size and fall within a clock's tick."""
+        """A hash, since an edit may keep the size and the timestamp. A large file has only its metadata."""
         if not os.path.isfile(self.path):
             return None
         status = self.path.stat()
@@ -145,16 +145,16 @@ def writing(path: str | os.PathLike[str], edited: Callable[[], bool] = lambda: F
 
 
 def _read_only(path: Path) -> bool:
-    """The system lets root write anything, so the mode is asked too."""
+    """`os.access` lets root write anything, so the permission bits are checked too."""
     return path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222)
 
 
 def _put_in_place(draft: Path, target: Path, edited: Callable[[], bool]) -> str:
-    """Returns what stood in the way, if anything did."""
+    """Replaces the target with the draft. Returns the reason if it could not, or else an empty string."""
     try:
         if _read_only(target):
             return "has been made read-only, so it was left as it is"
-        # Renaming would part a file from its other names, or give it to another owner.
+        # Renaming would break hard links, or change the owner if that cannot be copied.
         rename = not target.exists() or (_copy_attributes(target, draft) and target.stat().st_nlink <= 1)
         if edited():
             return (
@@ -170,7 +170,7 @@ def _put_in_place(draft: Path, target: Path, edited: Callable[[], bool]) -> str:
 
 
 def _copy_attributes(old: Path, new: Path) -> bool:
-    """Returns whether the system allowed it."""
+    """Copies the owner and the permissions, and returns whether the system allowed it."""
     wanted, given = old.stat(), new.stat()
     try:
         if (wanted.st_uid, wanted.st_gid) != (given.st_uid, given.st_gid):
@@ -200,7 +200,7 @@ def _overwrite(target: Path, draft: Path) -> None:
     try:
         copy_from(0)
     except (KeyboardInterrupt, SystemExit):
-        copy_from(0)  # There is no way back from here.
+        copy_from(0)  # The old content is partly gone, so the copy must be finished.
         raise
 
 

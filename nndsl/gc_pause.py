@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Otherwise it would scan a growing graph, or the libraries being imported, again and again."""
+    """Turns the collector off, so that it does not keep rescanning a growing graph or new imports."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -20,7 +20,7 @@ def paused() -> Iterator[None]:
 
 
 def promote() -> None:
-    """Counts every object as old, which spares the collector a scan of all that has just been imported."""
+    """Moves every object to the oldest generation, so that the collector skips what was just imported."""
     # Objects that the program itself has frozen must stay so.
     if not gc.get_freeze_count():
         gc.freeze()

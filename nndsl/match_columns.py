@@ -56,4 +56,5 @@ def spelt_out(column: str) -> str:
 
 
 def tidy(text: str) -> str:
+    """The text stripped, and in Unicode's composed form."""
     return unicodedata.normalize("NFC", text.strip())

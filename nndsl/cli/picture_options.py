@@ -32,14 +32,15 @@ def format_of(format: str | None, output: str | None, formats: Iterable[str]) ->
 def format_by_ending(path: str, formats: Iterable[str]) -> str:
     from nndsl import draw
 
-    # A picture words its own refusal, and one with nothing in it does so at no cost.
-    draw.Picture("", lambda _: b"", list(formats)).render(format := draw.format_of(path))
+    format = draw.format_of(path)
+    draw.picture.check_format(format, list(formats))
     return format
 
 
 def typed(graph: Graph, assignments: Sequence[str], every: bool) -> dict[str, Any]:
     """`NAME=VALUE` arguments as the Python calls take them. With `every`, no input may be left out."""
     if every:
+        # This raises if an input is missing, or if the lists differ in length.
         Typed(graph, assignments, None, "tick" if graph.delays else "row")
     given, labels = typed_values(graph, assignments), {f.name: f.labels for f in fields(graph.inputs)}
     return {name: [labels[name][int(v)] if labels[name] else v for v in own] for name, own in given.items()}

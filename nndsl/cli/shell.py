@@ -40,6 +40,7 @@ def _highlighted(source: str) -> str:
 
 
 def tell(message: object) -> None:
+    """Prints on standard error, in colour if that is a terminal."""
     text = str(message)
     if _in_colour(sys.stderr):
         excerpts = r"(?m)^( *\d+ \| )(.*)(?=\n +\| +[-^])"
@@ -50,11 +51,11 @@ def tell(message: object) -> None:
     try:
         print(text, file=sys.stderr, flush=True)
     except OSError:
-        drop(sys.stderr)  # Nobody is listening, but the job is still to be done.
+        drop(sys.stderr)  # Standard error is closed, but the command must still finish.
 
 
 def drop(stream: TextIO) -> None:
-    """Otherwise Python would complain at exit of what it still cannot write."""
+    """Redirects a broken stream to the null device, so that Python's flush at exit does not fail."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -68,9 +69,9 @@ def network(file: str) -> api.Network:
 
 
 def check_ending(output: str | None, content: str, *fitting: str) -> None:
-    """Refuses a name that would pass the results off as another kind of file.
+    """Refuses an output file whose ending belongs to another format.
 
-    A name with no ending promises nothing, nor does a pipe's, and any table or report may be a `.txt`.
+    A name with no ending is allowed, and so is any pipe. A table or a report may also be a `.txt`.
     """
     if not ENDINGS.keys().isdisjoint(fitting):
         fitting = (*fitting, ".txt")
@@ -99,7 +100,10 @@ def format_of(format: str | None, output: str | None) -> str:
 
 @contextmanager
 def results(output: str | None, force: bool, *inputs: str | None) -> Iterator[BinaryIO]:
-    """Enter it before the inputs are read: a refusal then costs no work, and any later edit is noticed."""
+    """Opens standard output, or the file that `-o` names.
+
+    Enter it before the inputs are read: a refusal then costs no work, and any later edit is noticed.
+    """
     if output is None or output == "-":
         out = StandardOutput()
         yield out
@@ -125,7 +129,7 @@ def source_bytes(text: str, output: str | None) -> bytes:
 
 
 def _generated(path: str) -> bool:
-    """Only a module shows that nndsl alone wrote it. A table could as well be someone's measurements."""
+    """Whether the file is an unedited module from `nndsl compile`. No other output carries a checksum."""
     with open(path, "rb") as file:
         file.seek(max(0, os.path.getsize(path) - 2 * len(SEAL)))
         if SEAL.encode() not in file.read():

@@ -18,7 +18,7 @@ FILE_ENDINGS = (".nn", ".onnx", ".json", ".bench", ".blif", ".pla", *files.DATA_
 
 
 def expanded(arguments: list[str]) -> Iterator[str]:
-    """Its shells leave `~` and wildcards to the program. Typer would expand them in formulas too."""
+    """Expands `~` and wildcards, which Windows shells do not. Typer would expand them in formulas too."""
     for argument in arguments:
         if argument.startswith(("~/", "~\\")):
             argument = os.path.expanduser(argument)
@@ -30,7 +30,7 @@ def expanded(arguments: list[str]) -> Iterator[str]:
 
 @contextmanager
 def broken_pipes() -> Iterator[None]:
-    """Around a write, since Windows calls a pipe that has lost its reader an invalid argument."""
+    """Turns EINVAL from a write into `BrokenPipeError`, since Windows reports a closed pipe that way."""
     try:
         yield
     except OSError as fault:

@@ -44,7 +44,7 @@ def numeral(cell: str) -> str | None:
 
 
 def all_plain(cells: Sequence[str]) -> bool:
-    """Whether every cell is a number written in the usual way, which is far quicker than asking of each."""
+    """Whether every cell is a number written in the usual way, in one match, which is much faster."""
     return bool(_PLAIN_LINES.fullmatch(text := "\n".join([*cells, ""]))) and text.count("\n") == len(cells)
 
 
@@ -114,8 +114,8 @@ def rows(path: str, name: str, separator: str) -> Generator[Row]:
         with open(path, encoding="utf-8-sig") as file:
             for cells in csv.reader(lines(file), delimiter=separator, skipinitialspace=True):
                 if len(taken) > 1:
-                    # A stray quote would swallow the rows below it. Strict reading sees that, but
-                    # is not the rule, because it also refuses a space after a closing quote.
+                    # A stray quote would swallow the rows below it. Strict mode catches that. It is
+                    # not used for every row, because it also refuses a space after a closing quote.
                     tight = taken if separator == " " else [re.sub('" +', '"', text) for text in taken]
                     list(csv.reader(tight, delimiter=separator, skipinitialspace=True, strict=True))
                 # `""` alone is how programs write a missing value in a file of one column.

@@ -34,7 +34,8 @@ class Rows(Protocol):
     def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
         """Each batch with its number of rows, since a network may have no inputs."""
 
-    def place(self, row: int, column: str) -> str: ...
+    def place(self, row: int, column: str) -> str:
+        """Where a row came from, for an error message."""
 
     def fraction(self, done: int) -> float | None:
         return done / self.count if self.count else None

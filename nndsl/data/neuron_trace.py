@@ -1,4 +1,4 @@
-"""Each neuron's working, with the numbers put in."""
+"""The output of `--trace`: each neuron's formula, with the numbers of one row substituted."""
 
 from __future__ import annotations
 
@@ -45,14 +45,19 @@ def write_trace(out: BinaryIO, format: str, evaluation: Evaluation, expand: bool
 
     def batches() -> Iterator[list[Array]]:
         for at, lines in enumerate(steps()):
-            yield [np.full(len(lines), at)] * several + [np.array(column, object) for column in zip(*lines)]
+            columns = [np.array(column, object) for column in zip(*lines)]
+            yield [np.full(len(lines), at), *columns] if several else columns
 
     if format != "table":
-        names = [unit] * several + ["neuron", "working", "sum", "output"]
+        names = ["neuron", "working", "sum", "output"]
+        if several:
+            names.insert(0, unit)
         return write_table(out, format, [Heading(name) for name in names], batches())
     for at, lines in enumerate(steps()):
         widest = max((width(name) for name, *_ in lines), default=0)
-        text = [*[""] * (at > 0), f"{unit} {at}"] * several
+        text = []
+        if several:
+            text += ["", f"{unit} {at}"] if at else [f"{unit} {at}"]
         for (name, working, total, value), neuron in zip(lines, [*neurons, *[None] * len(classes)]):
             parts = working.split(" = ")
             if neuron and not isinstance(total, str):
@@ -67,29 +72,30 @@ def write_trace(out: BinaryIO, format: str, evaluation: Evaluation, expand: bool
 def _applied(neuron: Neuron, total: str) -> str:
     if neuron.activation[0] in "<>=!":
         return f"({total} {neuron.activation} {neuron.options})"
-    return f"{neuron.activation}({total}{', ' * bool(neuron.options)}{neuron.options})"
+    if neuron.options:
+        return f"{neuron.activation}({total}, {neuron.options})"
+    return f"{neuron.activation}({total})"
 
 
 def _working(graph: Graph, neuron: Neuron, values: Values) -> str:
     """Where a number comes from a delay or a draw, the working first says so, and then puts the number in."""
-    stages = [
-        _Spelling(graph, neuron.node, values, origins).expression(
-            neuron.node if neuron.sum is None else neuron.sum, 0
-        )
-        for origins in (True, False)[: 1 + (neuron.node not in graph.delays)]
-    ]
+    root = neuron.node if neuron.sum is None else neuron.sum
+    stages = [_ExpressionPrinter(graph, neuron.node, values, origins=True).expression(root, 0)]
+    if neuron.node not in graph.delays:
+        stages.append(_ExpressionPrinter(graph, neuron.node, values, origins=False).expression(root, 0))
     return " = ".join(
         stage if neuron.sum is None else _applied(neuron, stage) for stage in dict.fromkeys(stages)
     )
 
 
-class _Spelling(NamedTuple):
+class _ExpressionPrinter(NamedTuple):
     graph: Graph
     opened: int | None
-    """The one neuron that is spelt out."""
+    """The one neuron whose formula is expanded. Any other is written as its value."""
     values: Values | None
     """None to write names, as inside a delay, whose numbers belong to another tick."""
     origins: bool
+    """Whether to write `delay(...)` and `noise()` in place of their values."""
 
     def term(self, index: int, depth: int) -> str:
         """As a factor: in brackets if it is a sum or is negative."""
@@ -115,18 +121,21 @@ class _Spelling(NamedTuple):
         if node.op in TESTS:
             return self.expression(shown[0], depth + 1) + TESTS[node.op]
         if node.op != "sum":
-            args = [self.expression(arg, depth + 1) for arg in shown] + ["..."] * (rest > 0)
+            args = [self.expression(arg, depth + 1) for arg in shown]
+            if rest > 0:
+                args.append("...")
             return f"{node.op}({', '.join(args)})"
-        parts = [
-            (weight < 0, f"{_size(weight)}×" * (weight not in (1, -1)) + self.term(arg, depth + 1))
-            for arg, weight in zip(shown, node.weights)
-        ]
-        parts += [(False, f"{rest:,} more terms")] * (rest > 0)
+        parts: list[tuple[bool, str]] = []  # Whether each term is subtracted, and its text.
+        for arg, weight in zip(shown, node.weights):
+            factor = "" if weight in (1, -1) else f"{_size(weight)}×"
+            parts.append((weight < 0, factor + self.term(arg, depth + 1)))
+        if rest > 0:
+            parts.append((False, f"{rest:,} more terms"))
         if node.value:
             parts.insert(0 if node.bias_first else len(parts), (node.value < 0, _size(node.value)))
-        return (
-            "-" * parts[0][0] + parts[0][1] + "".join(f" {'+-'[minus]} {text}" for minus, text in parts[1:])
-        )
+        (negative, first), *others = parts
+        start = f"-{first}" if negative else first
+        return start + "".join(f" - {text}" if minus else f" + {text}" for minus, text in others)
 
     def _leaf(self, index: int) -> str:
         node = self.graph.nodes[index]

@@ -16,9 +16,9 @@ POWERS = np.array([float(10**power) for power in range(309)])
 LAST_EXACT_POWER = 22
 SMALLEST_TO_ROUND = 1e-300
 FLOAT32_DIGITS = (9, 8, 7, 6)
-"""Nine digits always give a float32 back, and any shorter text is its six digits without their last zeros."""
+"""Nine digits always round-trip a float32. Fewer than six are found by dropping trailing zeros from six."""
 
-# DuckDB's JSON writer is its fastest speller. It writes small numbers as we do, but 1e+10 in full.
+# DuckDB's JSON writer is its fastest formatter. It writes small numbers as we do, but 1e+10 in full.
 _AS_JSON = "to_json(list(x))"
 _WITH_EXPONENT = """string_agg(
     CASE WHEN x < 0 THEN '-' ELSE '' END || CASE WHEN contains(s, 'e') THEN replace(s, 'e', 'e+')
@@ -27,7 +27,7 @@ _WITH_EXPONENT = """string_agg(
 
 
 def number_text(value: int | Fraction | float, digits: int | None = 6) -> str:
-    """A whole number in full; any other to `digits` significant digits, or with None, so as to read back."""
+    """An integer in full; any other to `digits` significant digits, or with None, enough to round-trip."""
     if isinstance(value, float | np.floating):
         if not math.isfinite(value):
             return str(float(value))
@@ -106,7 +106,7 @@ def _rounded(database: Any, values: np.ndarray, digits: int | None) -> np.ndarra
         places = counts - 1 - exponents
         scaled = _shifted(values, places)
         rounded = _shifted(np.rint(scaled), -places)
-    # Near a tie, or with an inexact power of ten, only text rounds rightly.
+    # Near a tie, or with an inexact power of ten, only decimal formatting rounds correctly.
     doubtful = (np.abs(scaled - np.rint(scaled)) > 0.5 - 1e-6) | (np.abs(places) > LAST_EXACT_POWER)
     if doubtful.any():
         query = "printf('%.' || (digits - 1) || 'e', x)::DOUBLE AS y"

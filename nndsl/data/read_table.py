@@ -1,7 +1,7 @@
 """The one reader of data files: columns found by name, and their cells as numbers, a batch at a time.
 
 DuckDB reads Parquet, and a large text file for as long as it is clean. From the first piece with anything
-odd in it, a row-by-row reader takes over, which either copes or says exactly what is wrong and where.
+odd in it, a row-by-row reader takes over, which either reads it or says what is wrong and where.
 """
 
 from __future__ import annotations
@@ -173,9 +173,9 @@ class _Text(DataFile):
     def _quickly(
         self, wanted: Sequence[Column], positions: list[int], converts: list[_Convert]
     ) -> Generator[np.ndarray | None]:
-        """The values of each piece of the file from DuckDB, and None where it can go no further.
+        """The values of each piece of the file, read by DuckDB. None means that the slow reader must go on.
 
-        DuckDB gives numpy a result only whole, so it is shown one piece at a time, as a temporary file.
+        DuckDB cannot stream a result to numpy, so it is given one piece at a time, as a temporary file.
         """
         import duckdb
 

@@ -1,4 +1,4 @@
-"""Queries to DuckDB, which parses large data files and spells the numbers of large tables."""
+"""Queries to DuckDB, which parses large data files and formats the numbers of large tables."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Field(NamedTuple):
     convert: Callable[[str], float] | None
     """None if the expression is a float already. Otherwise it is text."""
     known: dict[str, float]
-    """The values of the first texts that were met."""
+    """A cache of `convert`, for the first distinct texts in the column."""
 
 
 def fetch(database: Any, source: str, fields: list[Field]) -> np.ndarray:
@@ -94,7 +94,7 @@ def _attempt(field: Field, cell: str) -> float:
 
 def read_ahead(pieces: Generator[_T]) -> Iterator[_T]:
     """The same pieces, each read in another thread while the one before it is in use."""
-    from concurrent.futures import ThreadPoolExecutor  # It imports `logging`, which a small job is spared.
+    from concurrent.futures import ThreadPoolExecutor  # It imports `logging`, which is slow to load.
 
     with closing(pieces), ThreadPoolExecutor(1) as pool:
         coming = pool.submit(list, islice(pieces, 1))

@@ -1,7 +1,7 @@
-"""Works out a text file's separator, header and decimal mark from its first rows.
+"""Detects a text file's separator, header and decimal mark from its first rows.
 
-DuckDB's sniffer is not asked. It passes over every row above a long one as a preamble, and splits
-`1,5;2,5` at the commas, both in silence.
+DuckDB's sniffer is not used. Without any warning, it skips every row above a long one as a preamble, and
+splits `1,5;2,5` at the commas.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from nndsl.match_columns import fold
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 50_000
 FEWEST_TO_DOUBT = 10
-"""Under fewer rows, a first row that differs from the rest may do so by chance."""
+"""With fewer rows than this, a first row that differs from the rest may do so by chance."""
 
 _TOTAL = re.compile(rb'(?i)[,;|\s"]*(grand )?totals?:?[ "]*[,;|\t]')
 
@@ -69,7 +69,7 @@ def ends_in_totals(path: str) -> bool:
 
 
 def _sample(path: str, name: str, separator: str) -> tuple[list[Row], Error | None]:
-    """The first rows, and the fault that ended them, which counts only if the separator is right."""
+    """The first rows, and any error that cut them short. It is raised only if this separator is chosen."""
     sample: list[Row] = []
     cells = 0
     try:
@@ -114,7 +114,10 @@ def _decimal_mark(body: list[Row], separator: str, width: int) -> str:
 
 
 def _looks_grouped(column: list[str]) -> bool:
-    """As `950` beside `1.200`, where a writer of decimals would have put `950.000` or `1.2`."""
+    """Whether a column seems to have thousands separators, as with `950` beside `1.200`.
+
+    A program that wrote decimals would have put `950.000` or `1.2`.
+    """
     grouped = [text for text in column if THOUSANDS.fullmatch(text)]
     bare = [digits for text in column if (digits := text.lstrip("+-")).isdecimal()]
     if not (grouped and bare) or max(map(len, bare)) > 3:
@@ -127,7 +130,7 @@ def _named(row: Row, keys: set[str]) -> int:
 
 
 def _merit(sample: list[Row], keys: set[str]) -> tuple[int, int, float]:
-    """How well a separator does: the names it finds, the rows it splits alike, its share of numbers."""
+    """A separator's score: the wanted names found, the rows of equal width, and the share of numbers."""
     cells = [cell for row in sample for cell in row.cells[: row.filled]]
     splits = Counter(len(row.cells) for row in sample if row.filled > 1)
     return (
@@ -177,7 +180,7 @@ def _header(sample: list[Row], keys: set[str], name: str, certain: bool) -> int 
 
 
 def _is_data(first: Row, body: list[Row], name: str, titled: bool) -> bool:
-    """Whether a row of words is one more row of labels, which come again in their columns as names do not."""
+    """Whether a first row of words is data. Labels recur further down their columns, and names do not."""
     others = [row.cells for row in body if row.cells != first.cells]
     copies = len(body) - len(others)
     columns = zip(first.cells, zip_longest(*(row.cells for row in body), fillvalue=""))

@@ -74,7 +74,7 @@ def columns(
 
 
 def _as_counted(graph: Graph, rows: Counted) -> list[Type]:
-    """Here a real input takes just two values, and knowing that keeps sums exact in floats."""
+    """The input types, narrowed to the two values that the table tries, which keeps sums exact in floats."""
     kinds = graph.types[: len(graph.input_nodes)]
     for field, levels in zip(rows.counting.fields, rows.counting.levels):
         if not field.labels and all(isinstance(level, int) and abs(level) < 2**24 for level in levels):

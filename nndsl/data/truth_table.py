@@ -53,7 +53,7 @@ class TruthTable:
 
     @property
     def _rest(self) -> str:
-        return f"... and {len(self) - MOST_SHOWN:,} more rows" * (len(self) > MOST_SHOWN)
+        return f"... and {len(self) - MOST_SHOWN:,} more rows" if len(self) > MOST_SHOWN else ""
 
     def __str__(self) -> str:
         return self.text().rstrip("\n")
@@ -66,25 +66,26 @@ class TruthTable:
             spelt = (printable(cell) if isinstance(cell, str) else number_text(cell) for cell in cells)
             # Jupyter would typeset whatever stands between two dollars in one run of text.
             safe = (html.escape(text).replace("$", "<span>$</span>") for text in spelt)
-            rules = (' style="border-left: 1px solid"' * heading.rule for heading in self._headings)
+            rules = (' style="border-left: 1px solid"' if heading.rule else "" for heading in self._headings)
             return (
                 "<tr>" + "".join(f"<{tag}{rule}>{text}</{tag}>" for rule, text in zip(rules, safe)) + "</tr>"
             )
 
         body = "\n".join(line("td", self[row]) for row in range(min(len(self), MOST_SHOWN)))
         table = f"<table>\n<thead>{line('th', self.columns)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
-        return table + f"<p>{self._rest}</p>" * bool(self._rest)
+        return f"{table}<p>{self._rest}</p>" if self._rest else table
 
 
 def truth_table(compiled: Compiled, hidden: bool = False) -> TruthTable:
     compiled.refuse_delays()
     graph = compiled.ir
-    inner = hidden_ports(graph) * bool(hidden)
+    inner = hidden_ports(graph) if hidden else []
     width = len(graph.input_nodes) + len(inner) + len(fields(graph.outputs))
     _, headings, batches = columns(compiled, Counting(graph, min(MOST_ROWS, MOST_CELLS // width)), inner)
     return TruthTable(headings, [_whole(np.concatenate(parts)) for parts in zip(*batches)])
 
 
 def _whole(column: Array) -> Array:
+    """A column of small whole numbers as integers, so that a row prints as `1` and not `1.0`."""
     small = column.dtype.kind == "f" and (column == column.clip(-127, 127).round()).all()
     return column.astype(np.int8) if small else column

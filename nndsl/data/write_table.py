@@ -1,7 +1,6 @@
 """Tables of results, written a batch at a time as text, CSV, JSON, Markdown or LaTeX.
 
-Small tables are spelt cell by cell, so that they never wait for DuckDB to load. In a large one, each
-column becomes a matrix of bytes, with a row for each cell. These are set side by side, less their filler.
+A small table is formatted cell by cell, so that it never waits for DuckDB to load.
 """
 
 from __future__ import annotations
@@ -104,7 +103,8 @@ class _Slot(NamedTuple):
     after: str
 
     def fill(self, text: str) -> str:
-        return self.before + text + " " * (self.width and self.width - width(text)) + self.after
+        padding = " " * (self.width - width(text)) if self.width else ""
+        return self.before + text + padding + self.after
 
 
 def _csv_text(text: str) -> str:
@@ -165,7 +165,11 @@ def _frame(format: str, headings: Sequence[Heading], widths: list[int]) -> tuple
     if format == "markdown":
         head += "".join(slot.fill("---" if h.labels else "---:") for slot, h in zip(slots, headings))
     if format == "latex":
-        columns = "".join("|" * h.rule + ("l" if h.labels else "r") for h in headings)
+        columns = ""
+        for heading in headings:
+            if heading.rule:
+                columns += "|"
+            columns += "l" if heading.labels else "r"
         return f"\\begin{{tabular}}{{{columns}}}\n{head}\\hline\n", slots, "\\end{tabular}\n"
     return head, slots, ""
 
@@ -223,7 +227,7 @@ def _numpy_rows(
         if column.dtype == object:
             parts[at] = [_text_bytes(_python_cells(style, heading, column, slot.fill))]
         elif heading.labels or column.itemsize == 1:
-            # There are few values, so each is spelt once.
+            # There are few values, so each is formatted once.
             low = int(column.min())
             texts = _python_cells(style, heading, np.arange(low, int(column.max()) + 1), slot.fill)
             parts[at] = [_text_bytes(texts).take(column.astype(np.intp) - low, axis=0)]
@@ -272,7 +276,7 @@ def _number_groups(style: _Style, values: np.ndarray, database: Any) -> list[_Gr
     groups = []
     for mask, text in array_texts(database, values, style.digits):
         for old, new in style.respell:
-            if old[0].encode() in text:  # A search for one byte is much the faster.
+            if old[0].encode() in text:  # Searching for one byte is much faster than replacing.
                 text = text.replace(old.encode(), new.encode())
         commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
         groups.append(_Group(mask, text, np.append(commas, len(text))))

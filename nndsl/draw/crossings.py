@@ -16,7 +16,7 @@ from nndsl.ir.numbers import Array
 SWEEPS, MOST_STARTS = 10, 16
 IDLE_PASSES, MOST_PASSES = 4, 12
 NODE_BUDGET = 800
-"""Shared among the starts, so that a large drawing gets fewer."""
+"""The most nodes times restarts, so that a large drawing gets fewer restarts."""
 
 
 def untangled(
@@ -31,7 +31,7 @@ def untangled(
     tried = []
 
     def record() -> None:
-        # Of two orders that cross alike, the one nearer to the order given is better.
+        # Of two orders with equally many crossings, the one nearer to the order given is better.
         found = [node for column in drawing.columns for node in column]
         moved = sum(a != b for a, b in zip(given, found))
         tried.append((drawing.crossings(), moved, list(drawing.columns)))
@@ -92,8 +92,8 @@ class _Drawing:
                 for node in self.columns[at]
                 if behind[node]
             }
-            moving = iter(sorted(means, key=means.__getitem__))
-            self.arrange(at, [next(moving) if node in means else node for node in self.columns[at]])
+            ranked = iter(sorted(means, key=means.__getitem__))
+            self.arrange(at, [next(ranked) if node in means else node for node in self.columns[at]])
 
     def _pair_crossings(self, at: int, side: list[list[int]]) -> Array:
         """At [i, j], how many lines of the nodes now at i and j would cross on this side, with i above j."""
@@ -109,7 +109,7 @@ class _Drawing:
         )
 
     def sift_all(self) -> None:
-        """Until passes in both directions gain nothing."""
+        """Sifts every column, until passes in both directions remove no more crossings."""
         idle = passes = 0
         while idle < IDLE_PASSES and passes < MOST_PASSES:
             order = [at for at, column in enumerate(self.columns) if len(column) > 1]
@@ -118,7 +118,7 @@ class _Drawing:
             passes += 1
 
     def _sift(self, at: int, sink: bool) -> bool:
-        """Moves each node in turn to the place where its lines cross fewest. Returns whether that gained.
+        """Moves each node in turn to the place where its lines cross fewest. Returns whether any fewer do.
 
         Of equal places it takes the lowest or the highest, which lets a crossing slide along two long lines.
         """

@@ -32,8 +32,11 @@ def curves(sweep: Sweep, axis: int, shown: Sequence[Port]) -> Picture:
     together = len(shown) <= MOST_TOGETHER and not any(field.labels for field in shown)
     nothing = np.full(len(marked), np.nan)
     answers = [sweep.points.expected.get(field.name, nothing)[marked] for field in shown]
-    notes = [sweep.held_note([axis]), left_out, f"random neurons: the mean of {DRAWS:,} draws" * averaged]
-    notes.append(f"dots: the {sweep.points.origin}" * any(np.isfinite(own).any() for own in answers))
+    notes = [sweep.held_note([axis]), left_out]
+    if averaged:
+        notes.append(f"random neurons: the mean of {DRAWS:,} draws")
+    if any(np.isfinite(own).any() for own in answers):
+        notes.append(f"dots: the {sweep.points.origin}")
 
     def paint(figure: Figure) -> None:
         if together or len(shown) == 1:
@@ -43,7 +46,7 @@ def curves(sweep: Sweep, axis: int, shown: Sequence[Port]) -> Picture:
                 figure, len(shown), (2.3, 1.9) if len(shown) > 6 else (3.4, 2.6), 6 if len(shown) > 6 else 3
             )
         for at, (axes, field, (x, y), own) in enumerate(zip(places, shown, traces, answers)):
-            style = at * together
+            style = at if together else 0
             axes.plot(x, y, DASHES[style], color=SERIES[style], label=short(field.name))
             dots: dict[str, Any] = (
                 {"color": INK, "alpha": 0.4, "ms": 3}

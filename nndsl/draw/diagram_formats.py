@@ -66,15 +66,18 @@ def dot(scene: Scene) -> str:
     lines = ["rankdir=LR", 'node [fontname="Helvetica"]', 'edge [fontname="Helvetica"]']
     for shape in scene.shapes:
         form = {"input": "box", "neuron": "ellipse", "gate": "box", "block": "box3d"}[shape.kind]
-        label = _label(*shape.lines, *[f"= {shape.value}"] * bool(shape.value))
+        label = _label(*shape.lines, f"= {shape.value}") if shape.value else _label(*shape.lines)
         look = f'style=filled, fillcolor="{AMBER if shape.fires else FILLS[shape.kind]}"'
-        lines.append(
-            f"{_label(shape.name)} [label={label}, shape={form}, {look}{', peripheries=2' * shape.output}]"
-        )
+        if shape.output:
+            look += ", peripheries=2"
+        lines.append(f"{_label(shape.name)} [label={label}, shape={form}, {look}]")
     for arrow in scene.arrows:
         colour = SIGNS[arrow.sign][1]
-        look = f'color="{colour}", fontcolor="{colour}"' + ", arrowhead=dot" * (arrow.sign < 0)
-        look += ", style=dashed" * bool(arrow.delay)
+        look = f'color="{colour}", fontcolor="{colour}"'
+        if arrow.sign < 0:
+            look += ", arrowhead=dot"
+        if arrow.delay:
+            look += ", style=dashed"
         ends = f"{_label(arrow.source.name)} -> {_label(arrow.target.name)}"
         lines.append(f"{ends} [label={_label(caption(arrow))}, {look}]")
     return "digraph {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"

@@ -18,7 +18,7 @@ from nndsl.runtime.interpreter import Interpreter
 
 class DiagramOptions(TypedDict, total=False):
     values: Mapping[str, Any] | None
-    """A value for every input, to show who fires. With delays, lists are ticks, and the last is shown."""
+    """A value for each input, to show which neurons fire. With delays, lists are ticks; the last is shown."""
     expand: bool
     """Open the gates, and draw wider layers in full."""
     focus: str | None

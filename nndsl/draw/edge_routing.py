@@ -1,4 +1,4 @@
-"""The course of each arrow, and a clear place on it for its label."""
+"""Edge routing: the path of each arrow, and a free place on it for its label."""
 
 from __future__ import annotations
 
@@ -65,6 +65,7 @@ def _attempt(layout: Layout, stretch: float) -> tuple[list[Route], float]:
 
 
 def _route(layout: Layout, arrow: Arrow, twin: int, earlier: list[Route]) -> Route:
+    """`twin` counts the arrows between the same two shapes that have been routed already."""
     start, end = layout.spots[arrow.source], layout.spots[arrow.target]
     if start is end:
         return Route(arrow, _trimmed(_loop(start, twin), start, end), False)
@@ -90,7 +91,8 @@ def _route(layout: Layout, arrow: Arrow, twin: int, earlier: list[Route]) -> Rou
     # Otherwise it is the gentlest arc, to either side, that keeps clear of shapes and other arrows.
     normal = np.array([b[1] - a[1], a[0] - b[0]])
     normal *= min(1, 420 / np.hypot(*normal))
-    bends = [bend + 0.16 * max(twin - bool(path), 0) for bend in BENDS[2 * (low == high) :]]
+    earlier_arcs = max(twin - 1, 0) if path else twin  # The first of parallel forward arrows is straight.
+    bends = [bend + 0.16 * earlier_arcs for bend in (BENDS[2:] if low == high else BENDS)]
     arcs = [
         _cubic(a, (3 * a + b) / 4 + normal * bend, (a + 3 * b) / 4 + normal * bend, b)
         for bend in (*bends, *(-bend for bend in bends if low < high))
@@ -107,7 +109,7 @@ def _route(layout: Layout, arrow: Arrow, twin: int, earlier: list[Route]) -> Rou
 
 
 def _berth(layout: Layout, arrow: Arrow) -> float:
-    """Long arrows come in almost side by side, so each aims off the middle to keep its head apart."""
+    """How far above or below its target's centre an arrow ends, so that the heads of long arrows part."""
     arriving = [other for other in layout.paths if other.target is arrow.target]
     if all(len(layout.paths[other]) == 2 for other in arriving):
         return 0
@@ -117,7 +119,7 @@ def _berth(layout: Layout, arrow: Arrow) -> float:
 
 
 def _alone(layout: Layout, line: Array, path: list[Spot]) -> bool:
-    """Whether a straight line stays in its own lane, and so crosses no more than the lane does."""
+    """Whether a straight line passes each shape on the same side as the path, and so adds no crossing."""
     for spot in path[1:-1]:
         y = np.interp(spot.x, line[:, 0], line[:, 1])
         if any(
@@ -147,7 +149,7 @@ def _loop(spot: Spot, twin: int) -> Array:
 
 
 def _through(start: Array, lane: list[Spot], end: Array, layout: Layout, level: float) -> Array:
-    """A smooth curve that keeps level for this share of each column's width."""
+    """A smooth curve through the spots, which is horizontal for the fraction `level` of each column."""
     corners = [start]
     for spot in lane:
         half = level * max(other.width for other in layout.columns[spot.column]) / 2
@@ -172,7 +174,7 @@ def _trimmed(points: Array, start: Spot, end: Spot) -> Array:
 
 
 def _label(layout: Layout, routes: list[Route]) -> float:
-    """Gives each label the best place left. Returns a count of what is still wrong."""
+    """Gives each label the best place left. Returns a penalty for those crossed or left out."""
     taken = [(s.x, s.y, s.width / 2, s.height / 2) for s in layout.spots.values()]
     taken += [badge(shape, spot) for shape, spot in layout.spots.items() if shape.value]
     taken += [(route.points[-2, 0], route.points[-2, 1], 5, 5) for route in routes]
@@ -195,9 +197,12 @@ def _label(layout: Layout, routes: list[Route]) -> float:
         x, y = ink[near & (owners != id(route))].T
         apart = np.maximum(np.abs(centres[:, :1] - x) - half[0], np.abs(centres[:, 1:] - y) - half[1])
         crossed = (apart < 0).sum(axis=1)
-        costs = 2 * (crossed > 0) + 0.3 * crossed + 0.06 * (apart < 7).sum(axis=1) + np.abs(shares - 0.52)
+        costs = (
+            np.where(crossed, 2, 0) + 0.3 * crossed + 0.06 * (apart < 7).sum(axis=1) + np.abs(shares - 0.52)
+        )
         best = np.where(blocked, np.inf, costs).argmin()
         route.label = (centres[best, 0], centres[best, 1], half[0], half[1])
         taken.append(route.label)
-        faults += bool(crossed[best])
+        if crossed[best]:
+            faults += 1
     return faults

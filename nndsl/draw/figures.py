@@ -86,7 +86,8 @@ def panels(figure: Figure, count: int, inches: tuple[float, float], across: int)
 
 def first_few(items: Sequence[T], most: int, noun: str = "neurons") -> tuple[Sequence[T], str]:
     """As many as fit, and a note if that is not all."""
-    return items[:most], f"the first {most} of {len(items):,} {noun}" * (len(items) > most)
+    note = f"the first {most} of {len(items):,} {noun}" if len(items) > most else ""
+    return items[:most], note
 
 
 def footnote(figure: Figure, notes: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""Places for the shapes: columns by depth, each in an order in which few lines cross."""
+"""Layered (Sugiyama) layout: a column for each depth, each in an order in which few lines cross."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ SWEEPS, FAN_ROWS = 24, 6
 
 @dataclass(eq=False)
 class Spot:
-    """The place of a shape, as a box with round corners, or of a long arrow on its way through a column."""
+    """The place of a shape, as a box with round corners, or a dummy node where an arrow passes a column."""
 
     column: int
     width: float = 0
@@ -72,7 +72,8 @@ class Layout:
             width, height = max(spot.width for spot in spots), max(spot.height for spot in spots)
             for spot in spots:
                 spot.width, spot.height = width, height
-            circles += spots if kind == "neuron" and detailed and width == height else []
+            if kind == "neuron" and detailed and width == height:
+                circles += spots
         across = max((spot.width for spot in circles), default=0)
         for spot in circles:
             spot.width = spot.height = across
@@ -101,7 +102,7 @@ class Layout:
         return columns
 
     def _runs(self) -> list[list[Spot]]:
-        """What keeps its written order: each vector, and the inputs unless vectors may interleave."""
+        """Lists of spots that must stay in source order: each vector's elements, and a few inputs."""
         runs = defaultdict(list)
         apart = len({shape.vector for shape in self.spots if shape.source and shape.vector}) > 1
         few = sum(shape.source for shape in self.spots) <= 6
@@ -121,7 +122,7 @@ class Layout:
         return [*runs.values(), *partners.values(), *fans.values()]
 
     def place(self, stretch: float) -> None:
-        """Draws each spot towards its neighbours, with `stretch` times the usual room."""
+        """Assigns coordinates, each spot near its neighbours, with `stretch` times the usual room."""
         offsets = []
         for column in self.columns:
             steps = [0.0]
@@ -140,8 +141,9 @@ class Layout:
         if len(self.columns) > 1 and len(first) > 1:
             own, next_ = first[-1].y - first[0].y, self.columns[1][-1].y - self.columns[1][0].y
             wanted, middle = min(next_, (len(first) - 1) * 110 * stretch), (first[-1].y + first[0].y) / 2
-            for spot in first if own < wanted else ():
-                spot.y = middle + (spot.y - middle) * wanted / own
+            if own < wanted:
+                for spot in first:
+                    spot.y = middle + (spot.y - middle) * wanted / own
         x, usual = 0.0, COLUMN_GAP * (0.7 if len(self.columns) > 5 else 1)
         for at, column in enumerate(self.columns):
             width = max((spot.width for spot in column), default=0)
@@ -149,7 +151,9 @@ class Layout:
                 spot.x = x + width / 2
             rise = max((abs(s.y - n.y) for s in column for n in s.neighbours if n.column > at), default=0)
             labels = [
-                a.label + " z-1" * bool(a.delay) for a, path in self.paths.items() if path[0].column == at
+                f"{a.label} z-1" if a.delay else a.label
+                for a, path in self.paths.items()
+                if path[0].column == at
             ]
             longest = max((text_width(label, LABEL_SIZE) for label in labels), default=0)
             x += width + max(max(usual, longest + 52) * stretch, rise * 0.62)
@@ -181,7 +185,7 @@ def _depths(scene: Scene) -> dict[Shape, int]:
             forwards.add_edge(arrow.source, arrow.target)
     order = list(nx.topological_sort(forwards))
     depths: dict[Shape, int] = {}
-    first = int(any(shape.source for shape in scene.shapes))
+    first = 1 if any(shape.source for shape in scene.shapes) else 0
     for shape in order:
         depths[shape] = max(
             (depths[s] + 1 for s in forwards.pred[shape]), default=0 if shape.source else first
@@ -193,7 +197,7 @@ def _depths(scene: Scene) -> dict[Shape, int]:
 
 
 def _fans(scene: Scene) -> list[list[Arrow]]:
-    """Where one shape alone feeds many that feed nothing."""
+    """Wide fan-outs: many arrows from one shape, to shapes that have no other arrow."""
     ends = Counter(end for arrow in scene.arrows for end in (arrow.source, arrow.target))
     fans = defaultdict(list)
     for arrow in scene.arrows:
@@ -205,7 +209,7 @@ def _fans(scene: Scene) -> list[list[Arrow]]:
 def _sized(shape: Shape, column: int) -> Spot:
     title, *details = shape.lines
     widths = [text_width(title, TITLE_SIZE, True), *(text_width(line, DETAIL_SIZE) for line in details)]
-    tall, ring = LINE_HEIGHT * len(widths), 6 * shape.output
+    tall, ring = LINE_HEIGHT * len(widths), 6 if shape.output else 0
     if shape.kind != "neuron":
         pad = {"input": 24, "gate": 34, "block": 56}[shape.kind]
         return Spot(column, max(max(widths) + 24, 42) + ring, tall + pad + ring)

@@ -13,7 +13,7 @@ from nndsl.ir.numbers import to_float
 WIDEST_LAYER, WIDEST_ALONE = 8, 10
 MOST_SHAPES, MOST_ARROWS, MOST_LABELS = 48, 90, 50
 EXPANDED = 3
-"""How many times more is drawn when the user asks to see inside."""
+"""The factor by which `--expand` raises the limits above."""
 BANDS = 3
 MOST_NEIGHBOURS = 8
 FEW_ARROWS = 24
@@ -23,7 +23,7 @@ def overview(wiring: Wiring, expand: bool) -> Scene:
     nodes, room = list(wiring.feeds), EXPANDED if expand else 1
     gates = [] if expand else _gates(wiring)
     crowded = []
-    # A layer that is a little too wide is worth drawing if that leaves nothing folded.
+    # A layer that is a little too wide is worth drawing if no layer then has to become a block.
     first = WIDEST_LAYER * room if _vectors(wiring, WIDEST_ALONE * room) else WIDEST_ALONE * room
     for widest in dict.fromkeys((first, WIDEST_LAYER, 4, 1)):
         blocks = _vectors(wiring, widest)
@@ -39,7 +39,7 @@ def overview(wiring: Wiring, expand: bool) -> Scene:
 
 
 def _gates(wiring: Wiring) -> list[Group]:
-    """The outermost instances. One that is the whole network is opened, if there are gates inside it."""
+    """A box for each outermost gate instance. If one is the whole network, the gates in it get the boxes."""
     graph, level = wiring.graph, 1
     paths = {}
     for node, neuron in wiring.neurons.items():
@@ -112,7 +112,7 @@ def _summary(wiring: Wiring) -> Scene:
     )
     for _, nodes in sorted(bands.items()):
         low, high = min(depths[node] for node in nodes), max(depths[node] for node in nodes)
-        groups.append(_block(wiring, f"depth {low}" + f"–{high}" * (high > low), nodes))
+        groups.append(_block(wiring, f"depth {low}–{high}" if high > low else f"depth {low}", nodes))
     if last := [node for node in dict.fromkeys(graph.output_nodes) if node in wiring.neurons]:
         groups.append(_block(wiring, _span([port.name for port in graph.outputs]), last))
     scene = wiring.scene([node for group in groups for node in group.nodes], groups)
@@ -147,18 +147,9 @@ def surroundings(wiring: Wiring, name: str) -> Scene:
         if len(ranked) > MOST_NEIGHBOURS:
             rest = ranked[MOST_NEIGHBOURS - 2 :]
             title = f"{len(rest):,} more {side}"
+            smaller = weights[rest[0]] < weights[ranked[MOST_NEIGHBOURS - 3]]
             groups.append(
-                Group(
-                    title,
-                    "block",
-                    rest,
-                    [
-                        title,
-                        "with smaller weights"
-                        if weights[rest[0]] < weights[ranked[MOST_NEIGHBOURS - 3]]
-                        else "not drawn",
-                    ],
-                )
+                Group(title, "block", rest, [title, "with smaller weights" if smaller else "not drawn"])
             )
     wider = nodes.union(*(sizes[node] for node in before), *(targets[node] for node in after))
     if not groups and sum(len(sizes[node].keys() & wider) for node in wider) <= FEW_ARROWS:

@@ -25,10 +25,7 @@ class Picture:
 
     def render(self, format: str) -> bytes:
         """The content of a file in one of `formats`."""
-        if format not in self.formats:
-            hint = f"use {listing((f'.{known}' for known in self.formats), last='or')}"
-            how = f"as `.{format}`" if format else "under a name with no ending"
-            raise error(f"this picture cannot be saved {how}", hint=hint)
+        check_format(format, self.formats)
         return self._render(format)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -42,6 +39,13 @@ class Picture:
 
     def __repr__(self) -> str:
         return f"<nndsl picture: {self.title}>"
+
+
+def check_format(format: str, formats: Sequence[str]) -> None:
+    if format not in formats:
+        hint = f"use {listing((f'.{known}' for known in formats), last='or')}"
+        how = f"as `.{format}`" if format else "under a name with no ending"
+        raise error(f"this picture cannot be saved {how}", hint=hint)
 
 
 def format_of(path: str | os.PathLike[str]) -> str:

@@ -60,7 +60,8 @@ def plot(
         if values and data is not None:
             raise error("the inputs are given twice", hint="give values or data, not both")
         inner = [] if show else hidden_ports(graph)
-        inner *= len(graph.input_nodes) + len(inner) + len(shown) <= FEW_LANES
+        if len(graph.input_nodes) + len(inner) + len(shown) > FEW_LANES:
+            inner = []
         return timing(compiled, rows, values or {}, inner + shown, ticks, seed)
     if ticks is not None:
         raise error("this network has no `delay`, so it has no ticks to plot", hint="leave out the ticks")
@@ -73,12 +74,11 @@ def plot(
     # A circuit may do nothing while its other bits are all 0.
     for high in (False, True, False):
         sweep.hold(high)
-        if lively := varies(sweep, axes, shown):
+        if varying := varies(sweep, axes, shown):
             break
-    still = len(shown) - len(lively or shown)
-    return regions(
-        sweep, axes, lively or shown, f"not shown: {counted(still, 'constant output')}" * bool(still)
-    )
+    constant = len(shown) - len(varying or shown)
+    note = f"not shown: {counted(constant, 'constant output')}" if constant else ""
+    return regions(sweep, axes, varying or shown, note)
 
 
 def _named(graph: Graph, names: Sequence[str]) -> list[Port]:
@@ -109,7 +109,7 @@ def _axes(sweep: Sweep, x: str | None, y: str | None, shown: Sequence[Port]) -> 
     if len(free) > 2 and any(sweep.types[at].grid is None for at in free):
         free = sweep.liveliest(free, [node for field in shown for node in field.nodes])
     else:
-        # The first bits of two numbers meet sooner than two bits of one.
+        # In a circuit such as an adder, `a[0]` and `b[0]` interact more than `a[0]` and `a[1]` do.
         firsts = {port.nodes[0] for port in sweep.graph.inputs}
         free.sort(key=lambda at: at not in firsts)
     free.sort(key=lambda at: at not in sweep.ranges)

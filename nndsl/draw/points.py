@@ -50,8 +50,10 @@ def from_data(graph: Graph, data: Any, shown: Sequence[Port], header: bool | Non
         with open_data(os.fspath(data), [field.name for field in inputs], header) as opened:
             if opened.has_header:
                 answers = _present(shown, inputs, opened.columns)
+            elif len(opened.columns) == len(inputs) + len(shown):
+                answers = list(shown)
             else:
-                answers = list(shown) * (len(opened.columns) == len(inputs) + len(shown))
+                answers = []
             table, total, stride = np.empty((0, len(inputs) + len(answers))), 0, 1
             for batch in opened.batches([Column(field.name, field.labels) for field in inputs + answers]):
                 table, total = np.concatenate([table, batch[-total % stride :: stride]]), total + len(batch)

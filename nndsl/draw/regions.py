@@ -33,7 +33,7 @@ Key = dict[str, Any]
 
 
 def varies(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port]) -> list[Port]:
-    """Those that are not the same all over the slice, as far as a coarse grid can tell."""
+    """The outputs that are not constant over the slice, as far as a coarse grid can tell."""
     values = _grid(sweep, axes, shown, 25)
     return [field for field, own in zip(shown, values) if len(np.unique(own[1:-1, 1:-1])) > 1]
 
@@ -53,8 +53,10 @@ def regions(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port], note: str)
     grids = _grid(sweep, axes, shown, size)
     marks = [plane.marks(field) for field in shown]
     points, notes = sweep.points, [sweep.held_note(axes), note, left_out]
-    notes.append("the data is projected on to this slice" * (points.origin == "data" and bool(notes[0])))
-    notes.append(f"{len(points.x):,} of {points.total:,} rows" * (points.total > len(points.x)))
+    if points.origin == "data" and notes[0]:
+        notes.append("the data is projected on to this slice")
+    if points.total > len(points.x):
+        notes.append(f"{len(points.x):,} of {points.total:,} rows")
 
     def paint(figure: Figure) -> None:
         single = len(shown) == 1
@@ -88,7 +90,7 @@ def regions(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port], note: str)
                 borderpad=1,
             )
         named = any(name.startswith("line of") for name in lines)
-        footnote(figure, [*notes, "arrows point to where a neuron's sum rises" * named])
+        footnote(figure, [*notes, "arrows point to where a neuron's sum rises" if named else ""])
 
     return chart(f"regions of {sweep.graph.source.name}", paint)
 
@@ -154,13 +156,18 @@ class _Plane:
         image = np.zeros((*grid.shape, 4))
         for at, level in enumerate(levels):
             # The lowest and the highest keep their colours from panel to panel.
-            style = at if field.labels or not at else 1 if at == len(levels) - 1 else at + 1
+            if field.labels or at == 0:
+                style = at
+            elif at == len(levels) - 1:
+                style = 1
+            else:
+                style = at + 1
             colour, marker = SERIES[style % len(SERIES)], MARKERS[style % len(MARKERS)]
             inside, own = np.isclose(grid, level), x[np.isclose(expected, level)]
             tint = to_rgb(1 - TINT * (1 - np.array(to_rgb(colour))))
             image[inside] = (*tint, 1)
             if len(levels) > 2 and inside.any() and not inside.all():
-                # Among many tints, two neighbours may be alike.
+                # Neighbouring regions may have similar tints, so a white line separates them.
                 place.contour(
                     inside, [0.5], colors=PAPER, linewidths=1.5, extent=(*self.limits[0], *self.limits[1])
                 )
@@ -170,7 +177,8 @@ class _Plane:
             if inside.any() or len(own):
                 words = short(field.labels[at]) if field.labels else numeral(level)
                 # The space keeps a label such as "data" apart from the key's own words.
-                entry, patch = f"{short(field.name)} = " * (not plain) + f"{words} ", Patch(facecolor=tint)
+                entry = f"{words} " if plain else f"{short(field.name)} = {words} "
+                patch = Patch(facecolor=tint)
                 key[entry] = (patch, dots) if len(own) else key.get(entry, patch)
         place.imshow(image, extent=(*self.limits[0], *self.limits[1]), origin="lower", aspect="auto")
 

@@ -47,6 +47,7 @@ class Arrow:
     weight: float | None = None
     delay: int = 0
     bundle: bool = False
+    """It stands for many weights, to or from a block."""
     idle: bool = False
     """Its source is at 0, so it carries nothing."""
 
@@ -81,7 +82,7 @@ class Wiring:
         self.biases: dict[int, Number] = {}
         for node, neuron in self.neurons.items():
             found, self.biases[node] = links(graph, neuron)
-            # Each unit of a softmax depends on all the others' sums, which the word already says.
+            # Each unit of a softmax depends on all the others' sums. Arrows for that would only add clutter.
             shared = neuron.activation == "softmax"
             self.feeds[node] = _merged([link for link in found if link.weight is not None or not shared])
         self.classes = {node: port for port in graph.outputs if port.labels for node in port.nodes}
@@ -103,8 +104,9 @@ class Wiring:
                     between[source, shapes[node], link.delay].append(link)
         arrows = [arrow for ends, found in between.items() for arrow in self._arrows(*ends, found)]
         bundles = [arrow for arrow in arrows if arrow.bundle]
-        for arrow in bundles if len(bundles) > FEW_BUNDLES else ():
-            arrow.label = f"({arrow.label.split()[0]})"
+        if len(bundles) > FEW_BUNDLES:
+            for arrow in bundles:
+                arrow.label = f"({arrow.label.split()[0]})"
         ends = []
         for node in nodes:
             box = shapes[node]
@@ -120,10 +122,10 @@ class Wiring:
         name, neuron, port = self.graph.names[node], self.neurons.get(node), self.classes.get(node)
         shape = Shape(name, "neuron" if neuron else "input", [short(name)], node in self.outputs, not neuron)
         if neuron:
-            shape.vector = neuron.base * neuron.layer
+            shape.vector = neuron.base if neuron.layer else ""
             shape.lines += self.working(neuron)
-        else:
-            shape.vector = self.inputs[node].name * self.inputs[node].vector
+        elif self.inputs[node].vector:
+            shape.vector = self.inputs[node].name
         if port and port.vector:
             shape.lines[0] = short(port.labels[port.nodes.index(node)])
         if self.values is not None:
@@ -152,7 +154,9 @@ class Wiring:
             lines = ["delay"]
         else:
             lines = ["Σ + noise" if "noise(" in formula(neuron) else "Σ"]
-        return lines + [f"bias {coefficient(bias)}"] * bool(bias)
+        if bias:
+            lines.append(f"bias {coefficient(bias)}")
+        return lines
 
     def _group(self, group: Group) -> Shape:
         nodes, last = group.nodes, group.nodes[-1]
@@ -215,7 +219,8 @@ class Wiring:
     def activations(self, nodes: Sequence[int]) -> list[str]:
         kinds = Counter(self.neurons[node].activation or "Σ" for node in nodes if node in self.neurons)
         words = ["threshold" if kind in SIGNS else short(kind) for kind, _ in kinds.most_common(4)]
-        return wrapped(", ".join([*dict.fromkeys(words), *["…"] * (len(kinds) > 4)]))
+        more = ["…"] if len(kinds) > 4 else []
+        return wrapped(", ".join([*dict.fromkeys(words), *more]))
 
 
 def formula(neuron: Neuron) -> str:
@@ -235,7 +240,7 @@ def _merged(found: list[Link]) -> list[Link]:
     for link in found:
         if twin := merged.get((link.source, link.delay)):
             if twin.weight is None or link.weight is None:
-                link = link._replace(weight=None, sign=link.sign * (link.sign == twin.sign))
+                link = link._replace(weight=None, sign=link.sign if link.sign == twin.sign else 0)
             else:
                 weight = twin.weight + link.weight
                 link = link._replace(weight=weight, sign=(weight > 0) - (weight < 0))

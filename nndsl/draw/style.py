@@ -1,6 +1,8 @@
-"""The colours and the spelling that all pictures share."""
+"""The colours and the formatting of numbers and names that all pictures share."""
 
 from __future__ import annotations
+
+import math
 
 from nndsl.diagnostics import printable, width
 from nndsl.ir.numbers import Number, to_float
@@ -25,9 +27,9 @@ LONGEST_NAME = 28
 
 def numeral(value: Number, digits: int = 4) -> str:
     """A number as a textbook prints it. NaN is a weight that is still to be learnt."""
-    if value != value:
+    rounded = to_float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
+    if math.isnan(rounded):
         return "?"
-    rounded = to_float(value) + 0.0
     if 10**digits <= abs(rounded) < 1e9:
         text = f"{rounded:.0f}"
     else:
@@ -46,10 +48,15 @@ def short(text: str, most: int = LONGEST_NAME) -> str:
     return text if len(text) <= most else f"{text[: most - 9]}…{text[-8:]}"
 
 
+def _ems(character: str) -> float:
+    if character in " .,:;'|!()[]ijlftr":
+        return 0.33
+    if character in "mwMW@%…":
+        return 0.95
+    return 0.72 if character.isupper() else 0.58
+
+
 def text_width(text: str, size: float, bold: bool = False) -> float:
     """A little more than the text takes in a common sans-serif, since the viewer chooses the font."""
-    ems = sum(
-        0.33 if c in " .,:;'|!()[]ijlftr" else 0.95 if c in "mwMW@%…" else 0.72 if c.isupper() else 0.58
-        for c in text
-    )
+    ems = sum(map(_ems, text))
     return (ems + 0.45 * (width(text) - len(text))) * size * (1.08 if bold else 1)

@@ -93,8 +93,12 @@ def _path(points: Array) -> str:
     return "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in points.tolist())
 
 
+def _classes(*always: str, **optional: bool) -> str:
+    return " ".join([*always, *(name for name, wanted in optional.items() if wanted)])
+
+
 def _edge(root: Element, arrow: Arrow, role: str) -> Element:
-    classes = f"{role} {SIGNS[arrow.sign][0]}" + " delayed" * bool(arrow.delay) + " idle" * arrow.idle
+    classes = _classes(role, SIGNS[arrow.sign][0], delayed=bool(arrow.delay), idle=arrow.idle)
     group = _add(root, "g", classes, data_from=arrow.source.name, data_to=arrow.target.name)
     if arrow.delay:
         group.set("data-delay", str(arrow.delay))
@@ -108,7 +112,7 @@ def _edge(root: Element, arrow: Arrow, role: str) -> Element:
 def _arrow(group: Element, route: Route, heaviest: float) -> None:
     """An inhibitory arrow ends in a dot, as McCulloch and Pitts's did, and any other in a point."""
     arrow, points, colour = route.arrow, route.points, SIGNS[route.arrow.sign][1]
-    share = min(abs(arrow.weight) / heaviest, 1) if arrow.weight and arrow.weight == arrow.weight else 0.4
+    share = min(abs(arrow.weight) / heaviest, 1) if arrow.weight and not math.isnan(arrow.weight) else 0.4
     thickness = 3 if arrow.bundle else 0.9 + 1.2 * share
     tip, back = points[-1], points[-4] - points[-1]
     back /= np.hypot(*back) or 1
@@ -125,8 +129,8 @@ def _arrow(group: Element, route: Route, heaviest: float) -> None:
 
 
 def _shape(root: Element, shape: Shape, spot: Spot) -> list[Box]:
-    classes = shape.kind + " output" * shape.output + " fires" * shape.fires + " focus" * shape.focus
-    named = "input" if shape.kind == "input" else "block" if shape.kind == "block" else "neuron"
+    classes = _classes(shape.kind, output=shape.output, fires=shape.fires, focus=shape.focus)
+    named = shape.kind if shape.kind in ("input", "block") else "neuron"
     group = _add(root, "g", classes, **{f"data_{named}": shape.name})
     x, y, w, h = box = spot.x, spot.y, spot.width / 2, spot.height / 2
     fill = AMBER if shape.fires else FILLS["input" if shape.source else shape.kind]
@@ -139,11 +143,11 @@ def _shape(root: Element, shape: Shape, spot: Spot) -> list[Box]:
         ring = {"fill": "none", "stroke_width": 1}
         _box(group, "ring", (x, y, w - 3.5, h - 3.5), max(spot.radius - 3.5, 0), **look | ring)
     top = y - (len(shape.lines) - 1) * LINE_HEIGHT / 2
-    _text(group, "name", shape.lines[0], x, top - 2 * (len(shape.lines) > 1), TITLE_SIZE, INK)
+    _text(group, "name", shape.lines[0], x, top - 2 if len(shape.lines) > 1 else top, TITLE_SIZE, INK)
     for at, line in enumerate(shape.lines[1:], 1):
         _text(group, "detail", line, x, top + at * LINE_HEIGHT - 0.5, DETAIL_SIZE, INK)
     if not shape.value:
-        return [(x, y, w, h + 8 * (shape.kind == "block"))]
+        return [(x, y, w, h + 8 if shape.kind == "block" else h)]
     tag = badge(shape, spot)
     _box(group, "badge", tag, tag[3], fill=INK if shape.fires else PAPER, stroke=INK, stroke_width=1)
     _text(group, "value", shape.value, *tag[:2], LABEL_SIZE, PAPER if shape.fires else INK)
@@ -153,17 +157,20 @@ def _shape(root: Element, shape: Shape, spot: Spot) -> list[Box]:
 def _key(
     root: Element, scene: Scene, notes: list[str], x: float, y: float, room: float
 ) -> tuple[float, float]:
-    """Explains only the marks that are used. Returns its width, and where it ends."""
+    """The legend, for only the marks that are used. Returns its width, and where it ends."""
     blank = Shape("", "neuron", [""])
     signs, delays = {a.sign for a in scene.arrows}, any(a.delay for a in scene.arrows)
     entries: list[tuple[str, Arrow | str]] = [
         (SIGNS[sign][0], Arrow(blank, blank, sign=sign)) for sign in (1, -1) if sign in signs
     ]
-    entries += [("z⁻¹ one tick later", Arrow(blank, blank, delay=1))] * delays
+    if delays:
+        entries.append(("z⁻¹ one tick later", Arrow(blank, blank, delay=1)))
     if any(arrow.bundle and arrow.label.startswith("(") for arrow in scene.arrows):
         entries.append(("(number of weights)", Arrow(blank, blank, bundle=True)))
-    entries += [("output", "output")] * any(shape.output for shape in scene.shapes)
-    entries += [("fires", "fires")] * any(shape.fires for shape in scene.shapes)
+    if any(shape.output for shape in scene.shapes):
+        entries.append(("output", "output"))
+    if any(shape.fires for shape in scene.shapes):
+        entries.append(("fires", "fires"))
     rows: list[list[tuple[str, Arrow | str, float]]] = [[]]
     for words, sample in entries:
         size = text_width(words, KEY_SIZE) + (54 if isinstance(sample, Arrow) else 38)
@@ -180,7 +187,8 @@ def _key(
                 _arrow(_add(key, "g", SIGNS[sample.sign][0]), Route(sample, points, True), 1)
             else:
                 group, fill = _add(key, "g", sample), AMBER if sample == "fires" else FILLS["neuron"]
-                for role, r in (("body", 8), ("ring", 5))[: 1 + (sample == "output")]:
+                circles = [("body", 8), ("ring", 5)] if sample == "output" else [("body", 8)]
+                for role, r in circles:
                     _box(group, role, (left + 8, y, r, r), r, fill=fill, stroke=INK, stroke_width=1)
             _text(key, "note", words, left + size - 16 - text_width(words, KEY_SIZE) / 2, y, KEY_SIZE, MUTED)
             left += size

@@ -74,7 +74,7 @@ def timing(
 
 
 def _inputs(graph: Graph, points: Points, values: Mapping[str, Any], ticks: int | None) -> tuple[Array, str]:
-    """Those given, or else the table's, or else made up."""
+    """The inputs of each tick, and a note. They are those given, or else the table's, or else random."""
     if ticks is not None:
         if not isinstance(ticks, int | np.integer) or ticks < 1:
             raise error(f"`ticks` cannot be {ticks!r}", hint="give a whole number, 1 or more")
@@ -95,7 +95,8 @@ def _inputs(graph: Graph, points: Points, values: Mapping[str, Any], ticks: int 
         raise error(
             f"the inputs last for {len(x):,} ticks, not {ticks:,}", hint="give more, or ask for fewer"
         )
-    return x[: ticks or MOST_ROWS], f"the first {MOST_ROWS:,} ticks" * (not ticks and len(x) > MOST_ROWS)
+    note = f"the first {MOST_ROWS:,} ticks" if not ticks and len(x) > MOST_ROWS else ""
+    return x[: ticks or MOST_ROWS], note
 
 
 def _lane(axes: Axes, graph: Graph, field: Port, values: Array, colour: str, two_valued: bool) -> None:
@@ -108,8 +109,9 @@ def _lane(axes: Axes, graph: Graph, field: Port, values: Array, colour: str, two
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     axes.tick_params("y", labelsize=10)
-    for edge in edges if written else ():
-        axes.axvline(edge, color=FAINT, linewidth=0.7, zorder=0, clip_on=False)
+    if written:
+        for edge in edges:
+            axes.axvline(edge, color=FAINT, linewidth=0.7, zorder=0, clip_on=False)
     if two_valued:
         axes.stairs(values, edges, baseline=low, fill=True, color=colour, alpha=0.16, linewidth=0)
         axes.set(ylim=(low - 0.15, 1.15), yticks=[] if written else [low, 1])

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from lark import Token
 
 from nndsl.diagnostics import brief
-from nndsl.editor.symbols import Index
+from nndsl.editor.symbols import Index, depth_change
 from nndsl.editor.words import TYPES, comment_above, functions
 from nndsl.syntax import characters
-from nndsl.syntax.logical_lines import CLOSERS, OPENERS, STATEMENT_WORDS, logical_lines
+from nndsl.syntax.logical_lines import STATEMENT_WORDS, logical_lines
 from nndsl.syntax.parser import IN_BLOCKS, tokens
 
 
@@ -32,7 +32,7 @@ def offers(index: Index, offset: int) -> tuple[int, list[Offer]]:
             return offset, []
         if before[-1].type == "NAME":
             start = before.pop().start_pos or 0
-    # With a name in the place of the word, the last line is the statement that the word belongs to.
+    # A placeholder name at the cursor makes the last logical line the statement that is being typed.
     code = [*before, Token("NAME", "_", start)]
     *_, (*line, _) = logical_lines(code)
     quote = next((token for token in line if token.value == '"'), None)
@@ -89,8 +89,9 @@ def _for_line(index: Index, line: list[Token], start: int) -> Iterator[Offer]:
 def _enclosing_call(line: list[Token]) -> str:
     """The function that is about to get another argument."""
     depth = 0
-    for at in range(len(line) - 1, 0, -1) if line[-1].type == "COMMA" else ():
-        depth += (line[at].type in CLOSERS) - (line[at].type in OPENERS)
-        if depth < 0:
-            return characters.name(line[at - 1].value) if line[at - 1].type == "CALL" else ""
+    if line[-1].type == "COMMA":
+        for at in range(len(line) - 1, 0, -1):
+            depth += depth_change(line[at])
+            if depth > 0:
+                return characters.name(line[at - 1].value) if line[at - 1].type == "CALL" else ""
     return characters.name(line[-2].value) if len(line) > 1 and line[-2].type == "CALL" else ""

@@ -91,7 +91,7 @@ def _pieces(text: str, found: list[lark.Token], offset: int) -> Iterator[Piece]:
 
 
 def _inside(written: str, table: bool, offset: int) -> Iterator[Piece]:
-    """A row or a table is one token to the compiler. With its opening masked, it falls into its parts."""
+    """A row or a table is one token to the compiler. Masking its opening makes the lexer split it."""
     parts = list(tokens(re.sub(r"\[|table", lambda word: "(" if word[0] == "[" else "TABLE", written)))
     brace = written.find("{")
     for part in parts:

@@ -61,7 +61,7 @@ def _facts(symbol: Symbol, graph: Graph) -> list[str]:
 
 
 def _neurons(symbol: Symbol, graph: Graph) -> list[Neuron]:
-    """None, if the definition has changed since the graph was made."""
+    """The symbol's neurons, or an empty list if its definition has changed since the graph was made."""
     written = symbol.statement.text
     if symbol.home.kind == "file":
         named = [neuron for neuron in graph.neurons if neuron.base == symbol.name]

@@ -1,4 +1,4 @@
-"""The files as an editor has them at one moment, and the questions that reach across them."""
+"""The files as an editor has them at one moment, with the references and renames that span them."""
 
 from __future__ import annotations
 
@@ -68,8 +68,12 @@ class Project:
         return [found for index in indexes if index for found in index.mentions if found.symbol is symbol]
 
     def _users(self, home: str) -> Iterator[str]:
+        """The files that may `use` this one, since they contain its name."""
         paths = list(self.texts)
-        for root in self.folders or [os.path.dirname(home)] * os.path.isabs(home):
+        roots = self.folders
+        if not roots and os.path.isabs(home):
+            roots = [os.path.dirname(home)]
+        for root in roots:
             for folder, inner, names in islice(os.walk(root), MOST_FOLDERS):
                 inner[:] = [name for name in inner if name[0] != "." and name != "node_modules"]
                 paths += [os.path.join(folder, name) for name in names if name.lower().endswith(".nn")]

@@ -101,7 +101,7 @@ class Server(LanguageServer):
         span, here = project.place(problem, path), problem.labels[:1]
         return t.Diagnostic(
             self.positions.range(span),
-            problem.title + f"\nhint: {problem.hint}" * bool(problem.hint),
+            problem.summary,
             t.DiagnosticSeverity[problem.severity.title()],
             source="nndsl",
             related_information=[
@@ -282,7 +282,7 @@ def _outline(params: t.DocumentSymbolParams) -> list[t.DocumentSymbol]:
 
 @server.feature(t.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, t.SemanticTokensLegend(LEGEND, []))
 def _colours(params: t.SemanticTokensParams) -> t.SemanticTokens:
-    """For editors that have no grammar of their own for the language."""
+    """Semantic tokens, for editors that have no grammar of their own for the language."""
     source, positions = server.index(params).source, server.positions
     data: list[int] = []
     last = t.Position(0, 0)
@@ -290,7 +290,7 @@ def _colours(params: t.SemanticTokensParams) -> t.SemanticTokens:
         if style in COLOURS:
             place = positions.range(Span(source, offset, offset + len(written.partition("\r")[0])))
             line, column = place.start.line, place.start.character
-            step = column - last.character * (line == last.line)
+            step = column - last.character if line == last.line else column
             data += [line - last.line, step, place.end.character - column, LEGEND.index(COLOURS[style]), 0]
             last = place.start
     return t.SemanticTokens(data)

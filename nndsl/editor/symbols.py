@@ -1,4 +1,4 @@
-"""Which name means what. It reads tokens, not the tree, so a half-typed line still counts."""
+"""The editor's symbol table. It is built from tokens, not the tree, so a half-typed line still counts."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Symbol:
 
 @dataclass(eq=False)
 class Block:
-    """A file, a gate or a loop. The rules are those of `frontend.scopes.Scope`."""
+    """A file, a gate or a loop. The rules are those of `elaborate.scopes.Scope`."""
 
     kind: str
     start: int
@@ -219,6 +219,13 @@ class Index:
                 block = gate.body
 
 
+def depth_change(token: Token) -> int:
+    """How a token changes the depth of brackets."""
+    if token.type in OPENERS:
+        return 1
+    return -1 if token.type in CLOSERS else 0
+
+
 def _line_end(span: Span) -> int:
     end = span.source.text.find("\n", span.end)
     return end if end >= 0 else len(span.source.text)
@@ -229,7 +236,7 @@ def _targets(line: list[Token], start: int = 1) -> Iterator[int]:
     depth = 0
     for at in range(start, len(line)):
         kind = line[at].type
-        depth += (kind in OPENERS) - (kind in CLOSERS)
+        depth += depth_change(line[at])
         if depth < 0 or (not depth and start == 1 and kind in ("EQUAL", "COLON")):
             return
         if not depth and kind == "NAME" and (at == start or line[at - 1].type == "COMMA"):

@@ -1,4 +1,4 @@
-"""The rows of a truth table: every combination of the inputs, counting up with the last fastest."""
+"""The rows of a truth table: every combination of the inputs, with the last input changing fastest."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from nndsl.ir.numbers import Array, Number, show
 
 
 class Counting:
+    """Counts through the combinations as a mixed-radix number, with a digit for each field."""
+
     def __init__(self, graph: Graph, most: int = limits.TABLE_ROWS) -> None:
         self.fields = fields(graph.inputs)
         self.levels = [levels(graph, field) for field in self.fields]

@@ -17,10 +17,13 @@ def chosen_nodes(ports: Sequence[Port]) -> list[int]:
 
 
 def whole_outputs(graph: Graph, nodes: Sequence[int]) -> bool:
+    """Whether all are bits or bipolar values, and so are returned as int8."""
     return all(graph.types[node].logical for node in nodes)
 
 
 def port_forms(graph: Graph, ports: Sequence[Port]) -> dict[str, tuple[int | tuple[str, ...] | None, bool]]:
+    """For each port, its labels or its size (None for a scalar), and whether its values are integers."""
+
     def whole(port: Port) -> bool:
         return bool(port.labels) or all(
             graph.types[n].whole and graph.types[n].magnitude < 2**53 for n in port.nodes

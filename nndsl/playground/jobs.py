@@ -115,11 +115,9 @@ class Job:
             return {"note": "Add an `assert` or a `table`, and it is checked here as you type."}
         if any(param.value is None for param in graph.params):
             return {"note": "Claims are checked once each `?` has been learnt."}
-        each = (
-            self.request.get("seconds", 30)
-            / 3
-            / (len({claim.span for claim in graph.claims}) + len(graph.tables))
-        )
+        checks = len({claim.span for claim in graph.claims}) + len(graph.tables)
+        # All the checks together get a third of the time after which the worker is killed.
+        each = self.request.get("seconds", 30) / 3 / checks
         verdicts = verify.check(graph, each).verdicts
         return {"claims": [self._verdict(verdict) for verdict in verdicts]}
 
@@ -166,9 +164,9 @@ class Job:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no infinity."""
+    """The value with each infinity clamped and each NaN made 0, since JSON has neither."""
     if isinstance(value, float):
-        return max(min(value, 1e308), -1e308) if value == value else 0
+        return 0 if math.isnan(value) else max(min(value, 1e308), -1e308)
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     return [_finite(item) for item in value] if isinstance(value, list | tuple) else value
@@ -178,8 +176,7 @@ def _answer(folder: str, request: dict[str, Any], send: Callable[[Answer], None]
     try:
         return dict(getattr(Job(folder, request, send), request["job"])())
     except Error as fault:
-        found = fault.diagnostics[0]
-        return {"failure": found.title + f"\nhint: {found.hint}" * bool(found.hint)}
+        return {"failure": fault.diagnostics[0].summary}
     except MemoryError:
         return {"failure": "This needs more memory than the playground allows."}
     except Exception as fault:
@@ -206,7 +203,7 @@ def main(folder: str, *preload: str) -> None:
         _answer(folder, {"job": job, "text": examples()["xnor.nn"]}, send)
     gc.freeze()
     write(b"\n")
-    alarm = getattr(signal, "alarm", int)
+    alarm = getattr(signal, "alarm", lambda seconds: 0)  # Windows has no alarm.
     for message in sys.stdin.buffer:
         request = json.loads(message)
         # If the server is killed outright, nothing else would end a job that runs away.

@@ -8,8 +8,10 @@ const PALETTES = {
 const MARGIN = { left: 46, right: 50, top: 20, bottom: 32 };
 let last, frame;
 
-export const isDark = () =>
-  (document.documentElement.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+export function isDark() {
+  const chosen = document.documentElement.dataset.theme;
+  return chosen ? chosen === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+}
 
 /** `share` runs from 0 to 1, with the boundary at a half. */
 function shade(share) {
@@ -43,7 +45,8 @@ function thumbnail(map, colours) {
   return canvas;
 }
 
-function marks([low, high]) {
+/** Round numbers for the ticks of an axis. */
+function axisTicks([low, high]) {
   const unit = 10 ** Math.floor(Math.log10((high - low) / 2));
   const step = [1, 2, 5, 10].map((factor) => factor * unit).find((size) => (high - low) / size <= 6);
   const first = Math.ceil(low / step), count = Math.min(Math.floor(high / step) - first + 1, 10);
@@ -68,7 +71,7 @@ function paintLarge({ maps, chosen, axes, ranges, points }, inputs, colours) {
   };
   const dot = ([x, y], radius, fillStyle, strokeStyle, lineWidth) => {
     Object.assign(pen, { fillStyle, strokeStyle, lineWidth }).beginPath();
-    pen.arc(x, y, radius, 0, 7);
+    pen.arc(x, y, radius, 0, 2 * Math.PI);
     pen.fill();
     pen.stroke();
   };
@@ -87,11 +90,11 @@ function paintLarge({ maps, chosen, axes, ranges, points }, inputs, colours) {
     pen.restore();
   }
   const grid = (...line) => Object.assign(pen, { fillStyle: "#8888882e" }).fillRect(...line);
-  for (const x of marks(ranges[0])) {
+  for (const x of axisTicks(ranges[0])) {
     grid(place(x, 0)[0] - 0.5, top, 1, tall);
     write(numeral(x), place(x, 0)[0], top + tall + 11, "center");
   }
-  for (const y of marks(upwards)) {
+  for (const y of axisTicks(upwards)) {
     grid(left, place(0, y)[1] - 0.5, wide, 1);
     write(numeral(y), left - 6, place(0, y)[1], "right");
   }
@@ -145,7 +148,7 @@ $("map").onpointerdown = $("map").onpointermove = (event) => {
   const values = frame.axes.map((name, at) => {
     const [low, high] = frame.ranges[at], value = low + (high - low) * Math.min(Math.max(shares[at], 0), 1);
     const levels = inputs.find((input) => input.name === name)?.levels;
-    return [name, levels ? levels[Number(value > (low + high) / 2)] : Number(value.toPrecision(3))];
+    return [name, levels ? levels[value > (low + high) / 2 ? 1 : 0] : Number(value.toPrecision(3))];
   });
   actions.set(Object.fromEntries(values));
 };

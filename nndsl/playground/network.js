@@ -26,7 +26,7 @@ export function showDiagram(svg, held, actions) {
     part.classList.toggle("held", part.dataset.key === JSON.stringify(held));
     onPress(part, () => (input ? actions.flip(input) : actions.hold(weight)));
     if (input) part.onclick = () => actions.flip(input);
-    // A line is too thin to catch, so a wide and invisible one lies under it.
+    // A line is too thin to click, so a wide and invisible one lies under it.
     const grip = part.querySelector(".line")?.cloneNode();
     grip?.setAttribute("class", "grip");
     grip?.removeAttribute("stroke-dasharray");
@@ -56,7 +56,7 @@ function control(input, actions) {
   return [element("input", { type: "range", min, max, step, oninput: set }), element("output")];
 }
 
-/** The controls are made again only when the inputs change, so that a slider in use stays in hand. */
+/** The controls are made again only when the inputs change, so that a slider is not replaced while it is dragged. */
 let built;
 export function showInputs(inputs, actions) {
   const shape = JSON.stringify(inputs.map((input) => ({ ...input, value: 0 })));
@@ -78,7 +78,7 @@ export function showTable(table, timed, actions) {
   $("table-title").textContent = timed ? "Ticks" : "Truth table";
   const note = table.note ? [element("p", { class: "note" }, ...worded(table.note))] : [];
   if (!table.rows) return refill($("table"), note);
-  const first = table.inputs.length + timed, outputs = first + table.hidden;
+  const first = table.inputs.length + (timed ? 1 : 0), outputs = first + table.hidden;
   const cells = (tag, texts) =>
     texts.map((text, at) => {
       const rule = at && (at === first || at === outputs) ? "rule" : "";

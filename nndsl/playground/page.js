@@ -10,13 +10,14 @@ const source = $("source");
 const documents = [];
 let open; // The document on show: {name, example, text, saved, undo, ticks, axes, chosen}.
 let inputs = [];
-let knob = null; // The weight in hand: {key, text, found, weight}, where `text` is the source it was found in.
+let knob = null; // The weight being edited: {key, text, found, weight}, where `text` is the source it was found in.
 let training = null;
 
 const program = () => ({ text: open.text, name: open.name, example: open.example });
 const scene = () => ({ ...program(), ticks: open.ticks, expand: $("expand").checked });
 
-// One view is asked for at a time, and edits made meanwhile share the next. A slow one is overtaken.
+// One request for a view is open at a time, and edits made meanwhile go into the next.
+// If a request takes longer than PATIENCE_MS, the next is sent without waiting for it.
 let wanted = 0, asked = 0, waiting = 0, overtake;
 async function refresh() {
   wanted++;
@@ -26,7 +27,8 @@ async function refresh() {
 }
 
 async function fetchView() {
-  overtake = clearTimeout(overtake);
+  clearTimeout(overtake);
+  overtake = undefined;
   const ticket = (asked = wanted), doc = open, text = open.text, held = knob?.found && knob;
   const turn = held && { text: held.text, knob: held.found, weight: held.weight };
   const slow = setTimeout(() => ($("status").textContent = "Working…"), 400);
@@ -217,7 +219,7 @@ async function train() {
     losses.push(frame.loss);
     showLosses(frame.epoch, losses);
     if (performance.now() - begun > 1000 * frame.seconds + MOST_LAG_MS) continue;
-    // A small network learns faster than an eye can follow, so each frame gets its moment.
+    // A small network learns faster than an eye can follow, so each frame is shown for at least FRAME_MS.
     await Promise.all([edited(frame.text), new Promise((done) => setTimeout(done, FRAME_MS))]);
     if (frame.note && training === run) notify(frame.note);
   }

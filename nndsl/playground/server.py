@@ -83,7 +83,7 @@ class Playground:
         await (PlainTextResponse(refusal, 403, HEADERS) if refusal else self.routes)(scope, receive, send)
 
     def refusal(self, scope: Scope) -> str:
-        """Another site can make a browser call this port, or point a name of its own at it."""
+        """Why a request is refused, if it is. This guards against cross-site requests and DNS rebinding."""
         headers = Headers(scope=scope)
         host = headers.get("host")
         if host not in self.hosts or headers.get("origin", f"http://{host}") != f"http://{host}":
@@ -147,7 +147,7 @@ class _Server(uvicorn.Server):
         self.playground = playground
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Uvicorn waits for open requests, and those wait for the workers."""
+        """Stops the workers first, since Uvicorn waits for open requests and those wait for the workers."""
         await self.playground.stop_workers()
         await super().shutdown(sockets)
 
@@ -160,7 +160,8 @@ async def _body(request: Request) -> dict[str, Any]:
     data = bytearray()
     async for chunk in request.stream():
         # The rest is read and dropped, since a browser shows no answer that comes before it has finished.
-        data += chunk if len(data) <= MOST_BYTES else b""
+        if len(data) <= MOST_BYTES:
+            data += chunk
     if len(data) > MOST_BYTES:
         raise HTTPException(413, f"This is too large for the playground, which takes {MOST_BYTES:,} bytes.")
     try:

@@ -52,7 +52,7 @@ class Worker:
         return process
 
     async def stop(self) -> None:
-        """Drops the job in hand, and any that wait."""
+        """Cancels the running job, and any that are waiting."""
         self._dropped = self._newest
         if process := self.kill():
             await process.wait()

@@ -20,10 +20,11 @@ TIE = "the two sides come too close for bounds to tell them apart"
 BATCH_CELLS = 1 << 18
 MOST_WAITING = 1 << 25
 MOST_SLIVERS = 200
+"""A sliver is a box that is still undecided, but too small to split."""
 
 
 def settle(formula: Formula, root: int, point: Point) -> bool | None:
-    """The bit at one point, on paper. None if rounding hides it."""
+    """Evaluates a bit at one point over the reals. None if interval bounds are too wide to decide it."""
     fixed, (bit,) = formula.at(point, [root])
     if (value := fixed.value(bit)) is not None:
         return bool(value)
@@ -60,7 +61,7 @@ def box_of(formula: Formula, root: int) -> dict[int, list[Number]]:
 
 
 def _middle(low: Array, high: Array) -> Array:
-    """A side with no end is cut at 0, and then ever further out."""
+    """Where to split each interval. An unbounded one is split at 0, and then at doubling distances."""
     with np.errstate(invalid="ignore"):
         upward, downward = np.where(low < 0, 0, 2 * low + 1), np.where(high > 0, 0, 2 * high - 1)
         return np.where(np.isinf(high), upward, np.where(np.isinf(low), downward, low / 2 + high / 2))
@@ -85,7 +86,7 @@ class Boxes:
         }
 
     def _hit(self, rows: Array, doubtful: int = 0) -> Point | None:
-        """One of the rows at which the bit is 1. Of those that bounds cannot judge, few are tried."""
+        """A row at which the bit is 1, if any. Of the rows that bounds leave open, `doubtful` are tried."""
         rows = np.where(self.bits, rows.round(), rows)
         found = self.bounds.over(rows, rows)
         for row in [*rows[found.low][:2], *rows[found.high & ~found.low][:doubtful]]:
@@ -136,7 +137,8 @@ class Boxes:
             for row in middle[~wide.any(axis=1)]:
                 if bit := settle(self.formula, self.root, point := self._exact(row)):
                     return Answer(point, "by splitting the inputs")
-                slivers += bit is None or not finite
+                if bit is None or not finite:
+                    slivers += 1
                 yield
             if slivers > MOST_SLIVERS:
                 break
@@ -153,7 +155,7 @@ class Boxes:
         )
 
     def _halves(self, boxes: Array, middle: Array, blame: Array, wide: Array) -> Array:
-        """Cuts the side that is most to blame, but lets none fall far behind the others."""
+        """Splits each box along the input that widens its bounds most, unless that is far the narrowest."""
         whole = np.where(np.isinf(self.high - self.low), 1 + np.abs(middle), self.high - self.low)
         left = np.where(wide, np.minimum((boxes[:, 1] - boxes[:, 0]) / np.maximum(whole, 1e-300), 1), 0)
         score = (

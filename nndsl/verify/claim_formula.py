@@ -34,7 +34,7 @@ class Tick(NamedTuple):
 
 
 class Question:
-    """An `assert` in a gate or a loop makes several claims, which stand or fall together."""
+    """The claims that get one verdict. An `assert` in a gate or a loop makes several."""
 
     def __init__(self, graph: Graph, claims: Sequence[Claim], also: Sequence[int] = ()) -> None:
         """`also` are further nodes whose delays are to be carried from tick to tick."""
@@ -60,18 +60,18 @@ class Question:
         return found | self.drawn(formula)
 
     def drawn(self, formula: Formula) -> Nodes:
-        """Two networks that are compared draw alike from a stream that both have."""
+        """A fresh variable for each random stream. Two networks under comparison share their streams."""
         streams = {self.graph.nodes[index]: formula.variable(REAL) for index in self.draws}
         return {index: streams[self.graph.nodes[index]] for index in self.draws}
 
     def tick(self, formula: Formula, state: Nodes | None, leaves: Nodes | None = None) -> Tick:
-        """`state` is None on the first tick."""
+        """Adds one tick of the network to the formula. `state` is None on the first tick."""
         graph, f, first = self.graph, formula, state is None
         leaves = self.leaves(f) if leaves is None else leaves
         order = self.first if first else self.later
         held = {node: _clipped(f, leaves[node], kind) for node, kind in self.loose.items()}
         found = f.copy(self._scaled, order, leaves | held | (state or {}))
-        # What is a bit in a run need not be one on paper: `sigmoid(99) a` is not.
+        # A node that is a bit in floats need not be one over the reals: `sigmoid(99) a` is not.
         bits = {node: f.equal(found[node], f.true) for node in self.roots if not f.types[found[node]].bit}
         bits = found | bits
         guards = {
@@ -108,7 +108,7 @@ class Question:
 
     @cached_property
     def _scaled(self) -> Graph:
-        """With whole weights for each sum of bits that is only compared with 0, since fractions are slow."""
+        """The graph with integer weights in each sum of bits that is only compared with 0, for speed."""
         graph, nodes = self.graph, list(self.graph.nodes)
         plain = {*self.roots, *graph.delays.values()}
         plain.update(
@@ -132,7 +132,7 @@ class Question:
 
     @cached_property
     def _state_types(self) -> dict[int, Type]:
-        """A delay keeps its grid if the first tick and each later one are seen to stay on it."""
+        """A type for each delay that every tick preserves, widened to `real` until a fixed point."""
         kinds = {delay: self.graph.types[delay] for delay in self.delays}
         kinds |= {
             delay: REAL for delay, kind in kinds.items() if kind.grid is None or kind.magnitude == math.inf
@@ -165,11 +165,12 @@ def _ends(end: Number) -> tuple[Number, Number]:
 
 
 def _outer(kind: Type) -> Type:
+    """The type with its rounded ends moved outwards, to exact numbers."""
     return Type(_ends(kind.low)[0], _ends(kind.high)[1], kind.grid)
 
 
 def _clipped(f: Formula, value: int, kind: Type) -> int:
-    """A value from the `_outer` range, held to the range as it is on paper."""
+    """Clamps a value from the wider range that `_outer` gives to the exact range."""
     for op, end in (("max", kind.low), ("min", kind.high)):
         if isinstance(end, float) and math.isfinite(end):
             value = f.op(op, value, f.const(end))

@@ -89,13 +89,12 @@ def _breaks(question: Question, rows: Sequence[Values]) -> bool:
 
 
 def refuted(question: Question, rows: Sequence[Values], blank: Verdict, wording: Wording) -> Verdict:
-    """Nothing is called false until the interpreter has seen it fail."""
+    """The verdict "false" for these rows, which is given only once the interpreter has confirmed it."""
     replay = Replay(question)
     if not (failure := replay.failure(rows)):
         place = ", ".join(f"{name} = {text}" for name, text in inputs_text(question.graph, rows)[-1].items())
-        raise Stuck(
-            f"it fails on paper{f' at {place}' * bool(place)}, but a run hides that by rounding or infinity"
-        )
+        where = f" at {place}" if place else ""
+        raise Stuck(f"it fails on paper{where}, but a run hides that by rounding or infinity")
     seed = replay.seed(rows) if question.draws else None
     found = wording(rows, (seed is not None and replay.failure(rows, seed)) or failure, seed)
     if question.draws and seed is None:
@@ -117,5 +116,8 @@ def _scope(question: Question) -> str:
         scope = scope if 1 < rows < 10**15 or many else "on every input"
     else:
         scope = "on every input"
-    scope += " and every draw" * bool(question.draws)
-    return scope + f", in {counted(len(question.claims), 'place')}" * (len(question.claims) > 1)
+    if question.draws:
+        scope += " and every draw"
+    if len(question.claims) > 1:
+        scope += f", in {counted(len(question.claims), 'place')}"
+    return scope

@@ -1,4 +1,4 @@
-"""Runs a counterexample in the interpreter, and words what happens there."""
+"""The text of a counterexample: its inputs, the neurons that decided it, and the command that repeats it."""
 
 from __future__ import annotations
 
@@ -39,12 +39,12 @@ class Replay:
     def __init__(self, question: Question) -> None:
         self.question, graph = question, question.graph
         nodes = [Node("input") if node.op in DRAWS else node for node in graph.nodes]
-        self.told = replace(graph, nodes=nodes)
+        self.with_given_draws = replace(graph, nodes=nodes)
         """The network with its draws taken as inputs."""
 
     def failure(self, rows: Sequence[Values], seed: int | None = None) -> Failure | None:
         """What goes wrong on the last tick. With a seed, the draws come from that and not from the rows."""
-        question, graph = self.question, self.told if seed is None else self.question.graph
+        question, graph = self.question, self.with_given_draws if seed is None else self.question.graph
         claim, memory, last = question.claims[0], None, len(rows) - 1
 
         def last_tick(interpreter: Interpreter) -> Values:
@@ -80,7 +80,7 @@ class Replay:
         owners = self.question.graph.owners
         drawn = [
             f"{show(row[node])} in {f'`{owners[node].name}`' if node in owners else 'the claim'}"
-            + f" on tick {tick}" * (len(rows) > 1)
+            + (f" on tick {tick}" if len(rows) > 1 else "")
             for tick, row in enumerate(rows)
             for node in self.question.draws
         ]
@@ -107,9 +107,11 @@ def _nearest(value: Number, digits: int) -> Number:
 
 
 def _beside(value: Number, digits: int) -> Number:
-    """On the same side of the nearest short number as the value, which may be a hair's breadth from it."""
+    """The value rounded, then moved one last digit towards where it was, so that it stays off a threshold."""
     near = _nearest(value, digits)
-    return tidy(near + Fraction((value > near) - (value < near), 10**digits))
+    if value == near:
+        return near
+    return tidy(near + Fraction(1 if value > near else -1, 10**digits))
 
 
 def can_be_typed(rows: Sequence[Values]) -> bool:
@@ -145,20 +147,30 @@ def inputs_text(graph: Graph, rows: Sequence[Values]) -> tuple[dict[str, str], .
 
 
 def command(graph: Graph, rows: Sequence[Values], seed: int | None = None, trace: bool = False) -> str:
+    """The command line that repeats these rows."""
     name = graph.source.name
-    name = "-" if name == STDIN else "FILE" if name.startswith("<") else name
-    words = ["nndsl", "simulate" if graph.delays else "run", f"./{name}" if name[:1] == "-" != name else name]
+    if name == STDIN:
+        name = "-"
+    elif name.startswith("<"):
+        name = "FILE"
+    elif name.startswith("-") and name != "-":
+        name = f"./{name}"  # Otherwise it would be read as an option.
+    words = ["nndsl", "simulate" if graph.delays else "run", name]
     for port in graph.inputs:
         ticks = [",".join(_cells(port, row)) for row in rows]
         ticks = ticks[:1] if len(set(ticks)) == 1 else ticks
         words.append(f"{port.name}={write_labels(ticks, port.labels) if port.labels else ','.join(ticks)}")
-    words += ["--ticks", str(len(rows))] * bool(graph.delays)
-    words += ["--seed", str(seed)] * (seed is not None)
-    return " ".join(map(_shell_word, words + ["--trace"] * trace))
+    if graph.delays:
+        words += ["--ticks", str(len(rows))]
+    if seed is not None:
+        words += ["--seed", str(seed)]
+    if trace:
+        words.append("--trace")
+    return " ".join(map(_shell_word, words))
 
 
 def _shell_word(word: str) -> str:
-    """A character that a terminal would not show as it is, such as a tab, is left for the shell to make."""
+    """Quotes a word for the shell. An unprintable character, such as a tab, is written with `printf`."""
     parts = []
     for shown, characters in groupby(word, str.isprintable):
         text = "".join(characters)
@@ -205,7 +217,7 @@ def neurons_behind(graph: Graph, roots: Iterable[int], values: Values) -> dict[s
 
 
 def explained(graph: Graph, rows: Sequence[Values], failure: Failure) -> Counterexample:
-    """Without its commands."""
+    """A failure as a counterexample. The caller adds the commands that repeat it."""
     claim, values, undefined = failure
     if undefined:
         return Counterexample(inputs_text(graph, rows), (), {}, (), (undefined,))
@@ -218,7 +230,9 @@ def explained(graph: Graph, rows: Sequence[Values], failure: Failure) -> Counter
         if len(nodes) > MOST_ELEMENTS and len(nodes) == len(claim.holds):
             name, nodes = f"element {wrong[0]} of {name}", nodes[wrong[0] : wrong[0] + 1]
         texts = [value_text(values[node], digits) for node in nodes[:MOST_ELEMENTS]]
-        text = texts[0] if len(nodes) == 1 else f"[{', '.join(texts)}{', ...' * (len(nodes) > len(texts))}]"
+        if len(nodes) > len(texts):
+            texts.append("...")
+        text = texts[0] if len(nodes) == 1 else f"[{', '.join(texts)}]"
         if name[0].isalpha() or any(graph.nodes[node].op != "const" for node in nodes):
             sides.append((name, text))
         shown.add(name)

@@ -1,4 +1,7 @@
-"""Is there a run of a network that ends in a given bit's being 1? The run that is found is a shortest one."""
+"""Model checking: finds a shortest run at whose end a given bit is 1, or proves that there is none.
+
+Explicit-state search races against bounded model checking with k-induction.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ from nndsl.verify.portfolio import Search, Stuck, race
 from nndsl.verify.solve import circuit_of, solve
 
 MOST_CHOICES, MOST_STATES, MOST_NODES = 12, 2_000_000, 2_000_000
-"""Bits of input on a tick and states, for a search; nodes, for induction."""
+"""The limits: input bits per tick and states for the search, and formula nodes for induction."""
 FEW_DELAYS = 64
 RUNS, RUN_TICKS = 1024, 50
 Target = Callable[[Tick], int]
@@ -39,7 +42,7 @@ class Run(NamedTuple):
 
 def find_run(question: Question, target: Target) -> Search[Run]:
     if question.delays:
-        # With many delays there are seldom few enough states to visit, so induction gets a start.
+        # With many delays there are seldom few enough states to visit, so induction starts first.
         wait = 0 if len(question.delays) <= FEW_DELAYS else 10
         return (yield from race((wait, explore(question, target)), (0.5, induct(question, target))))
     formula = Formula()
@@ -106,7 +109,7 @@ class _Step:
     ) -> Iterator[tuple[bool, State]]:
         if self.circuit and state is not None:
             columns = dict(zip(choices, cube_cover.columns(len(choices))))
-            held = (int(bit) * ((1 << len(rows)) - 1) for bit in state)
+            held = ((1 << len(rows)) - 1 if bit else 0 for bit in state)
             values = sat_sweeping.simulate(self.circuit, [*(columns[index] for index in self.choices), *held])
             hits, *after = (sat_sweeping.read(values, signal, len(rows)) for signal in self.circuit.outputs)
             for at in range(len(rows)):
@@ -124,7 +127,7 @@ class _Step:
 
 
 class _Facts:
-    """What may be true of every state after the first tick: ranges, and which delays are always equal."""
+    """Candidate invariants of the states after the first tick: ranges, and which delays are always equal."""
 
     def __init__(self, question: Question) -> None:
         self.question = question
@@ -160,7 +163,7 @@ class _Facts:
         self.groups = list(parts.values())
 
     def prove(self) -> Search[None]:
-        """Drops facts until the rest are true after the first tick, and each tick keeps them true."""
+        """Drops candidates until the rest hold after the first tick and are inductive (Houdini's method)."""
         formula = Formula()
         step = _Step(self.question, lambda _: formula.false, formula, self.question.leaves(formula))
         for later in (False, True):
@@ -185,7 +188,8 @@ class _Facts:
         flips: dict[int, int] = {}
         for group in self.groups:
             flips |= dict.fromkeys(group, rng.getrandbits(RUNS) & rng.getrandbits(RUNS))
-        held = [bit * ((1 << RUNS) - 1) ^ flips[delay] for delay, bit in zip(self.question.delays, start)]
+        ones = (1 << RUNS) - 1  # Each run is one bit of an integer.
+        held = [(ones if bit else 0) ^ flips[delay] for delay, bit in zip(self.question.delays, start)]
         for _ in range(RUN_TICKS):
             given = [rng.getrandbits(RUNS) for _ in circuit.graph.input_nodes[len(held) :]]
             values = sat_sweeping.simulate(circuit, given + held)
@@ -195,7 +199,7 @@ class _Facts:
 
 
 def induct(question: Question, target: Target) -> Search[Run]:
-    """Tries ever longer runs, while trying to prove that k good ticks are always followed by another."""
+    """Races bounded model checking of ever longer runs against a proof by k-induction."""
     tried = _Tried()
     return (yield from race((0, _prove(question, target, tried)), (0, _unroll(question, target, tried))))
 
@@ -247,7 +251,7 @@ def _prove(question: Question, target: Target, tried: _Tried) -> Search[Run]:
         if len(f.nodes) > MOST_NODES:
             raise Stuck(f"induction over {counted(depth, 'tick')} did not prove it")
         yield
-    # The step starts from a state after the first tick, so the ticks before its last need trying.
+    # That was the inductive step. The base case needs the first `depth` ticks from `_unroll`.
     while tried.ticks < depth:
         if not tried.going:
             raise Stuck("the first ticks are undecided")

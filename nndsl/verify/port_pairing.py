@@ -48,7 +48,7 @@ def same_names(ours: Sequence[str], theirs: Sequence[str], spellings: Sequence[S
 
 
 def pair(ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> Pairing:
-    """Whole names first, then the elements of what is left. Only what has no namesake goes by position."""
+    """Pairs ports by name, then the elements of the rest by name, and what is still left by position."""
     everything = ours, theirs
     named = _by_name(
         *([port for port in ports if port.labels or not port.element_of] for ports in everything)
@@ -68,7 +68,7 @@ def pair(ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> Pairing:
     if len(left) != len(right):
         raise _other_count(*everything, noun)
     elements = _by_name(left, right)
-    # `x[1]` is `x1` beside `x0`, but beside `x3` the two networks count from different starts.
+    # `x[1]` matches `x1` only if the whole vector matches. Otherwise one network may count from 1, not 0.
     if _is_split(left, elements) or _is_split(right, elements):
         elements = [(one, other) for one, other in elements if bool(one.element_of) == bool(other.element_of)]
     placed += zip(_unpaired(left, elements), _unpaired(right, elements))
@@ -107,7 +107,7 @@ def _parts(one: Port, other: Port, noun: str) -> Pairs:
 
 
 def _is_split(singles: Sequence[Port], pairs: Pairs) -> bool:
-    """Whether only some elements of a vector have found a namesake."""
+    """Whether only some elements of a vector have been paired by name."""
     vectors = Counter(port.base for port in singles)
     left = Counter(port.base for port in _unpaired(singles, pairs))
     return any(count < vectors[name] for name, count in left.items())

@@ -26,7 +26,7 @@ class Answer(NamedTuple):
 
 
 class Stuck(Exception):
-    """More time would not help. The message says why."""
+    """A method cannot decide the question, however long it runs. The message says why."""
 
 
 def race(*entries: tuple[float, Search[T]]) -> Search[T]:
@@ -65,6 +65,6 @@ def finish(search: Search[T], timeout: float) -> T:
 
 
 def check_time() -> None:
-    """Ends the search in hand if its time is up. A step that may be long calls this as it goes."""
+    """Ends the current search if its time is up. A step that may be long calls this as it goes."""
     if time.monotonic() >= _deadline.get():
         raise TimeoutError

@@ -1,4 +1,4 @@
-"""Can a bit of a formula be 1? Chooses the methods, and lets them race."""
+"""Satisfiability: can a bit of a formula be 1? This chooses the methods, and races them."""
 
 from __future__ import annotations
 
@@ -65,7 +65,10 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
 
 
 def _plain_near_the_root(formula: Formula, root: int) -> bool:
-    """A claim such as `y <= 1` holds whatever goes into the last activation, however large the rest is."""
+    """Whether the bit is 0 even with all but the nodes nearest to it replaced by free variables.
+
+    A claim such as `y <= 1` holds whatever goes into the last activation, however large the rest is.
+    """
     if len(formula.cone(root)) <= 2 * NEAR_NODES:
         return False
     near, free = [root], []
@@ -88,6 +91,7 @@ def _plain_near_the_root(formula: Formula, root: int) -> bool:
 
 
 def _loosely(formula: Formula, root: int) -> Search[Answer]:
+    """Solves a circuit that over-approximates the formula, and checks any solution against the formula."""
     if not (made := loosened(formula, root)):
         raise Stuck("it is not a circuit")
     loose, found = made

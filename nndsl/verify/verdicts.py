@@ -1,4 +1,4 @@
-"""What checking finds, as data that can word itself."""
+"""The results of checking, as data and as text."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Counterexample:
     sides: tuple[tuple[str, str], ...]
     """Each side of the comparison, and its value."""
     neurons: dict[str, str]
-    """Those nearest to the claim that bear on it."""
+    """The values of the neurons nearest to the claim that decided it."""
     commands: tuple[str, ...]
     """What to type to see it again."""
     notes: tuple[str, ...] = ()
@@ -33,7 +33,9 @@ class Counterexample:
         last = len(self.inputs) - 1
         place = f"on tick {last}" if last else "at"
         given = listed(self.inputs[-1])
-        lines = [f"{place}{', at' * bool(last and given)} {given}".rstrip()] if given or last else []
+        if last and given:
+            place += ", at"
+        lines = [f"{place} {given}".rstrip()] if given or last else []
         lines += [f"{text} is {value}" for text, value in self.sides]
         lines += [f"where {listed(self.neurons)}"] if self.neurons else []
         return [*lines, *self.notes, *(f"repeat: {command}" for command in self.commands)]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from nndsl.verify import Verdict
 
 MARKER = ".nocheck"
-"""Keeps a folder out of the check of one above it: exercises, say, whose tables are not met yet."""
+"""A folder with this file is skipped when its parent is checked, as suits unfinished exercises."""
 
 
 class Style(StrEnum):
@@ -100,8 +100,11 @@ def check(
             document = {"ok": report.ok and not broken, "files": [*map(_as_json, results)]}
             out.write(f"{json.dumps(document, indent=2)}\n".encode())
         elif len(report.verdicts) != 1 or len(results) > 1:
-            parts = [report.summary] * bool(report.verdicts or not broken)
-            parts += [f"{counted(broken, 'file')} with errors"] * bool(broken and len(results) > 1)
+            parts = []
+            if report.verdicts or not broken:
+                parts.append(report.summary)
+            if broken and len(results) > 1:
+                parts.append(f"{counted(broken, 'file')} with errors")
             if parts:
                 show(", ".join(parts))
     if broken or any(verdict.status == "false" for verdict in report.verdicts):

@@ -26,7 +26,7 @@ def lsp(stdio: Stdio = False) -> None:
         raise error(f"`nndsl lsp` needs {fault.name}", hint='run `pip install ".[editor]"`') from None
     if sys.stdin.isatty():
         shell.tell("Waiting for an editor on standard input. Ctrl-C stops it.")
-    # Its threads wait on the editor and on the compiler, and hold nothing that is worth waiting for.
+    # Exit at once: the server's threads block on the editor and the compiler, and have nothing to save.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: os._exit(128 + number))
     gc.freeze()  # Otherwise the collector would scan the libraries after each edit.

@@ -48,7 +48,8 @@ def simulate(
             raise typer.BadParameter(
                 "this network has no inputs, so say how long to run it", param_hint="--ticks"
             )
-        shown = [*hidden_ports(graph, expand) * (everything or expand), *fields(graph.outputs)]
+        hidden = hidden_ports(graph, expand) if everything or expand else []
+        shown = hidden + fields(graph.outputs)
         with (
             evaluating(compiled, values, data, seed, ticks, True, header) as evaluation,
             shell.progress(output) as evaluation.report,

@@ -85,7 +85,10 @@ def synth(
 
 
 def deliver(search: Callable[[], str], output: str | None, force: bool, given: str | None) -> None:
-    """A bad `-o` is refused before the search. If the network goes to a file, its opening comment is told."""
+    """Runs the search and writes its network, after checking `-o`.
+
+    If the network goes to a file, its opening comment is also printed on standard error.
+    """
     shell.check_source_ending(output)
     with shell.results(output, force, given) as out:
         text = search()

@@ -121,7 +121,7 @@ def train(
 
             kind = picture_options.format_by_ending(plot, draw.picture.FORMATS)
             picture = stack.enter_context(shell.results(plot, force, file, data, test))
-        # The network is written before the curve is drawn, so that no fault there costs the training.
+        # The network is written before the curve is drawn, so that a failed plot cannot lose the weights.
         with (
             shell.results(destination, force or in_place, file, data, test) as out,
             shell.progress(None if trace else output or os.devnull) as bar,
