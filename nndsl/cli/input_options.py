@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import typer
 
-from nndsl.data.input_rows import FromFile, Typed
+from nndsl.data.input_rows import FileRows, TypedRows
 from nndsl.data.read_table import open_data
 from nndsl.data.run_rows import Evaluation
 from nndsl.ir.graph import fields
@@ -31,7 +31,9 @@ def evaluating(
 ) -> Iterator[Evaluation]:
     graph = compiled.ir
     if data is None:
-        yield Evaluation(compiled, Typed(graph, values or [], count, "tick" if ticks else "row"), seed, ticks)
+        yield Evaluation(
+            compiled, TypedRows(graph, values or [], count, "tick" if ticks else "row"), seed, ticks
+        )
         return
     with open_data(data, [field.name for field in fields(graph.inputs)], header) as opened:
-        yield Evaluation(compiled, FromFile(graph, opened, count), seed, ticks)
+        yield Evaluation(compiled, FileRows(graph, opened, count), seed, ticks)

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from nndsl.cli import shell
-from nndsl.data.input_rows import Typed, typed_values
+from nndsl.data.input_rows import TypedRows, typed_values
 from nndsl.ir.graph import Graph, fields
 
 
@@ -41,6 +41,6 @@ def typed(graph: Graph, assignments: Sequence[str], every: bool) -> dict[str, An
     """`NAME=VALUE` arguments as the Python calls take them. With `every`, no input may be left out."""
     if every:
         # This raises if an input is missing, or if the lists differ in length.
-        Typed(graph, assignments, None, "tick" if graph.delays else "row")
+        TypedRows(graph, assignments, None, "tick" if graph.delays else "row")
     given, labels = typed_values(graph, assignments), {f.name: f.labels for f in fields(graph.inputs)}
     return {name: [labels[name][int(v)] if labels[name] else v for v in own] for name, own in given.items()}

@@ -24,7 +24,7 @@ _TRUTH = {"true": "1", "false": "0"}
 _MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -95,7 +95,7 @@ def number(cell: str, mark: str) -> float:
     return value
 
 
-def rows(path: str, name: str, separator: str) -> Generator[Row]:
+def rows(path: str, name: str, separator: str) -> Generator[TextRow]:
     """The rows that are not empty, each with the line it starts on. A space stands for any blanks."""
     line = 1
     taken: list[str] = []
@@ -120,7 +120,7 @@ def rows(path: str, name: str, separator: str) -> Generator[Row]:
                     list(csv.reader(tight, delimiter=separator, skipinitialspace=True, strict=True))
                 # `""` alone is how programs write a missing value in a file of one column.
                 if "".join(cells).strip() or taken[0].strip() == '""':
-                    yield Row(line, cells)
+                    yield TextRow(line, cells)
                 line += len(taken)
                 taken.clear()
     except UnicodeDecodeError:

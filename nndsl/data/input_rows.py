@@ -17,7 +17,7 @@ from nndsl.data.label_lists import read_labels
 from nndsl.data.read_table import Column, DataFile
 from nndsl.diagnostics import counted, error, listing, nearest, unknown_label
 from nndsl.ir.graph import Graph, Port, fields
-from nndsl.ir.input_combinations import Counting
+from nndsl.ir.input_combinations import InputCombinations
 from nndsl.ir.numbers import Array, Number, decimal, floats, to_float
 from nndsl.runtime.engine import outside_type
 from nndsl.syntax import characters
@@ -25,7 +25,7 @@ from nndsl.syntax import characters
 BATCH_CELLS = 1 << 20
 
 
-class Rows(Protocol):
+class InputRows(Protocol):
     count: int | None
     """None if it is not known beforehand."""
     fit_floats: bool
@@ -55,7 +55,7 @@ def _fit_floats(columns: Sequence[Sequence[Number]]) -> bool:
     )
 
 
-class Typed(Rows):
+class TypedRows(InputRows):
     """`x1=1 x=0.5,1,2`. A list longer than its input is several rows, and a single value is held for all."""
 
     def __init__(self, graph: Graph, assignments: Sequence[str], count: int | None, unit: str) -> None:
@@ -132,27 +132,30 @@ def _typed(graph: Graph, field: Port, cell: str) -> Number:
     return value
 
 
-class Counted(Rows):
+class CombinationRows(InputRows):
     """The rows of a truth table."""
 
-    def __init__(self, counting: Counting) -> None:
-        self.counting = counting
-        self.count: int | None = self.counting.count
-        self.fit_floats = _fit_floats(self.counting.levels)
+    def __init__(self, combinations: InputCombinations) -> None:
+        self.combinations = combinations
+        self.count: int | None = self.combinations.count
+        self.fit_floats = _fit_floats(self.combinations.levels)
 
     def batches(self, size: int, exact: bool) -> Iterator[tuple[int, list[Array]]]:
-        counting = self.counting
-        columns = [_column(levels, exact) for levels in counting.levels]
-        for at in range(0, counting.count, size):
-            stop = min(at + size, counting.count)
-            yield stop - at, [column.take(chosen) for column, chosen in zip(columns, counting.rows(at, stop))]
+        combinations = self.combinations
+        columns = [_column(levels, exact) for levels in combinations.levels]
+        for at in range(0, combinations.count, size):
+            stop = min(at + size, combinations.count)
+            yield (
+                stop - at,
+                [column.take(chosen) for column, chosen in zip(columns, combinations.rows(at, stop))],
+            )
 
     def place(self, row: int, column: str) -> str:
-        return self.counting.place(row)
+        return self.combinations.place(row)
 
 
 @dataclass
-class FromFile(Rows):
+class FileRows(InputRows):
     graph: Graph
     data: DataFile
     most: int | None = None

@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nndsl.data import sql
-from nndsl.data.delimited_text import Row, missing, number, numeral, rows
+from nndsl.data.delimited_text import TextRow, missing, number, numeral, rows
 from nndsl.data.sql import Field, fetch, read_ahead
 from nndsl.data.text_layout import ends_in_totals, find_layout
 from nndsl.diagnostics import Error, brief, counted, error, listing, nearest
@@ -65,9 +65,9 @@ def open_data(path: str, names: Sequence[str] = (), header: bool | None = None) 
                 start = file.read(65_536)
             data: DataFile
             if start.startswith(b"PAR1") and b"\0" in start:
-                data = _Parquet(local, name, names, stack)
+                data = ParquetFile(local, name, names, stack)
             else:
-                data = _Text(local, name, names, stack, start, header)
+                data = TextFile(local, name, names, stack, start, header)
         except (OSError, ValueError) as fault:
             raise error(f"cannot read `{name}`: {getattr(fault, 'strerror', None) or fault}") from None
         yield data
@@ -133,7 +133,7 @@ class DataFile(ABC):
     def _place(self, row: int, column: int | None, name: str) -> str: ...
 
 
-class _Text(DataFile):
+class TextFile(DataFile):
     is_text = True
 
     def __init__(
@@ -158,7 +158,7 @@ class _Text(DataFile):
         safe = layout.separator != " " or len(set(positions)) == layout.width
         worth = wanted and self._bytes > SMALL_BYTES and layout.width <= WIDEST_FAST
         if safe and worth and layout.sample:
-            for batch in read_ahead(self._quickly(wanted, positions, converts)):
+            for batch in read_ahead(self._read_with_duckdb(wanted, positions, converts)):
                 if batch is None:
                     break
                 done += len(batch)
@@ -170,7 +170,7 @@ class _Text(DataFile):
             while values := list(islice(rest, size)):
                 yield np.array(values, np.float64)
 
-    def _quickly(
+    def _read_with_duckdb(
         self, wanted: Sequence[Column], positions: list[int], converts: list[_Convert]
     ) -> Generator[np.ndarray | None]:
         """The values of each piece of the file, read by DuckDB. None means that the slow reader must go on.
@@ -242,13 +242,13 @@ class _Text(DataFile):
         with closing(self._rows()) as source:
             yield from (row.cells for row in source)
 
-    def _rows(self) -> Generator[Row]:
+    def _rows(self) -> Generator[TextRow]:
         header = self._layout.header
         with closing(rows(self._path, self.name, self._layout.separator)) as source:
             yield from (row for row in source if not header or row.line > header.line)
 
     def _values(
-        self, row: Row, wanted: Sequence[Column], positions: list[int], converts: list[_Convert]
+        self, row: TextRow, wanted: Sequence[Column], positions: list[int], converts: list[_Convert]
     ) -> list[float]:
         width = self._layout.width
         if len(row.cells) != width and (len(row.cells) < width or row.filled > width):
@@ -275,7 +275,7 @@ class _Text(DataFile):
                 raise _bad_cell(self._at(row, at, column.name), row.cells[at], fault) from None
         return values
 
-    def _at(self, row: Row, column: int | None, name: str) -> str:
+    def _at(self, row: TextRow, column: int | None, name: str) -> str:
         return f"{self.name}, line {row.line_of(column or 0)}{_column(column, name)}"
 
     def _place(self, row: int, column: int | None, name: str) -> str:
@@ -284,7 +284,7 @@ class _Text(DataFile):
         return self._at(found, column, name) if found else f"{self.name}, row {row + 1}"
 
 
-class _Parquet(DataFile):
+class ParquetFile(DataFile):
     def __init__(self, path: str, name: str, names: Sequence[str], stack: ExitStack) -> None:
         super().__init__(name, names, stack)
         self._database = database = stack.enter_context(sql.connect())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nndsl.data.input_rows import BATCH_CELLS, Rows
+from nndsl.data.input_rows import BATCH_CELLS, InputRows
 from nndsl.data.write_table import Heading
 from nndsl.ir.graph import Graph, Neuron, Port, fields, work
 from nndsl.ir.numbers import Array
@@ -28,7 +28,7 @@ LEAST_BATCH = 64
 @dataclass
 class Evaluation:
     compiled: Compiled
-    rows: Rows
+    rows: InputRows
     seed: int | None
     over_time: bool = False
     """The rows are ticks of one sequence."""
@@ -53,7 +53,7 @@ class Evaluation:
         size = max(LEAST_BATCH, BATCH_CELLS // (len(self.inputs) + len(roots)))
         for count, given in self.rows.batches(size, False):
             x, out = one_hot(self.inputs, given, count), np.empty((count, len(roots)), engine.out_dtype)
-            with self._placed():
+            with self._naming_the_place():
                 state = engine.run(self._shaped(x), self._shaped(out), state, self._now())
             self.done += count
             self.report(self.rows.fraction(self.done))
@@ -65,7 +65,7 @@ class Evaluation:
         size = max(1, min(EXACT_BATCH, EXACT_WORK // len(self.graph.nodes)))
         for count, given in self.rows.batches(size, True):
             x, now = one_hot(self.inputs, given, count), self._now()
-            with self._placed():
+            with self._naming_the_place():
                 if x.dtype == object:
                     rows = x.tolist()
                 else:
@@ -87,7 +87,7 @@ class Evaluation:
         return array[:, None] if self.over_time else array[None]
 
     @contextmanager
-    def _placed(self) -> Iterator[None]:
+    def _naming_the_place(self) -> Iterator[None]:
         """Rewords an error about a row so that it names the place in the user's input."""
         try:
             yield

@@ -14,7 +14,7 @@ from contextlib import closing
 from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
-from nndsl.data.delimited_text import THOUSANDS, Row, missing, numeral, rows, several_numbers
+from nndsl.data.delimited_text import THOUSANDS, TextRow, missing, numeral, rows, several_numbers
 from nndsl.diagnostics import Error, brief, counted, error
 from nndsl.match_columns import fold
 
@@ -26,24 +26,24 @@ FEWEST_TO_DOUBT = 10
 _TOTAL = re.compile(rb'(?i)[,;|\s"]*(grand )?totals?:?[ "]*[,;|\t]')
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     separator: str
     decimal_mark: str
     """Empty if every point or comma could also separate thousands."""
-    header: Row | None
+    header: TextRow | None
     width: int
-    sample: list[Row]
+    sample: list[TextRow]
     """The first data rows."""
 
 
-def find_layout(path: str, name: str, names: Sequence[str], header: bool | None) -> Layout:
+def find_layout(path: str, name: str, names: Sequence[str], header: bool | None) -> TextLayout:
     """`header` says whether a row names the columns, if the user has said so."""
     keys = {fold(each) for each in names}
     samples = {separator: _sample(path, name, separator) for separator in ",;\t|"}
     if not any(_splits_fully(sample) for sample, _ in samples.values()):
         # Spaces separate only where nothing else will do, since they also pad cells and join words.
         samples[" "] = _sample(path, name, " ")
-    separator = max(samples, key=lambda each: _merit(samples[each][0], keys))
+    separator = max(samples, key=lambda each: _separator_score(samples[each][0], keys))
     sample, fault = samples[separator]
     if fault:
         raise fault
@@ -56,7 +56,7 @@ def find_layout(path: str, name: str, names: Sequence[str], header: bool | None)
     # Empty cells at the end of the first row are a trailing separator, unless a row below fills them.
     width = max(row.filled for row in (first, *body) if len(row.cells) == len(first.cells))
     mark = _decimal_mark(body, separator, width)
-    return Layout(separator, mark, None if at is None else first, width, body)
+    return TextLayout(separator, mark, None if at is None else first, width, body)
 
 
 def ends_in_totals(path: str) -> bool:
@@ -68,9 +68,9 @@ def ends_in_totals(path: str) -> bool:
     return sum(marked) == 1 and marked[-1]
 
 
-def _sample(path: str, name: str, separator: str) -> tuple[list[Row], Error | None]:
+def _sample(path: str, name: str, separator: str) -> tuple[list[TextRow], Error | None]:
     """The first rows, and any error that cut them short. It is raised only if this separator is chosen."""
-    sample: list[Row] = []
+    sample: list[TextRow] = []
     cells = 0
     try:
         with closing(rows(path, name, separator)) as source:
@@ -84,19 +84,19 @@ def _sample(path: str, name: str, separator: str) -> tuple[list[Row], Error | No
     return sample, None
 
 
-def _usual_width(sample: list[Row]) -> int:
+def _usual_width(sample: list[TextRow]) -> int:
     counts = Counter(row.filled for row in sample)
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def _splits_fully(sample: list[Row]) -> bool:
+def _splits_fully(sample: list[TextRow]) -> bool:
     """Whether there are several columns, and no cell of most rows is itself a row of numbers."""
     spaced = ([cell for cell in row.cells if " " in cell.strip()] for row in sample)
     unsplit = sum(any(map(several_numbers, cells)) for cells in spaced)
     return _usual_width(sample) > 1 and unsplit <= len(sample) / 2
 
 
-def _decimal_mark(body: list[Row], separator: str, width: int) -> str:
+def _decimal_mark(body: list[TextRow], separator: str, width: int) -> str:
     cells = zip_longest(*(row.cells for row in body), fillvalue="")
     columns = [[text for cell in set(column) if (text := numeral(cell))] for column in cells]
     marked = [text for column in columns for text in column if "." in text or "," in text]
@@ -125,11 +125,11 @@ def _looks_grouped(column: list[str]) -> bool:
     return max(map(len, bare)) == 3 or any(text.endswith("0") for text in grouped)
 
 
-def _named(row: Row, keys: set[str]) -> int:
+def _named(row: TextRow, keys: set[str]) -> int:
     return len(keys.intersection(map(fold, row.cells))) if keys else 0
 
 
-def _merit(sample: list[Row], keys: set[str]) -> tuple[int, int, float]:
+def _separator_score(sample: list[TextRow], keys: set[str]) -> tuple[int, int, float]:
     """A separator's score: the wanted names found, the rows of equal width, and the share of numbers."""
     cells = [cell for row in sample for cell in row.cells[: row.filled]]
     splits = Counter(len(row.cells) for row in sample if row.filled > 1)
@@ -140,12 +140,12 @@ def _merit(sample: list[Row], keys: set[str]) -> tuple[int, int, float]:
     )
 
 
-def _has_text(row: Row) -> bool:
+def _has_text(row: TextRow) -> bool:
     # One number alone may be a title, such as a year.
     return row.filled == 1 or not all(map(numeral, row.cells[: row.filled]))
 
 
-def _header(sample: list[Row], keys: set[str], name: str, certain: bool) -> int | None:
+def _header(sample: list[TextRow], keys: set[str], name: str, certain: bool) -> int | None:
     """Which row names the columns. What is above it is left out, so none of that may look like data."""
     for at, row in enumerate(takewhile(_has_text, sample)):
         if keys and _named(row, keys) == len(keys):
@@ -159,7 +159,7 @@ def _header(sample: list[Row], keys: set[str], name: str, certain: bool) -> int 
 
     width = _usual_width(sample)
 
-    def is_words(row: Row) -> bool:
+    def is_words(row: TextRow) -> bool:
         return not any(map(numeral, row.cells if row.filled >= width else row.cells[:1]))
 
     top = list(takewhile(is_words, sample))
@@ -179,7 +179,7 @@ def _header(sample: list[Row], keys: set[str], name: str, certain: bool) -> int 
     return at if certain or not _is_data(best, sample[at + 1 :], name, at > 0) else None
 
 
-def _is_data(first: Row, body: list[Row], name: str, titled: bool) -> bool:
+def _is_data(first: TextRow, body: list[TextRow], name: str, titled: bool) -> bool:
     """Whether a first row of words is data. Labels recur further down their columns, and names do not."""
     others = [row.cells for row in body if row.cells != first.cells]
     copies = len(body) - len(others)
@@ -219,7 +219,7 @@ def _label(cell: str) -> str:
     return cell.strip().strip("'").casefold()
 
 
-def _refuse_numbers_as_names(sample: list[Row], name: str) -> None:
+def _refuse_numbers_as_names(sample: list[TextRow], name: str) -> None:
     """pandas calls columns 0, 1, 2, and people call them 2023, 2024. Neither may pass for a row of data."""
     first, *body = sample
     cells = [cell.strip() for cell in first.cells[: first.filled]]
@@ -242,7 +242,7 @@ def _refuse_numbers_as_names(sample: list[Row], name: str) -> None:
         raise _in_doubt(first, name, f"it counts from {names[0]} to {names[-1]}, unlike the rows below it")
 
 
-def _in_doubt(row: Row, name: str, reason: str) -> Error:
+def _in_doubt(row: TextRow, name: str, reason: str) -> Error:
     return error(
         f"{name}, line {row.line} could be the names of the columns or a row of data: {reason}",
         hint="say which with `--header` or `--no-header`, or in Python with `header=True` or `header=False`",

@@ -14,7 +14,7 @@ from nndsl.data.write_table import Heading, number_text, write_table
 from nndsl.diagnostics import printable
 from nndsl.ir.connections import hidden_ports
 from nndsl.ir.graph import fields
-from nndsl.ir.input_combinations import Counting
+from nndsl.ir.input_combinations import InputCombinations
 from nndsl.ir.numbers import Array
 from nndsl.runtime.compiled import Compiled
 
@@ -81,7 +81,9 @@ def truth_table(compiled: Compiled, hidden: bool = False) -> TruthTable:
     graph = compiled.ir
     inner = hidden_ports(graph) if hidden else []
     width = len(graph.input_nodes) + len(inner) + len(fields(graph.outputs))
-    _, headings, batches = columns(compiled, Counting(graph, min(MOST_ROWS, MOST_CELLS // width)), inner)
+    _, headings, batches = columns(
+        compiled, InputCombinations(graph, min(MOST_ROWS, MOST_CELLS // width)), inner
+    )
     return TruthTable(headings, [_whole(np.concatenate(parts)) for parts in zip(*batches)])
 
 

@@ -80,7 +80,7 @@ def _write(
     out.write(foot.encode())
 
 
-class _Style(NamedTuple):
+class _CellStyle(NamedTuple):
     text: Callable[[str], str]
     digits: int | None
     respell: tuple[tuple[str, str], ...] = ()
@@ -95,7 +95,7 @@ class _Style(NamedTuple):
         return text
 
 
-class _Slot(NamedTuple):
+class _CellFrame(NamedTuple):
     """What surrounds the cells of one column. A row is its slots, end to end."""
 
     before: str
@@ -130,18 +130,18 @@ _LATEX = str.maketrans(
 )
 
 _STYLES = {
-    "table": _Style(printable, 6),
-    "csv": _Style(_csv_text, None),
+    "table": _CellStyle(printable, 6),
+    "csv": _CellStyle(_csv_text, None),
     # JSON has no word for infinity, but a number too large to hold reads back as one.
-    "json": _Style(
+    "json": _CellStyle(
         lambda text: json.dumps(text, ensure_ascii=False), None, (("inf", "1e999"), ("nan", "null"))
     ),
-    "markdown": _Style(_markdown_text, 6),
-    "latex": _Style(lambda text: printable(text).translate(_LATEX), 6, (("-", "$-$"),)),
+    "markdown": _CellStyle(_markdown_text, 6),
+    "latex": _CellStyle(lambda text: printable(text).translate(_LATEX), 6, (("-", "$-$"),)),
 }
 
 
-def _frame(format: str, headings: Sequence[Heading], widths: list[int]) -> tuple[str, list[_Slot], str]:
+def _frame(format: str, headings: Sequence[Heading], widths: list[int]) -> tuple[str, list[_CellFrame], str]:
     """The text above the rows, the slots of a row, and the text below."""
     names = [_STYLES[format].text(heading.name) for heading in headings]
     start, between, end = {
@@ -158,7 +158,7 @@ def _frame(format: str, headings: Sequence[Heading], widths: list[int]) -> tuple
             before += f"{names[at]}: "
         elif format == "table" and heading.rule:
             before += "| "
-        slots.append(_Slot(before, widths[at], end if at == len(headings) - 1 else ""))
+        slots.append(_CellFrame(before, widths[at], end if at == len(headings) - 1 else ""))
     if format == "json":
         return "[", slots, "\n]\n"
     head = "".join(slot.fill(name) for slot, name in zip(slots, names))
@@ -187,7 +187,7 @@ def _pieces(
 
 
 def _python_cells(
-    style: _Style, heading: Heading, column: np.ndarray, fill: Callable[[str], str] = str
+    style: _CellStyle, heading: Heading, column: np.ndarray, fill: Callable[[str], str] = str
 ) -> list[str]:
     @lru_cache(None, typed=True)
     def spelt(value: Any) -> str:
@@ -197,13 +197,13 @@ def _python_cells(
 
 
 def _python_rows(
-    style: _Style, headings: Sequence[Heading], slots: list[_Slot], piece: list[np.ndarray]
+    style: _CellStyle, headings: Sequence[Heading], slots: list[_CellFrame], piece: list[np.ndarray]
 ) -> bytes:
     columns = [_python_cells(style, h, column, slot.fill) for h, slot, column in zip(headings, slots, piece)]
     return "".join(chain.from_iterable(zip(*columns))).encode()
 
 
-def _widest(style: _Style, heading: Heading, column: np.ndarray, database: Callable[[], Any]) -> int:
+def _widest(style: _CellStyle, heading: Heading, column: np.ndarray, database: Callable[[], Any]) -> int:
     if column.dtype != object:
         column = np.unique(column)
         if column.dtype.kind in "iu" and not heading.labels:
@@ -214,9 +214,9 @@ def _widest(style: _Style, heading: Heading, column: np.ndarray, database: Calla
 
 
 def _numpy_rows(
-    style: _Style,
+    style: _CellStyle,
     headings: Sequence[Heading],
-    slots: list[_Slot],
+    slots: list[_CellFrame],
     piece: list[np.ndarray],
     database: Callable[[], Any],
 ) -> bytes:
@@ -263,7 +263,7 @@ def _text_bytes(texts: list[str]) -> np.ndarray:
     return np.frombuffer(filled, np.uint8).reshape(len(texts), longest)
 
 
-class _Group(NamedTuple):
+class _NumberTexts(NamedTuple):
     """Some of an array's numbers, as one text with commas between them."""
 
     mask: np.ndarray
@@ -271,7 +271,7 @@ class _Group(NamedTuple):
     ends: np.ndarray
 
 
-def _number_groups(style: _Style, values: np.ndarray, database: Any) -> list[_Group]:
+def _number_groups(style: _CellStyle, values: np.ndarray, database: Any) -> list[_NumberTexts]:
     """What `style.cell` gives for each number."""
     groups = []
     for mask, text in array_texts(database, values, style.digits):
@@ -279,18 +279,18 @@ def _number_groups(style: _Style, values: np.ndarray, database: Any) -> list[_Gr
             if old[0].encode() in text:  # Searching for one byte is much faster than replacing.
                 text = text.replace(old.encode(), new.encode())
         commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
-        groups.append(_Group(mask, text, np.append(commas, len(text))))
+        groups.append(_NumberTexts(mask, text, np.append(commas, len(text))))
     return groups
 
 
-def _broken_into_lines(group: _Group, columns: int) -> bytes:
+def _broken_into_lines(group: _NumberTexts, columns: int) -> bytes:
     """A table's numbers are CSV once the comma that ends each row is a line end."""
     text = np.append(np.frombuffer(group.text, np.uint8), np.uint8(0))
     text[group.ends[columns - 1 :: columns]] = ord("\n")
     return text.tobytes()
 
 
-def _number_bytes(groups: list[_Group]) -> np.ndarray:
+def _number_bytes(groups: list[_NumberTexts]) -> np.ndarray:
     """Each number as a row of bytes."""
     lengths = [np.diff(group.ends, prepend=-1) - 1 for group in groups]
     longest = max(int(each.max()) for each in lengths)

@@ -19,7 +19,7 @@ NODE_BUDGET = 800
 """The most nodes times restarts, so that a large drawing gets fewer restarts."""
 
 
-def untangled(
+def minimize_crossings(
     columns: Sequence[list[int]], lines: Sequence[tuple[int, int]], runs: Sequence[list[int]]
 ) -> list[list[int]]:
     """Nodes are numbered from 0, and a line joins a column to the next.

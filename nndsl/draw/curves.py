@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nndsl.draw.figures import chart, first_few, footnote, panels
-from nndsl.draw.input_sweep import Sweep
+from nndsl.draw.input_sweep import InputSweep
 from nndsl.draw.picture import Picture
 from nndsl.draw.style import INK, MUTED, PAPER, SERIES, short
 from nndsl.ir.graph import Port
@@ -24,7 +24,7 @@ MOST_TOGETHER, MOST_PANELS = 4, 36
 DASHES = ("-", "--", "-.", ":")
 
 
-def curves(sweep: Sweep, axis: int, shown: Sequence[Port]) -> Picture:
+def curves(sweep: InputSweep, axis: int, shown: Sequence[Port]) -> Picture:
     shown, left_out = first_few(shown, MOST_PANELS)
     graph, limits, marked = sweep.graph, sweep.limits(axis), sweep.on_slice([axis])
     traces = [_trace(sweep, axis, field) for field in shown]
@@ -85,7 +85,7 @@ def curves(sweep: Sweep, axis: int, shown: Sequence[Port]) -> Picture:
     return chart(f"curve of {graph.source.name}", paint)
 
 
-def _trace(sweep: Sweep, axis: int, field: Port) -> tuple[Array, Array]:
+def _trace(sweep: InputSweep, axis: int, field: Port) -> tuple[Array, Array]:
     root = chosen_nodes([field])
     if sweep.is_random(root[0]) and not field.labels and sweep.work < 1000:
         x = np.linspace(*sweep.limits(axis), RANDOM_SAMPLES)

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from nndsl.draw.layout import LABEL_SIZE, Layout, Spot
-from nndsl.draw.scene import Arrow, Shape
+from nndsl.draw.scene import Arrow, DrawnShape
 from nndsl.draw.style import text_width
 from nndsl.ir.numbers import Array
 
@@ -36,7 +36,7 @@ def caption(arrow: Arrow) -> str:
     return f"{arrow.label} z⁻{str(arrow.delay).translate(POWERS)}".strip() if arrow.delay else arrow.label
 
 
-def badge(shape: Shape, spot: Spot) -> Box:
+def badge(shape: DrawnShape, spot: Spot) -> Box:
     """Where a shape's value goes: on its top edge, which arrows seldom reach."""
     half = max(text_width(shape.value, LABEL_SIZE, True) + 10, BADGE_HEIGHT) / 2
     return spot.x, spot.y - spot.height / 2 - 4, half, BADGE_HEIGHT / 2
@@ -56,7 +56,7 @@ def routed(layout: Layout) -> list[Route]:
 
 def _attempt(layout: Layout, stretch: float) -> tuple[list[Route], float]:
     layout.place(stretch)
-    twins: Counter[tuple[Shape, Shape]] = Counter()
+    twins: Counter[tuple[DrawnShape, DrawnShape]] = Counter()
     routes: list[Route] = []
     for arrow in sorted(layout.scene.arrows, key=lambda arrow: arrow.delay):
         routes.append(_route(layout, arrow, twins[arrow.source, arrow.target], routes))
@@ -78,10 +78,12 @@ def _route(layout: Layout, arrow: Arrow, twin: int, earlier: list[Route]) -> Rou
 
     a, b = _anchor(start, end), _anchor(end, start)
     if path:
-        b[1] += _berth(layout, arrow)
+        b[1] += _head_offset(layout, arrow)
     if path and not twin:
         line = np.linspace(a, b, 60)
-        if len(path) == 2 or (not arrow.bundle and room(line) >= CLEARANCE and _alone(layout, line, path)):
+        if len(path) == 2 or (
+            not arrow.bundle and room(line) >= CLEARANCE and _adds_no_crossing(layout, line, path)
+        ):
             return Route(arrow, _trimmed(line[[0, -1]], start, end), True)
     if path and len(path) > 2:
         curve = _through(a, path[1:-1], b, layout, 0)
@@ -108,7 +110,7 @@ def _route(layout: Layout, arrow: Arrow, twin: int, earlier: list[Route]) -> Rou
     return Route(arrow, _trimmed(arcs[min(range(len(arcs)), key=cost)], start, end), False)
 
 
-def _berth(layout: Layout, arrow: Arrow) -> float:
+def _head_offset(layout: Layout, arrow: Arrow) -> float:
     """How far above or below its target's centre an arrow ends, so that the heads of long arrows part."""
     arriving = [other for other in layout.paths if other.target is arrow.target]
     if all(len(layout.paths[other]) == 2 for other in arriving):
@@ -118,7 +120,7 @@ def _berth(layout: Layout, arrow: Arrow) -> float:
     return (arriving.index(arrow) - (len(arriving) - 1) / 2) * pitch
 
 
-def _alone(layout: Layout, line: Array, path: list[Spot]) -> bool:
+def _adds_no_crossing(layout: Layout, line: Array, path: list[Spot]) -> bool:
     """Whether a straight line passes each shape on the same side as the path, and so adds no crossing."""
     for spot in path[1:-1]:
         y = np.interp(spot.x, line[:, 0], line[:, 1])

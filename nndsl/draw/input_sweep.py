@@ -30,7 +30,7 @@ SLOW_WORK = 3_000_000
 """Terms times rows that the interpreter may take, to find just where a network is undefined."""
 
 
-class Line(NamedTuple):
+class ThresholdLine(NamedTuple):
     """Where a first-layer neuron's sum is at its threshold: `weights @ x + bias` is 0."""
 
     name: str
@@ -39,7 +39,7 @@ class Line(NamedTuple):
     bias: float
 
 
-class Sweep:
+class InputSweep:
     def __init__(
         self,
         compiled: Compiled,
@@ -162,7 +162,7 @@ class Sweep:
         nodes = self.graph.nodes
         return self.relaxed.random and any(nodes[index].op in DRAWS for index in self.graph.cone([root]))
 
-    def liveliest(self, free: Sequence[int], roots: Sequence[int]) -> list[int]:
+    def by_influence(self, free: Sequence[int], roots: Sequence[int]) -> list[int]:
         """The inputs, sorted by how much each changes the roots. An image's first pixels seldom matter."""
         if len(free) * self.work > 2e8:
             return list(free)
@@ -177,7 +177,7 @@ class Sweep:
         rest = np.delete(self.points.x - self.held, axes, axis=1)
         return (np.abs(rest) < 1e-12).all(axis=1) | (self.points.origin == "data")  # type: ignore[no-any-return]
 
-    def lines(self, roots: Sequence[int]) -> list[Line]:
+    def lines(self, roots: Sequence[int]) -> list[ThresholdLine]:
         """The lines of the first-layer neurons that the roots depend on, or none if there are too many."""
         graph, found = self.graph, []
         columns = {node: at for at, node in enumerate(graph.input_nodes)}
@@ -191,7 +191,7 @@ class Sweep:
                 weights, sign = np.zeros(len(columns)), -1 if neuron.activation in ("<", "<=") else 1
                 weights[[columns[node] for node in terms]] = floats(list(terms.values()))
                 offset = to_float(bias - (neuron.threshold or 0))
-                found.append(Line(neuron.name, neuron.node, sign * weights, sign * offset))
+                found.append(ThresholdLine(neuron.name, neuron.node, sign * weights, sign * offset))
             if len(found) > (MOST_LINES if len(columns) <= 2 else MOST_LINES_IN_SLICE):
                 return []
         return [

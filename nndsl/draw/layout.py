@@ -9,8 +9,8 @@ from itertools import pairwise
 import networkx as nx
 import numpy as np
 
-from nndsl.draw.crossings import untangled
-from nndsl.draw.scene import Arrow, Scene, Shape
+from nndsl.draw.crossings import minimize_crossings
+from nndsl.draw.scene import Arrow, DrawnShape, Scene
 from nndsl.draw.style import text_width
 from nndsl.ir.numbers import Array
 
@@ -50,7 +50,7 @@ class Layout:
             for at, arrow in enumerate(fan):
                 depths[arrow.target] += at % -(-len(fan) // FAN_ROWS)
         self.spots = {shape: _sized(shape, depths[shape]) for shape in scene.shapes}
-        self._even_out()
+        self._equalize_sizes()
         self.paths: dict[Arrow, list[Spot]] = {}
         """For each arrow that runs forwards, its ends and the spots between."""
         for arrow in scene.arrows:
@@ -62,7 +62,7 @@ class Layout:
                     right.neighbours.append(left)
         self.columns = self._ordered()
 
-    def _even_out(self) -> None:
+    def _equalize_sizes(self) -> None:
         """Shapes of a kind are one size within a column, and circles are one size throughout."""
         alike = defaultdict(list)
         for shape, spot in self.spots.items():
@@ -90,7 +90,7 @@ class Layout:
             written[spot.column].append(number[spot])
         lines = [(number[a], number[b]) for path in self.paths.values() for a, b in pairwise(path)]
         runs = [[number[spot] for spot in run] for run in self._runs()]
-        columns = [[spots[at] for at in column] for column in untangled(written, lines, runs)]
+        columns = [[spots[at] for at in column] for column in minimize_crossings(written, lines, runs)]
         # Shapes that are wired alike can swap places at no cost, so they stand as they were written.
         for column in columns:
             twins = defaultdict(list)
@@ -135,7 +135,7 @@ class Layout:
         order = list(zip(self.columns, offsets))
         for sweep in range(SWEEPS):
             for column, steps in order[:: -1 if sweep % 2 else 1]:
-                _settle(column, steps)
+                _align_with_neighbours(column, steps)
         # Inputs that all feed the same neurons would otherwise huddle at the middle.
         first = self.columns[0]
         if len(self.columns) > 1 and len(first) > 1:
@@ -159,7 +159,7 @@ class Layout:
             x += width + max(max(usual, longest + 52) * stretch, rise * 0.62)
 
 
-def _settle(column: list[Spot], steps: list[float]) -> None:
+def _align_with_neighbours(column: list[Spot], steps: list[float]) -> None:
     """The heights nearest to the neighbours' mean that keep the spots apart: an isotonic regression."""
     pools: list[tuple[float, int]] = []
     for spot, step in zip(column, steps):
@@ -175,16 +175,16 @@ def _settle(column: list[Spot], steps: list[float]) -> None:
         spot.y = step + shift
 
 
-def _depths(scene: Scene) -> dict[Shape, int]:
+def _depths(scene: Scene) -> dict[DrawnShape, int]:
     """Every arrow runs forwards unless it closes a loop, or joins two units of one layer."""
-    forwards: nx.DiGraph[Shape] = nx.DiGraph()
+    forwards: nx.DiGraph[DrawnShape] = nx.DiGraph()
     forwards.add_nodes_from(scene.shapes)
     for arrow in sorted(scene.arrows, key=lambda arrow: arrow.delay):
         peers = arrow.delay and arrow.source.vector and arrow.source.vector == arrow.target.vector
         if not peers and not nx.has_path(forwards, arrow.target, arrow.source):
             forwards.add_edge(arrow.source, arrow.target)
     order = list(nx.topological_sort(forwards))
-    depths: dict[Shape, int] = {}
+    depths: dict[DrawnShape, int] = {}
     first = 1 if any(shape.source for shape in scene.shapes) else 0
     for shape in order:
         depths[shape] = max(
@@ -206,7 +206,7 @@ def _fans(scene: Scene) -> list[list[Arrow]]:
     return [fan for fan in fans.values() if len(fan) > 2 * FAN_ROWS]
 
 
-def _sized(shape: Shape, column: int) -> Spot:
+def _sized(shape: DrawnShape, column: int) -> Spot:
     title, *details = shape.lines
     widths = [text_width(title, TITLE_SIZE, True), *(text_width(line, DETAIL_SIZE) for line in details)]
     tall, ring = LINE_HEIGHT * len(widths), 6 if shape.output else 0

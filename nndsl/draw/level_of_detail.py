@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from nndsl.diagnostics import counted, unknown
-from nndsl.draw.scene import Group, Scene, Wiring
+from nndsl.draw.scene import NodeCluster, Scene, Wiring
 from nndsl.draw.style import short
 from nndsl.ir.numbers import to_float
 
@@ -38,7 +38,7 @@ def overview(wiring: Wiring, expand: bool) -> Scene:
     return crowded[0] if crowded else _summary(wiring)
 
 
-def _gates(wiring: Wiring) -> list[Group]:
+def _gates(wiring: Wiring) -> list[NodeCluster]:
     """A box for each outermost gate instance. If one is the whole network, the gates in it get the boxes."""
     graph, level = wiring.graph, 1
     paths = {}
@@ -73,11 +73,11 @@ def _gates(wiring: Wiring) -> list[Group]:
         if len(results) == 1:
             groups.append(wiring.box(gate, nodes, wiring.neurons[results[0]]))
         else:
-            groups.append(Group(f"{gate} {instance}", "gate", nodes, [short(gate)]))
+            groups.append(NodeCluster(f"{gate} {instance}", "gate", nodes, [short(gate)]))
     return groups
 
 
-def _vectors(wiring: Wiring, widest: int) -> list[Group]:
+def _vectors(wiring: Wiring, widest: int) -> list[NodeCluster]:
     vectors = {port.name: list(port.nodes) for port in wiring.graph.inputs}
     for node, neuron in wiring.neurons.items():
         if neuron.layer:
@@ -85,12 +85,12 @@ def _vectors(wiring: Wiring, widest: int) -> list[Group]:
     return [_block(wiring, name, nodes) for name, nodes in vectors.items() if len(nodes) > widest]
 
 
-def _block(wiring: Wiring, name: str, nodes: list[int]) -> Group:
+def _block(wiring: Wiring, name: str, nodes: list[int]) -> NodeCluster:
     size = counted(len(nodes), "input" if nodes[0] in wiring.inputs else "neuron")
-    return Group(name, "block", nodes, [short(name), size, *wiring.activations(nodes)])
+    return NodeCluster(name, "block", nodes, [short(name), size, *wiring.activations(nodes)])
 
 
-def _span(names: Sequence[str]) -> str:
+def _name_range(names: Sequence[str]) -> str:
     return ", ".join(names) if len(names) <= 3 else f"{names[0]} … {names[-1]}"
 
 
@@ -108,13 +108,15 @@ def _summary(wiring: Wiring) -> Scene:
     for node in hidden:
         bands[(depths[node] - 1) * BANDS // deepest].append(node)
     groups = (
-        [_block(wiring, _span([p.name for p in graph.inputs]), graph.input_nodes)] if graph.inputs else []
+        [_block(wiring, _name_range([p.name for p in graph.inputs]), graph.input_nodes)]
+        if graph.inputs
+        else []
     )
     for _, nodes in sorted(bands.items()):
         low, high = min(depths[node] for node in nodes), max(depths[node] for node in nodes)
         groups.append(_block(wiring, f"depth {low}–{high}" if high > low else f"depth {low}", nodes))
     if last := [node for node in dict.fromkeys(graph.output_nodes) if node in wiring.neurons]:
-        groups.append(_block(wiring, _span([port.name for port in graph.outputs]), last))
+        groups.append(_block(wiring, _name_range([port.name for port in graph.outputs]), last))
     scene = wiring.scene([node for group in groups for node in group.nodes], groups)
     # Where arrows form a loop, the layout turns the later ones back.
     order = {shape: at for at, shape in enumerate(scene.shapes)}
@@ -149,7 +151,7 @@ def surroundings(wiring: Wiring, name: str) -> Scene:
             title = f"{len(rest):,} more {side}"
             smaller = weights[rest[0]] < weights[ranked[MOST_NEIGHBOURS - 3]]
             groups.append(
-                Group(title, "block", rest, [title, "with smaller weights" if smaller else "not drawn"])
+                NodeCluster(title, "block", rest, [title, "with smaller weights" if smaller else "not drawn"])
             )
     wider = nodes.union(*(sizes[node] for node in before), *(targets[node] for node in after))
     if not groups and sum(len(sizes[node].keys() & wider) for node in wider) <= FEW_ARROWS:

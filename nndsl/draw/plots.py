@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from nndsl.diagnostics import counted, error, unknown
 from nndsl.draw import points
 from nndsl.draw.curves import curves
-from nndsl.draw.input_sweep import Sweep
+from nndsl.draw.input_sweep import InputSweep
 from nndsl.draw.picture import Picture
 from nndsl.draw.regions import regions, varies
 from nndsl.draw.timing_diagram import timing
@@ -65,7 +65,7 @@ def plot(
         return timing(compiled, rows, values or {}, inner + shown, ticks, seed)
     if ticks is not None:
         raise error("this network has no `delay`, so it has no ticks to plot", hint="leave out the ticks")
-    sweep = Sweep(compiled, rows, values or {}, ranges or {}, seed)
+    sweep = InputSweep(compiled, rows, values or {}, ranges or {}, seed)
     axes = _axes(sweep, x, y, shown)
     if len(axes) == 1:
         return curves(sweep, axes[0], shown)
@@ -94,7 +94,7 @@ def _named(graph: Graph, names: Sequence[str]) -> list[Port]:
     return [field for name in dict.fromkeys(names) for field in known[name]]
 
 
-def _axes(sweep: Sweep, x: str | None, y: str | None, shown: Sequence[Port]) -> list[int]:
+def _axes(sweep: InputSweep, x: str | None, y: str | None, shown: Sequence[Port]) -> list[int]:
     chosen = [sweep.column(name) for name in (x, y) if name is not None]
     if len(set(chosen)) < len(chosen):
         raise error(f"`{x}` cannot be on both axes", hint="choose two inputs, or just one for a curve")
@@ -107,7 +107,7 @@ def _axes(sweep: Sweep, x: str | None, y: str | None, shown: Sequence[Port]) -> 
         hint = "leave an input without a value" if sweep.numeric else "`table` shows what this network does"
         raise error("there is no input that takes a number to plot along", hint=hint)
     if len(free) > 2 and any(sweep.types[at].grid is None for at in free):
-        free = sweep.liveliest(free, [node for field in shown for node in field.nodes])
+        free = sweep.by_influence(free, [node for field in shown for node in field.nodes])
     else:
         # In a circuit such as an adder, `a[0]` and `b[0]` interact more than `a[0]` and `a[1]` do.
         firsts = {port.nodes[0] for port in sweep.graph.inputs}

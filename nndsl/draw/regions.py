@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nndsl.draw.figures import chart, first_few, footnote, panels
-from nndsl.draw.input_sweep import Line, Sweep
+from nndsl.draw.input_sweep import InputSweep, ThresholdLine
 from nndsl.draw.picture import Picture
 from nndsl.draw.style import FAINT, INK, MUTED, PAPER, SERIES, numeral, short
 from nndsl.ir.graph import Port
@@ -32,22 +32,22 @@ Key = dict[str, Any]
 """The legend: a sample for each of its entries."""
 
 
-def varies(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port]) -> list[Port]:
+def varies(sweep: InputSweep, axes: Sequence[int], shown: Sequence[Port]) -> list[Port]:
     """The outputs that are not constant over the slice, as far as a coarse grid can tell."""
     values = _grid(sweep, axes, shown, 25)
     return [field for field, own in zip(shown, values) if len(np.unique(own[1:-1, 1:-1])) > 1]
 
 
-def _grid(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port], size: int) -> list[Array]:
+def _grid(sweep: InputSweep, axes: Sequence[int], shown: Sequence[Port], size: int) -> list[Array]:
     mesh = np.meshgrid(*(np.linspace(*sweep.limits(at), size) for at in axes))
     out = sweep.at({at: own.ravel() for at, own in zip(axes, mesh)}, chosen_nodes(shown))
     return [own.reshape(size, size) for own in out.T]
 
 
-def regions(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port], note: str) -> Picture:
+def regions(sweep: InputSweep, axes: Sequence[int], shown: Sequence[Port], note: str) -> Picture:
     shown, left_out = first_few(shown, MOST_PANELS)
     size = int(np.clip((5e8 / sweep.work) ** 0.5, 40, 480))
-    plane = _Plane(sweep, axes, [sweep.limits(at) for at in axes], sweep.lines(chosen_nodes(shown)))
+    plane = _RegionPainter(sweep, axes, [sweep.limits(at) for at in axes], sweep.lines(chosen_nodes(shown)))
     if any(np.isnan(coarse).any() for coarse in _grid(sweep, axes, shown, 9)):
         size = min(size, 150)  # Undefined points are found one at a time.
     grids = _grid(sweep, axes, shown, size)
@@ -96,11 +96,11 @@ def regions(sweep: Sweep, axes: Sequence[int], shown: Sequence[Port], note: str)
 
 
 @dataclass
-class _Plane:
-    sweep: Sweep
+class _RegionPainter:
+    sweep: InputSweep
     axes: Sequence[int]
     limits: list[tuple[float, float]]
-    first_layer: list[Line]
+    first_layer: list[ThresholdLine]
 
     def corners(self, at: int) -> list[float]:
         kind = self.sweep.types[at]
@@ -240,7 +240,7 @@ class _Plane:
                 place.annotate("", foot + normal, foot, arrowprops=look)
         return key
 
-    def _ends(self, line: Line) -> Array | None:
+    def _ends(self, line: ThresholdLine) -> Array | None:
         """Where the line crosses the frame."""
         held = self.sweep.held.copy()
         held[self.axes] = 0
@@ -259,7 +259,7 @@ def _dot_size(x: Array) -> float:
     return 130 if len(x) <= 16 else 30 if len(x) <= 600 else 10
 
 
-def _dot_look(plane: _Plane, x: Array) -> dict[str, Any]:
+def _dot_look(plane: _RegionPainter, x: Array) -> dict[str, Any]:
     """A point on the frame is drawn whole, unless others lie beyond it."""
     low, high = np.array(plane.limits).T
     beyond = bool(((x < low) | (x > high)).any())

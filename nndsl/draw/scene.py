@@ -22,7 +22,7 @@ MANY_ALIKE, FEW_BUNDLES = 5, 8
 
 
 @dataclass(eq=False)
-class Shape:
+class DrawnShape:
     name: str
     kind: str
     """`input`, `neuron`, `gate` or `block`."""
@@ -40,8 +40,8 @@ class Shape:
 
 @dataclass(eq=False)
 class Arrow:
-    source: Shape
-    target: Shape
+    source: DrawnShape
+    target: DrawnShape
     label: str = ""
     sign: int = 0
     weight: float | None = None
@@ -55,13 +55,13 @@ class Arrow:
 @dataclass
 class Scene:
     title: str
-    shapes: list[Shape]
+    shapes: list[DrawnShape]
     arrows: list[Arrow]
     notes: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False)
-class Group:
+class NodeCluster:
     """Nodes that are drawn as one shape."""
 
     name: str
@@ -87,16 +87,16 @@ class Wiring:
             self.feeds[node] = _merged([link for link in found if link.weight is not None or not shared])
         self.classes = {node: port for port in graph.outputs if port.labels for node in port.nodes}
 
-    def scene(self, nodes: Sequence[int], groups: Sequence[Group], partial: bool = False) -> Scene:
+    def scene(self, nodes: Sequence[int], groups: Sequence[NodeCluster], partial: bool = False) -> Scene:
         """These nodes, and the arrows among them. Those in a group become one shape."""
-        shapes: dict[int, Shape] = {}
+        shapes: dict[int, DrawnShape] = {}
         grouped = {node: group for group in groups for node in group.nodes}
         for node in nodes:
             if node not in grouped:
                 shapes[node] = self.shape(node)
             elif node not in shapes:
                 shapes |= dict.fromkeys(grouped[node].nodes, self._group(grouped[node]))
-        between: dict[tuple[Shape, Shape, int], list[Link]] = defaultdict(list)
+        between: dict[tuple[DrawnShape, DrawnShape, int], list[Link]] = defaultdict(list)
         for node in nodes:
             for link in self.feeds[node]:
                 source = shapes.get(link.source)
@@ -115,12 +115,14 @@ class Wiring:
                 del ends[-1].lines[1:]
                 arrows.append(Arrow(box, ends[-1]))
         if not partial:
-            _say_once(arrows)
+            _merge_equal_labels(arrows)
         return Scene(self.graph.source.name, [*dict.fromkeys(shapes.values()), *ends], arrows)
 
-    def shape(self, node: int) -> Shape:
+    def shape(self, node: int) -> DrawnShape:
         name, neuron, port = self.graph.names[node], self.neurons.get(node), self.classes.get(node)
-        shape = Shape(name, "neuron" if neuron else "input", [short(name)], node in self.outputs, not neuron)
+        shape = DrawnShape(
+            name, "neuron" if neuron else "input", [short(name)], node in self.outputs, not neuron
+        )
         if neuron:
             shape.vector = neuron.base if neuron.layer else ""
             shape.lines += self.working(neuron)
@@ -158,9 +160,11 @@ class Wiring:
             lines.append(f"bias {coefficient(bias)}")
         return lines
 
-    def _group(self, group: Group) -> Shape:
+    def _group(self, group: NodeCluster) -> DrawnShape:
         nodes, last = group.nodes, group.nodes[-1]
-        shape = Shape(group.name, group.kind, list(group.lines), source=all(n in self.inputs for n in nodes))
+        shape = DrawnShape(
+            group.name, group.kind, list(group.lines), source=all(n in self.inputs for n in nodes)
+        )
         if group.kind == "gate":
             if self.graph.names[last] == group.name:
                 result = self.shape(last)
@@ -178,7 +182,7 @@ class Wiring:
             shape.value = "".join(map(str, values)) if len(nodes) <= 32 else f"{sum(values):,} fire"
         return shape
 
-    def _arrows(self, source: Shape, target: Shape, delay: int, found: list[Link]) -> list[Arrow]:
+    def _arrows(self, source: DrawnShape, target: DrawnShape, delay: int, found: list[Link]) -> list[Arrow]:
         if "block" in (source.kind, target.kind) and (len(found) > 1 or target.kind == "block"):
             return [Arrow(source, target, counted(len(found), "weight"), delay=delay, bundle=True)]
         arrows = []
@@ -203,18 +207,18 @@ class Wiring:
         plain = not (self.neurons[node].activation or self.biases[node])
         return plain and [(link.weight, link.delay) for link in self.feeds[node]] == [(1, 0)]
 
-    def gate(self, neuron: Neuron) -> Group | None:
+    def gate(self, neuron: Neuron) -> NodeCluster | None:
         """A built-in gate that is a single neuron, as a box."""
         called = ONE_NEURON_GATE.match(formula(neuron)) if neuron.activation == "step" else None
         return self.box(called[1], [neuron.node], neuron) if called else None
 
-    def box(self, gate: str, nodes: list[int], result: Neuron) -> Group:
+    def box(self, gate: str, nodes: list[int], result: Neuron) -> NodeCluster:
         """Wires cannot show what is done to an argument on its way in, so such a call is written out."""
         call = formula(result)
         detail = wrapped(call) if call.startswith(f"{gate}(") and not PLAIN_CALL.fullmatch(call) else []
         title = [] if result.prefix else [short(result.name)]
         nodes = [*(node for node in nodes if node != result.node), result.node]
-        return Group(result.name, "gate", nodes, title + (detail or [short(gate)]))
+        return NodeCluster(result.name, "gate", nodes, title + (detail or [short(gate)]))
 
     def activations(self, nodes: Sequence[int]) -> list[str]:
         kinds = Counter(self.neurons[node].activation or "Σ" for node in nodes if node in self.neurons)
@@ -248,7 +252,7 @@ def _merged(found: list[Link]) -> list[Link]:
     return [link for link in merged.values() if link.weight != 0]
 
 
-def _say_once(arrows: list[Arrow]) -> None:
+def _merge_equal_labels(arrows: list[Arrow]) -> None:
     """Many equal weights into one neuron are written on it, and not on each arrow."""
     incoming = defaultdict(list)
     for arrow in arrows:

@@ -15,7 +15,7 @@ import numpy as np
 from nndsl.diagnostics import printable
 from nndsl.draw.edge_routing import Box, Route, badge, caption, routed
 from nndsl.draw.layout import DETAIL_SIZE, LABEL_SIZE, LINE_HEIGHT, TITLE_SIZE, Layout, Spot
-from nndsl.draw.scene import Arrow, Scene, Shape
+from nndsl.draw.scene import Arrow, DrawnShape, Scene
 from nndsl.draw.style import AMBER, BLUE, INK, MUTED, PAPER, RED, text_width
 from nndsl.ir.numbers import Array
 
@@ -128,7 +128,7 @@ def _arrow(group: Element, route: Route, heaviest: float) -> None:
         _add(group, "path", "head", d=_path(np.array([tip, base + side, base - side])) + "Z", fill=colour)
 
 
-def _shape(root: Element, shape: Shape, spot: Spot) -> list[Box]:
+def _shape(root: Element, shape: DrawnShape, spot: Spot) -> list[Box]:
     classes = _classes(shape.kind, output=shape.output, fires=shape.fires, focus=shape.focus)
     named = shape.kind if shape.kind in ("input", "block") else "neuron"
     group = _add(root, "g", classes, **{f"data_{named}": shape.name})
@@ -158,7 +158,7 @@ def _key(
     root: Element, scene: Scene, notes: list[str], x: float, y: float, room: float
 ) -> tuple[float, float]:
     """The legend, for only the marks that are used. Returns its width, and where it ends."""
-    blank = Shape("", "neuron", [""])
+    blank = DrawnShape("", "neuron", [""])
     signs, delays = {a.sign for a in scene.arrows}, any(a.delay for a in scene.arrows)
     entries: list[tuple[str, Arrow | str]] = [
         (SIGNS[sign][0], Arrow(blank, blank, sign=sign)) for sign in (1, -1) if sign in signs

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lark import Token
 
 from nndsl.diagnostics import brief
-from nndsl.editor.symbols import Index, depth_change
+from nndsl.editor.symbols import SymbolIndex, depth_change
 from nndsl.editor.words import TYPES, comment_above, functions
 from nndsl.syntax import characters
 from nndsl.syntax.logical_lines import STATEMENT_WORDS, logical_lines
@@ -23,7 +23,7 @@ class Offer(NamedTuple):
     about: str = ""
 
 
-def offers(index: Index, offset: int) -> tuple[int, list[Offer]]:
+def offers(index: SymbolIndex, offset: int) -> tuple[int, list[Offer]]:
     """Where the word being typed starts, and what could take its place."""
     before = list(tokens(index.source.text[:offset]))
     start = offset
@@ -43,14 +43,14 @@ def offers(index: Index, offset: int) -> tuple[int, list[Offer]]:
     return start, list(_for_line(index, line, start))
 
 
-def _files(index: Index) -> Iterator[Offer]:
+def _files(index: SymbolIndex) -> Iterator[Offer]:
     folder, own = os.path.split(index.source.name)
     for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
         if name.lower().endswith(".nn") and name != own:
             yield Offer(name, "file")
 
 
-def _for_line(index: Index, line: list[Token], start: int) -> Iterator[Offer]:
+def _for_line(index: SymbolIndex, line: list[Token], start: int) -> Iterator[Offer]:
     block = index.block_at(start)
     if not line:
         words = [word for word in STATEMENT_WORDS if block is index.top or f"_{word.upper()}" in IN_BLOCKS]

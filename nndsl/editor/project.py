@@ -8,7 +8,7 @@ from itertools import islice
 
 from nndsl import files
 from nndsl.diagnostics import Diagnostic, Error, Source, Span, error
-from nndsl.editor.symbols import Index, Mention, Symbol
+from nndsl.editor.symbols import Mention, Symbol, SymbolIndex
 from nndsl.elaborate.compiler import compile_source
 from nndsl.ir.graph import Graph
 from nndsl.syntax.ambiguity import FOREIGN_WORDS
@@ -23,7 +23,7 @@ class Project:
         self.texts, self.folders = dict(opened), list(folders)
         self.asked: set[str] = set()
         """Every path that has been wanted, found or not."""
-        self._indexes: dict[str, Index | None] = {}
+        self._indexes: dict[str, SymbolIndex | None] = {}
 
     def read(self, path: str) -> str:
         self.asked.add(path)
@@ -34,11 +34,13 @@ class Project:
             self.texts[path] = files.read_text(path)
         return self.texts[path]
 
-    def index(self, path: str) -> Index | None:
+    def index(self, path: str) -> SymbolIndex | None:
         if path not in self._indexes:
             try:
                 wanted = path in self.texts or path.lower().endswith(".nn")
-                self._indexes[path] = Index(Source(path, self.read(path)), self.index) if wanted else None
+                self._indexes[path] = (
+                    SymbolIndex(Source(path, self.read(path)), self.index) if wanted else None
+                )
             except Error:
                 self._indexes[path] = None
         return self._indexes[path]
@@ -107,7 +109,7 @@ class Project:
         return spans
 
 
-def _meanings(index: Index | None) -> list[int | None]:
+def _meanings(index: SymbolIndex | None) -> list[int | None]:
     """Which mentions are of the same thing, whatever it is called."""
     numbers: dict[Symbol, int] = {}
     mentions = index.mentions if index else []

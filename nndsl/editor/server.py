@@ -20,7 +20,7 @@ from nndsl.editor.highlight import NnLexer
 from nndsl.editor.hover import hover
 from nndsl.editor.positions import Positions
 from nndsl.editor.project import Project
-from nndsl.editor.symbols import Block, Index, Mention, Symbol
+from nndsl.editor.symbols import Block, Mention, Symbol, SymbolIndex
 from nndsl.editor.words import functions
 from nndsl.elaborate import compiler
 from nndsl.ir.graph import Graph
@@ -42,7 +42,7 @@ COLOURS = {
 LEGEND = list(dict.fromkeys(COLOURS.values()))
 
 
-class Server(LanguageServer):
+class NnLanguageServer(LanguageServer):
     def __init__(self) -> None:
         super().__init__("nndsl", version("nndsl"), text_document_sync_kind=t.TextDocumentSyncKind.Full)
         self.project = Project({})
@@ -68,9 +68,9 @@ class Server(LanguageServer):
             self.opened.get(path) or uris.from_fs_path(path) or path, self.positions.range(span)
         )
 
-    def index(self, params: Any) -> Index:
+    def index(self, params: Any) -> SymbolIndex:
         path = _path(params.text_document.uri)
-        return self.project.index(path) or Index(Source(path, ""), self.project.index)
+        return self.project.index(path) or SymbolIndex(Source(path, ""), self.project.index)
 
     def mention(self, params: Any) -> Mention | None:
         index = self.index(params)
@@ -121,7 +121,7 @@ def _path(uri: str) -> str:
     return os.path.normpath(path) if path else uri
 
 
-server = Server()
+server = NnLanguageServer()
 
 
 @server.feature(t.TEXT_DOCUMENT_DID_OPEN)

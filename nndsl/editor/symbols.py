@@ -52,16 +52,16 @@ class Block:
     def outwards(self) -> Iterator[tuple[Block, bool]]:
         """Each block around this one, and whether only its constants can be seen from here."""
         block: Block | None = self
-        screened = False
+        constants_only = False
         while block:
-            yield block, screened
-            screened |= block.kind == "gate"
+            yield block, constants_only
+            constants_only |= block.kind == "gate"
             block = block.parent
 
     def find(self, name: str) -> Symbol | None:
-        for block, screened in self.outwards():
+        for block, constants_only in self.outwards():
             if symbol := block.names.get(name):
-                return None if screened and symbol.kind not in ("const", "param") else symbol
+                return None if constants_only and symbol.kind not in ("const", "param") else symbol
         return None
 
 
@@ -72,10 +72,10 @@ class Mention(NamedTuple):
     call: bool = False
 
 
-class Index:
+class SymbolIndex:
     """One file's names. `opener` gives the index of a file that it uses."""
 
-    def __init__(self, source: Source, opener: Callable[[str], Index | None]) -> None:
+    def __init__(self, source: Source, opener: Callable[[str], SymbolIndex | None]) -> None:
         self.source, self._opener = source, opener
         self.top = Block("file", 0, len(source.text))
         self.blocks = [self.top]

@@ -13,7 +13,7 @@ from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, Number, show
 
 
-class Counting:
+class InputCombinations:
     """Counts through the combinations as a mixed-radix number, with a digit for each field."""
 
     def __init__(self, graph: Graph, most: int = limits.TABLE_ROWS) -> None:

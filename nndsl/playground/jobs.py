@@ -34,7 +34,7 @@ FRAME_GROWTH, FRAME_SECONDS = 1.12, 0.25
 """Training shows a frame when the epochs have grown by this factor, or after this long."""
 
 
-class Job:
+class PageRequest:
     """Each public method is a job, and returns its last answer."""
 
     def __init__(self, folder: str, request: dict[str, Any], send: Callable[[Answer], None]) -> None:
@@ -174,7 +174,7 @@ def _finite(value: Any) -> Any:
 
 def _answer(folder: str, request: dict[str, Any], send: Callable[[Answer], None]) -> Answer:
     try:
-        return dict(getattr(Job(folder, request, send), request["job"])())
+        return dict(getattr(PageRequest(folder, request, send), request["job"])())
     except Error as fault:
         return {"failure": fault.diagnostics[0].summary}
     except MemoryError:

@@ -58,7 +58,7 @@ def explore(question: Question, target: Target) -> Search[Run]:
     choices = formula.variables(target(first), *first.state.values())
     _require_few(formula, choices)
     leaves = first.leaves
-    step = _Step(question, target, formula, leaves)
+    step = _Transition(question, target, formula, leaves)
     choices = sorted({*choices, *step.choices})
     _require_few(formula, choices)
     points = [dict(zip(choices, bits)) for bits in product((0, 1), repeat=len(choices))]
@@ -91,7 +91,7 @@ def _require_few(formula: Formula, choices: list[int]) -> None:
         raise Stuck("it has too many inputs to search")
 
 
-class _Step:
+class _Transition:
     """One tick from one state, on every input: all at once if it is a circuit, and else one by one."""
 
     def __init__(self, question: Question, target: Target, formula: Formula, leaves: Nodes) -> None:
@@ -126,7 +126,7 @@ class _Step:
             yield hit, tuple(exact)
 
 
-class _Facts:
+class _Invariants:
     """Candidate invariants of the states after the first tick: ranges, and which delays are always equal."""
 
     def __init__(self, question: Question) -> None:
@@ -165,7 +165,7 @@ class _Facts:
     def prove(self) -> Search[None]:
         """Drops candidates until the rest hold after the first tick and are inductive (Houdini's method)."""
         formula = Formula()
-        step = _Step(self.question, lambda _: formula.false, formula, self.question.leaves(formula))
+        step = _Transition(self.question, lambda _: formula.false, formula, self.question.leaves(formula))
         for later in (False, True):
             while True:
                 f = Formula()
@@ -179,10 +179,12 @@ class _Facts:
                 self.ends = {end for end in self.ends if settle(fixed, self._within(fixed, after, *end), {})}
                 self._split(after)
                 if step.circuit:
-                    yield from self._wander(step.circuit, [bool(fixed.value(index)) for index in values])
+                    yield from self._simulate_randomly(
+                        step.circuit, [bool(fixed.value(index)) for index in values]
+                    )
                 yield
 
-    def _wander(self, circuit: Circuit, start: list[bool]) -> Search[None]:
+    def _simulate_randomly(self, circuit: Circuit, start: list[bool]) -> Search[None]:
         """Random runs from states near one refute most false guesses, far more cheaply than a solver does."""
         rng = random.Random(len(self.groups))
         flips: dict[int, int] = {}
@@ -229,12 +231,12 @@ def _unroll(question: Question, target: Target, tried: _Tried) -> Search[Run]:
 
 
 def _prove(question: Question, target: Target, tried: _Tried) -> Search[Run]:
-    facts, f = _Facts(question), Formula()
+    invariants, f = _Invariants(question), Formula()
     try:
-        yield from facts.prove()
+        yield from invariants.prove()
     except Stuck:
-        facts.ends, facts.groups = set(), []
-    state, assumed = facts.assume(f)
+        invariants.ends, invariants.groups = set(), []
+    state, assumed = invariants.assume(f)
     earlier: list[Nodes] = []
     known = [assumed]
     for depth in count(1):

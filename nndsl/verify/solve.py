@@ -44,7 +44,7 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
             return sat_sweeping.enumerate_small(circuit)
         native = [(0.5, sat_sweeping.enumerate_native(circuit.graph))] if work <= NATIVE_WORK else []
         return (yield from race((0, sat_sweeping.sweep(circuit)), *native, (2, decide_by_diagram(circuit))))
-    if _plain_near_the_root(formula, root):
+    if _refuted_near_the_root(formula, root):
         return Answer(None, "from the last few neurons alone")
     yield
     try:
@@ -64,7 +64,7 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
     return (yield from race((wait, _exactly(formula, root)), (0, boxes.search())))
 
 
-def _plain_near_the_root(formula: Formula, root: int) -> bool:
+def _refuted_near_the_root(formula: Formula, root: int) -> bool:
     """Whether the bit is 0 even with all but the nodes nearest to it replaced by free variables.
 
     A claim such as `y <= 1` holds whatever goes into the last activation, however large the rest is.

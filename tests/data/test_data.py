@@ -184,7 +184,7 @@ def test_a_large_file_with_something_odd_far_down(monkeypatch):
     assert read('"Two\nlines"\n' + text) == expected
     with pytest.raises(Error, match="line 40002, column 2"):
         read(text + "7\n")
-    monkeypatch.setattr(read_table._Text, "_values", None)
+    monkeypatch.setattr(read_table.TextFile, "_values", None)
     assert read(text) == expected
     assert read('Title\n\n"a";"b"' + text[3:].replace(",", ";").replace(".", ",")) == expected
 
@@ -282,7 +282,7 @@ def test_a_file_cut_into_pieces(monkeypatch, seed):
         ("PIECE_BYTES_PER_COLUMN", 0),
     ):
         monkeypatch.setattr(read_table, name, value)
-    monkeypatch.setattr(read_table._Text, "_values", None)
+    monkeypatch.setattr(read_table.TextFile, "_values", None)
     labels = ("a.b", "a,b", "it's", 'say "x"', "two\nlines", "größe")
     separator, mark, end = pick.choice([(",", ".", "\n"), (";", ",", "\r\n"), ("\t", ".", "\r")])
     expected = [[pick.uniform(-9, 9), pick.randrange(len(labels))] for _ in range(60)]

@@ -24,7 +24,7 @@ MARKER = ".nocheck"
 """A folder with this file is skipped when its parent is checked, as suits unfinished exercises."""
 
 
-class Style(StrEnum):
+class ReportFormat(StrEnum):
     table = "table"
     json = "json"
 
@@ -39,7 +39,7 @@ Equals = Annotated[
 Timeout = Annotated[
     float, typer.Option(metavar="SECONDS", help="Give up on a claim after this. The default is 120.")
 ]
-Format = Annotated[Style | None, o.choice("table or json. By default as -o ends, or else table.")]
+Format = Annotated[ReportFormat | None, o.choice("table or json. By default as -o ends, or else table.")]
 
 
 @dataclass
@@ -77,7 +77,7 @@ def check(
         raise typer.BadParameter("standard input can be read only once", param_hint="FILE")
     if not format:
         shell.check_ending(output, "a report", ".json", ".md")
-    as_json, named = shell.format_of(format, output) == "json", _named(files)
+    as_json, named = shell.format_of(format, output) == "json", _files_to_check(files)
     other = None if equals is None else shell.network(equals).ir
     is_reference = len(named) > 1 or any(named.values())
 
@@ -93,7 +93,7 @@ def check(
                 out.write(f"{text}\n".encode(errors="replace"))
                 out.flush()
 
-        results = [_one(file, in_folder, verdicts, show) for file, in_folder in named.items()]
+        results = [_check_file(file, in_folder, verdicts, show) for file, in_folder in named.items()]
         report = verify.Report(tuple(verdict for result in results for verdict in result.verdicts))
         broken = sum(bool(result.errors) for result in results)
         if as_json:
@@ -113,7 +113,7 @@ def check(
         raise typer.Exit(3)
 
 
-def _named(paths: list[str]) -> dict[str, bool]:
+def _files_to_check(paths: list[str]) -> dict[str, bool]:
     """Each file, and whether it was only found in a folder."""
     named: dict[str, bool] = {}
     for path in paths:
@@ -134,7 +134,7 @@ def _unmarked(folder: str) -> bool:
     return not marked
 
 
-def _one(
+def _check_file(
     file: str, in_folder: bool, verdicts: Callable[[Graph], Iterator[Verdict]], show: Callable[[object], None]
 ) -> _Result:
     result = _Result(file)

@@ -10,7 +10,7 @@ from nndsl.cli import picture_options, shell
 from nndsl.syntax import characters
 
 
-class Kind(StrEnum):
+class DiagramFormat(StrEnum):
     svg = "svg"
     png = "png"
     pdf = "pdf"
@@ -19,7 +19,9 @@ class Kind(StrEnum):
 
 Expand = Annotated[bool, Option("--expand", help="Open the gates, and draw wider layers in full.")]
 Focus = Annotated[str | None, Option(metavar="NAME", help="Draw only this neuron's surroundings.")]
-Format = Annotated[Kind | None, o.choice("svg, png, pdf or dot. By default as -o ends, or else svg.")]
+Format = Annotated[
+    DiagramFormat | None, o.choice("svg, png, pdf or dot. By default as -o ends, or else svg.")
+]
 
 
 def draw(
@@ -42,7 +44,7 @@ def draw(
       nndsl draw examples/xnor.nn x1=1 x2=0 -o fired.png
       nndsl draw examples/adders.nn --focus carry -o carry.pdf
     """
-    kind = picture_options.format_of(format, output, Kind)
+    kind = picture_options.format_of(format, output, DiagramFormat)
     with shell.results(output, force, file) as out:
         net = shell.network(file)
         given = picture_options.typed(net.ir, values, every=True) if values else None

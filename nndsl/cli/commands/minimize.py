@@ -5,7 +5,7 @@ from typing import Annotated
 from nndsl import files
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.cli.commands.synth import FanIn, deliver, timeout_option
+from nndsl.cli.commands.synth import FanIn, timeout_option, write_network
 
 
 def minimize(
@@ -33,4 +33,4 @@ def minimize(
             shell.tell(f"{warning}\n")
         return text
 
-    deliver(search, output, force, file)
+    write_network(search, output, force, file)

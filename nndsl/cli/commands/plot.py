@@ -11,7 +11,7 @@ from nndsl.cli.input_options import check_usage
 from nndsl.syntax import characters
 
 
-class Kind(StrEnum):
+class PlotFormat(StrEnum):
     svg = "svg"
     png = "png"
     pdf = "pdf"
@@ -32,7 +32,7 @@ Data = Annotated[
     Option(metavar="FILE", help="Points to mark, or ticks to run, from a CSV or Parquet file, or -."),
 ]
 Ticks = Annotated[int | None, Option(min=1, metavar="N", help="With delays, run for this many ticks.")]
-Format = Annotated[Kind | None, o.choice("svg, png or pdf. By default as -o ends, or else svg.")]
+Format = Annotated[PlotFormat | None, o.choice("svg, png or pdf. By default as -o ends, or else svg.")]
 
 
 def plot(
@@ -62,7 +62,7 @@ def plot(
       nndsl plot examples/latch.nn set=1,0,0,0 reset=0,0,1,0 -o timing.pdf
     """
     check_usage(file, None, data)
-    kind = picture_options.format_of(format, output, Kind)
+    kind = picture_options.format_of(format, output, PlotFormat)
     ends = dict(map(_range, ranges or ()))
     with shell.results(output, force, file, data) as out:
         net = shell.network(file)

@@ -66,7 +66,7 @@ def synth(
 
     if (formula is None) == (bits is None):
         raise typer.BadParameter("give a formula, a file or --bits, and only one of them")
-    deliver(
+    write_network(
         lambda: synthesize(
             formula,
             bits=bits,
@@ -84,7 +84,7 @@ def synth(
     )
 
 
-def deliver(search: Callable[[], str], output: str | None, force: bool, given: str | None) -> None:
+def write_network(search: Callable[[], str], output: str | None, force: bool, given: str | None) -> None:
     """Runs the search and writes its network, after checking `-o`.
 
     If the network goes to a file, its opening comment is also printed on standard error.

@@ -13,7 +13,7 @@ from nndsl.data.write_table import Heading, number_text, write_table
 from nndsl.diagnostics import width
 from nndsl.ir.connections import hidden_ports
 from nndsl.ir.graph import Graph
-from nndsl.ir.input_combinations import Counting
+from nndsl.ir.input_combinations import InputCombinations
 from nndsl.ir.types import REAL
 
 WIDEST_ALIGNED = 72
@@ -55,7 +55,7 @@ def table(
         else:
             compiled.refuse_delays("`nndsl simulate`")
             inner = hidden_ports(graph, expand) if everything or sums or expand else []
-            evaluation, names, batches = columns(compiled, Counting(graph), inner, style, sums, seed)
+            evaluation, names, batches = columns(compiled, InputCombinations(graph), inner, style, sums, seed)
             with shell.progress(output) as evaluation.report:
                 write_table(out, style, names, batches)
     if explain and any(neuron.threshold is not None for neuron in graph.neurons):

@@ -33,7 +33,7 @@ class Loss(StrEnum):
     absolute = "absolute"
 
 
-class Task(StrEnum):
+class TaskName(StrEnum):
     classification = "classification"
     regression = "regression"
 
@@ -62,7 +62,7 @@ def train(
         Option(metavar="SIZES", help="With no FILE: hidden layers, as 8 or 16,8 or 0. The default is 16."),
     ] = None,
     activation: Annotated[Activation | None, o.choice("With no FILE: relu, tanh or sigmoid.")] = None,
-    task: Annotated[Task | None, o.choice("With no FILE: classification or regression.")] = None,
+    task: Annotated[TaskName | None, o.choice("With no FILE: classification or regression.")] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="With no FILE: columns to leave out, as a,b.")
     ] = None,
