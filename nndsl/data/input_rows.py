@@ -13,8 +13,8 @@ from typing import Protocol
 
 import numpy as np
 
+from nndsl.data.data_file import Column, DataFile
 from nndsl.data.label_lists import read_labels
-from nndsl.data.read_table import Column, DataFile
 from nndsl.diagnostics import counted, error, listing, nearest, unknown_label
 from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.input_combinations import InputCombinations

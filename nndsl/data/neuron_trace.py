@@ -7,8 +7,10 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from nndsl.data.number_text import number_text
 from nndsl.data.run_rows import Evaluation, visible
-from nndsl.data.write_table import Heading, number_text, write_table
+from nndsl.data.table_formats import Heading
+from nndsl.data.write_table import write_table
 from nndsl.diagnostics import error, printable, width
 from nndsl.ir.graph import Graph, Neuron
 from nndsl.ir.numbers import Array, Number

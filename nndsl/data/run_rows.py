@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nndsl.data.input_rows import BATCH_CELLS, InputRows
-from nndsl.data.write_table import Heading
+from nndsl.data.table_formats import Heading
 from nndsl.ir.graph import Graph, Neuron, Port, fields, work
 from nndsl.ir.numbers import Array
 from nndsl.ir.port_forms import chosen_nodes

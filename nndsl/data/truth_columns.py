@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nndsl.data.input_rows import CombinationRows
+from nndsl.data.number_text import number_text
 from nndsl.data.run_rows import Evaluation, beside, headings
-from nndsl.data.write_table import Heading, number_text
+from nndsl.data.table_formats import Heading
 from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.infer_types import infer

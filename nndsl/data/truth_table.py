@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from nndsl.data.number_text import number_text
+from nndsl.data.table_formats import Heading
 from nndsl.data.truth_columns import columns
-from nndsl.data.write_table import Heading, number_text, write_table
+from nndsl.data.write_table import write_table
 from nndsl.diagnostics import printable
 from nndsl.ir.connections import hidden_ports
 from nndsl.ir.graph import fields

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import tostring
 from nndsl.diagnostics import error
 from nndsl.draw import diagram_formats, figures, level_of_detail, shown_values, svg
 from nndsl.draw.picture import FORMATS, Picture
-from nndsl.draw.scene import Wiring
+from nndsl.draw.wiring import Wiring
 from nndsl.ir.graph import Graph
 from nndsl.runtime.compiled import Compiled
 from nndsl.runtime.interpreter import Interpreter

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from nndsl.diagnostics import counted, unknown
-from nndsl.draw.scene import NodeCluster, Scene, Wiring
+from nndsl.draw.scene import Scene
 from nndsl.draw.style import short
+from nndsl.draw.wiring import NodeCluster, Wiring
 from nndsl.ir.numbers import to_float
 
 WIDEST_LAYER, WIDEST_ALONE = 8, 10

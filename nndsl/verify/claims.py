@@ -11,18 +11,11 @@ from nndsl.ir.graph import Claim, Graph
 from nndsl.runtime.interpreter import Values
 from nndsl.verify.branch_and_bound import settle
 from nndsl.verify.claim_formula import Question
-from nndsl.verify.counterexamples import (
-    Failure,
-    Replay,
-    can_be_typed,
-    command,
-    explained,
-    inputs_text,
-    rounded,
-)
+from nndsl.verify.counterexamples import can_be_typed, command, explained, inputs_text
 from nndsl.verify.formula import Formula
 from nndsl.verify.model_checking import find_run
 from nndsl.verify.portfolio import Search, Stuck, finish
+from nndsl.verify.replay import Failure, Replay, rounded
 from nndsl.verify.verdicts import Counterexample, Verdict
 
 Wording = Callable[[Sequence[Values], Failure, int | None], Counterexample]

@@ -15,10 +15,11 @@ from nndsl.runtime.interpreter import Values
 from nndsl.verify.branch_and_bound import settle
 from nndsl.verify.claim_formula import Question
 from nndsl.verify.claims import decide, within
-from nndsl.verify.counterexamples import MOST_ELEMENTS, Failure, command, inputs_text, value_text
+from nndsl.verify.counterexamples import MOST_ELEMENTS, command, inputs_text, value_text
 from nndsl.verify.formula import Formula
 from nndsl.verify.port_pairing import LABELS, Unlike, pair, same_names
 from nndsl.verify.portfolio import Stuck
+from nndsl.verify.replay import Failure
 from nndsl.verify.verdicts import Counterexample, Narrowed, Verdict
 
 

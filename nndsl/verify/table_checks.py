@@ -17,16 +17,10 @@ from nndsl.runtime.row_error import RowError
 from nndsl.verify.branch_and_bound import settle
 from nndsl.verify.claim_formula import Nodes, Question, rows_at
 from nndsl.verify.claims import refuted, within
-from nndsl.verify.counterexamples import (
-    Failure,
-    command,
-    inputs_text,
-    neurons_behind,
-    undefined_text,
-    value_text,
-)
+from nndsl.verify.counterexamples import command, inputs_text, neurons_behind, value_text
 from nndsl.verify.formula import Formula, is_rounded
 from nndsl.verify.portfolio import Search, Stuck
+from nndsl.verify.replay import Failure, undefined_text
 from nndsl.verify.solve import solve
 from nndsl.verify.verdicts import Counterexample, Verdict
 

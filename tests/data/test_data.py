@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nndsl.data import read_table
+from nndsl.data import data_file, parquet_file, text_file
 from nndsl.data.read_table import Column, open_data
 from nndsl.diagnostics import Error
 from nndsl.match_columns import match_columns
@@ -28,7 +28,7 @@ def scratch(tmp_path, monkeypatch):
 @pytest.fixture(params=["python", "duckdb"])
 def either_path(request, monkeypatch):
     if request.param == "duckdb":
-        monkeypatch.setattr(read_table, "SMALL_BYTES", 0)
+        monkeypatch.setattr(text_file, "SMALL_BYTES", 0)
 
 
 def read(text, wanted=AB, path="rows.csv", header=None):
@@ -176,7 +176,7 @@ def test_parquet():
 
 
 def test_a_large_file_with_something_odd_far_down(monkeypatch):
-    monkeypatch.setattr(read_table, "BATCH_ROWS", 4096)
+    monkeypatch.setattr(data_file, "BATCH_ROWS", 4096)
     text = "a,b\n" + "".join(f"{row},0.5\n" for row in range(40_000))
     expected = [[row, 0.5] for row in range(40_000)]
     assert read(text + ",\n7,8\n") == [*expected, [7, 8]]
@@ -184,7 +184,7 @@ def test_a_large_file_with_something_odd_far_down(monkeypatch):
     assert read('"Two\nlines"\n' + text) == expected
     with pytest.raises(Error, match="line 40002, column 2"):
         read(text + "7\n")
-    monkeypatch.setattr(read_table.TextFile, "_values", None)
+    monkeypatch.setattr(text_file.TextFile, "_values", None)
     assert read(text) == expected
     assert read('Title\n\n"a";"b"' + text[3:].replace(",", ";").replace(".", ",")) == expected
 
@@ -281,8 +281,8 @@ def test_a_file_cut_into_pieces(monkeypatch, seed):
         ("PIECE_BYTES", pick.randint(90, 400)),
         ("PIECE_BYTES_PER_COLUMN", 0),
     ):
-        monkeypatch.setattr(read_table, name, value)
-    monkeypatch.setattr(read_table.TextFile, "_values", None)
+        monkeypatch.setattr(text_file, name, value)
+    monkeypatch.setattr(text_file.TextFile, "_values", None)
     labels = ("a.b", "a,b", "it's", 'say "x"', "two\nlines", "größe")
     separator, mark, end = pick.choice([(",", ".", "\n"), (";", ",", "\r\n"), ("\t", ".", "\r")])
     expected = [[pick.uniform(-9, 9), pick.randrange(len(labels))] for _ in range(60)]
@@ -299,7 +299,7 @@ def test_a_file_cut_into_pieces(monkeypatch, seed):
 
 
 def test_parquet_of_every_type_in_pieces(monkeypatch):
-    monkeypatch.setattr(read_table, "PARQUET_CELLS", 56)
+    monkeypatch.setattr(parquet_file, "PARQUET_CELLS", 56)
     decimals = [Decimal(f"0.{7**40 + row}") for row in range(30)]
     columns = {
         "nested": [{"a": row, "b": [1]} for row in range(30)],

@@ -8,7 +8,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from nndsl.data.write_table import FORMATS, Heading, number_text, write_table
+from nndsl.data.number_text import number_text
+from nndsl.data.table_formats import FORMATS, Heading
+from nndsl.data.write_table import write_table
 from nndsl.diagnostics import Error
 
 HEADINGS = [Heading("x1"), Heading("x_2"), Heading("y", ("no", "yes"), rule=True)]

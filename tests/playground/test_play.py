@@ -12,7 +12,7 @@ from playing import served
 
 import nndsl
 from nndsl.playground.folder import examples
-from nndsl.playground.jobs import Job
+from nndsl.playground.jobs import PageRequest
 from nndsl.playground.knobs import find_knob
 
 pytest.importorskip("starlette")
@@ -123,7 +123,7 @@ def test_it_survives_a_large_or_slow_program(url, folder):
 
 @pytest.mark.parametrize("name", examples())
 def test_every_example_has_a_view(name):
-    view = Job(".", {"text": examples()[name]}, print).view()
+    view = PageRequest(".", {"text": examples()[name]}, print).view()
     assert view["svg"].startswith("<svg") and not [p for p in view["problems"] if p["severity"] == "error"]
     assert "note" not in view["maps"]
 
@@ -131,12 +131,14 @@ def test_every_example_has_a_view(name):
 def test_a_label_is_held_while_the_other_inputs_sweep():
     text = 'input a\ninput k: {"p", "q"}\nneuron y = a * (k == "q")'
     for label, rises in ((0, False), (1, True)):
-        curve = Job(".", {"text": text, "ticks": [{"k": label}]}, print).view()["maps"]["maps"][0]["curve"]
+        curve = PageRequest(".", {"text": text, "ticks": [{"k": label}]}, print).view()["maps"]["maps"][0][
+            "curve"
+        ]
         assert (curve[0] < curve[-1]) == rises
 
 
 def test_the_table_and_the_map_of_and():
-    view = Job(".", {"text": "input a, b: bit\n" + AND, "ticks": [{"a": 1, "b": 7}]}, print).view()
+    view = PageRequest(".", {"text": "input a, b: bit\n" + AND, "ticks": [{"a": 1, "b": 7}]}, print).view()
     assert ["".join(row["cells"]) for row in view["table"]["rows"]] == ["000", "010", "100", "111"]
     assert view["table"]["current"] == 2
     # From -0.5 to 1.5 each way, a + b >= 1.5 is a corner with legs of 1.5.

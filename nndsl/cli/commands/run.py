@@ -6,8 +6,9 @@ from nndsl.cli import options as o
 from nndsl.cli import shell
 from nndsl.cli.input_options import check_usage, evaluating
 from nndsl.data.neuron_trace import write_trace
+from nndsl.data.number_text import number_text
 from nndsl.data.run_rows import Evaluation, headings
-from nndsl.data.write_table import number_text, write_table
+from nndsl.data.write_table import write_table
 from nndsl.diagnostics import printable, width
 from nndsl.ir.graph import fields
 

@@ -7,9 +7,11 @@ import typer
 
 from nndsl.cli import options as o
 from nndsl.cli import shell
+from nndsl.data.number_text import number_text
 from nndsl.data.run_rows import visible
+from nndsl.data.table_formats import Heading
 from nndsl.data.truth_columns import columns
-from nndsl.data.write_table import Heading, number_text, write_table
+from nndsl.data.write_table import write_table
 from nndsl.diagnostics import width
 from nndsl.ir.connections import hidden_ports
 from nndsl.ir.graph import Graph

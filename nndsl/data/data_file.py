@@ -1,0 +1,130 @@
+"""What every kind of data file offers: columns found by name, and cells as numbers, a batch at a time."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nndsl.data.delimited_text import missing, number, numeral
+from nndsl.diagnostics import Error, brief, counted, error, listing, nearest
+from nndsl.match_columns import match_columns, tidy
+
+BATCH_ROWS = 65_536
+BATCH_CELLS = 2_000_000
+
+Converter = Callable[[str], float]
+
+
+class Column(NamedTuple):
+    name: str
+    labels: tuple[str, ...] = ()
+    """If given, cells are these labels and are returned as their index."""
+    gaps: bool = False
+    """Whether a missing value is NaN. Otherwise it is an error."""
+
+
+class DataFile(ABC):
+    """An open data file. It can be read any number of times, until its `with` block ends."""
+
+    columns: list[str]
+    is_text = False
+    has_header = True
+    has_totals = False
+    """Whether the last row looks like a spreadsheet's sums."""
+    _expected_rows: float
+
+    def __init__(self, name: str, names: Sequence[str], stack: ExitStack) -> None:
+        self.name = name
+        self._names = list(names)
+        self._stack = stack
+        self._done = 0
+
+    def batches(self, wanted: Sequence[Column]) -> Iterator[np.ndarray]:
+        """Arrays of float64 with a column for each of `wanted`, in the file's order of rows."""
+        self._names = [column.name for column in wanted]
+        size = max(1, min(BATCH_ROWS, BATCH_CELLS // max(1, len(wanted))))
+        source = self._stack.enter_context(closing(self._read(wanted, self._positions(self._names), size)))
+        self._done = 0
+        for batch in source:
+            self._done += len(batch)
+            yield batch
+
+    def place(self, row: int, name: str) -> str:
+        """Where a cell is, for a message. `row` counts data rows from 0; with no name, just the row."""
+        names = self._names if name in self._names else [name]
+        return self._place(row, self._positions(names)[names.index(name)] if name else None, name)
+
+    def fraction_done(self) -> float | None:
+        """Roughly how much of the file `batches` has given."""
+        return min(1.0, self._done / self._expected_rows) if self._expected_rows else None
+
+    def _positions(self, names: Sequence[str]) -> list[int]:
+        try:
+            return match_columns(names, self.columns, self.name)
+        except Error:
+            if self.has_header and self.columns != [str(at) for at in range(len(names))]:  # As from pandas.
+                raise
+        if len(names) != len(self.columns):
+            raise error(
+                f"{self.name} has no header and {counted(len(self.columns), 'column')}, "
+                f"where {len(names):,} {'is' if len(names) == 1 else 'are'} needed",
+                hint=f"add a first row that names the columns, with {listing(names)} among them",
+            )
+        return list(range(len(names)))
+
+    @abstractmethod
+    def texts(self) -> Generator[Sequence[str]]:
+        """Each row's cells as text, for finding out what the columns hold."""
+
+    @abstractmethod
+    def _read(self, wanted: Sequence[Column], positions: list[int], size: int) -> Generator[np.ndarray]: ...
+
+    @abstractmethod
+    def _place(self, row: int, column: int | None, name: str) -> str: ...
+
+
+def in_batches(values: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    return (np.ascontiguousarray(values[start : start + size]) for start in range(0, len(values), size))
+
+
+def cell_converter(column: Column, mark: str) -> Converter:
+    labels = column.labels
+    if column.gaps:
+        strict = cell_converter(column._replace(gaps=False), mark)
+        return lambda cell: math.nan if missing(cell) and tidy(cell) not in labels else strict(cell)
+    if not labels:
+        return partial(number, mark=mark)
+
+    def key(text: str) -> str | float:
+        # Spreadsheets save `true` as `TRUE`, and data frames `1` as `1.0`.
+        return number(text, mark) if numeral(text) and "," not in text else tidy(text).casefold()
+
+    exact = {tidy(label): at for at, label in enumerate(labels)}
+
+    @lru_cache(4096)
+    def index(cell: str) -> float:
+        if tidy(cell) in exact:
+            return exact[tidy(cell)]
+        if len(loose := [at for at, label in enumerate(labels) if key(label) == key(cell)]) == 1:
+            return loose[0]
+        near = nearest(brief(cell), labels)
+        hint = f"did you mean `{near}`?" if near else f"the labels are {listing(labels)}"
+        raise ValueError("is not one of the labels", hint)
+
+    return index
+
+
+def bad_cell(place: str, cell: str, fault: ValueError) -> Error:
+    if not cell.strip():
+        return error(f"{place}: the cell is empty", hint="fill it in, or remove the row")
+    return error(f"{place}: `{brief(cell)}` {fault.args[0]}", hint=fault.args[1])
+
+
+def column_text(column: int | None, name: str) -> str:
+    return "" if column is None else f", column {column + 1}" + (f" (`{brief(name)}`)" if name else "")

@@ -1,0 +1,202 @@
+"""Reads CSV and other delimited text.
+
+DuckDB reads a large file for as long as it is clean. From the first piece with anything odd in it, a
+row-by-row reader takes over, which either reads it or says what is wrong and where.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from codecs import BOM_UTF8
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from nndsl.data import sql
+from nndsl.data.data_file import (
+    Column,
+    Converter,
+    DataFile,
+    bad_cell,
+    cell_converter,
+    column_text,
+    in_batches,
+)
+from nndsl.data.delimited_text import TextRow, rows
+from nndsl.data.sql import Field, fetch, read_ahead
+from nndsl.data.text_layout import ends_in_totals, find_layout
+from nndsl.diagnostics import counted, error
+
+# Below this size a file is read sooner than DuckDB is imported.
+SMALL_BYTES = 200_000
+# DuckDB holds 2,048 rows at once however wide they are.
+WIDEST_FAST = 5_000
+PIECE_BYTES, PIECE_BYTES_PER_COLUMN, MOST_PIECE_BYTES = 8 << 20, 16 << 10, 32 << 20
+"""Each piece of a text file costs a query, which takes longer to plan the more columns it has."""
+
+
+class TextFile(DataFile):
+    is_text = True
+
+    def __init__(
+        self, path: str, name: str, names: Sequence[str], stack: ExitStack, start: bytes, header: bool | None
+    ) -> None:
+        super().__init__(name, names, stack)
+        self._path = path
+        self._bytes = os.path.getsize(path)
+        self._layout = layout = find_layout(path, name, names, header)
+        self._expected_rows = self._bytes * len(start.splitlines()) / len(start)
+        self.has_header, self.has_totals = layout.header is not None, ends_in_totals(path)
+        if layout.header:
+            self.columns = [cell.strip() for cell in layout.header.cells[: layout.width]]
+        else:
+            self.columns = [f"x{at + 1}" for at in range(layout.width)]
+
+    def _read(self, wanted: Sequence[Column], positions: list[int], size: int) -> Generator[np.ndarray]:
+        layout = self._layout
+        converts = [cell_converter(column, layout.decimal_mark) for column in wanted]
+        done = 0
+        # To DuckDB a run of spaces is empty cells, which in a column that is not read would go unseen.
+        safe = layout.separator != " " or len(set(positions)) == layout.width
+        worth = wanted and self._bytes > SMALL_BYTES and layout.width <= WIDEST_FAST
+        if safe and worth and layout.sample:
+            for batch in read_ahead(self._read_with_duckdb(wanted, positions, converts)):
+                if batch is None:
+                    break
+                done += len(batch)
+                yield from in_batches(batch, size)
+            else:
+                return
+        with closing(self._rows()) as source:
+            rest = (self._values(row, wanted, positions, converts) for row in islice(source, done, None))
+            while values := list(islice(rest, size)):
+                yield np.array(values, np.float64)
+
+    def _read_with_duckdb(
+        self, wanted: Sequence[Column], positions: list[int], converts: list[Converter]
+    ) -> Generator[np.ndarray | None]:
+        """The values of each piece of the file, read by DuckDB. None means that the slow reader must go on.
+
+        DuckDB cannot stream a result to numpy, so it is given one piece at a time, as a temporary file.
+        """
+        import duckdb
+
+        layout = self._layout
+        # DuckDB does not always round a number with a decimal comma to the nearest float, so the marks swap.
+        swap = layout.decimal_mark == "," and layout.separator != ","
+        plain = re.compile("[-+0-9eE ,]*" if swap else "[-+0-9eE .]*" if layout.decimal_mark == "." else "")
+        labelled = {at for at, column in zip(positions, wanted) if column.labels}
+        numeric = {
+            at
+            for at in set(positions) - labelled
+            if all(plain.fullmatch(cell) for row in layout.sample for cell in row.cells[at : at + 1])
+        }
+        types = [f"c{at}: '{'DOUBLE' if at in numeric else 'VARCHAR'}'" for at in range(layout.width)]
+        fields = [
+            Field(f"c{at}", None if at in numeric else _swapping(convert) if swap else convert, {})
+            for at, convert in zip(positions, converts)
+        ]
+        try:
+            with tempfile.TemporaryDirectory(prefix="nndsl-") as folder, sql.connect() as database:
+                copy = Path(folder, "piece")
+                source = f"""read_csv(
+                    {sql.literal(copy.as_posix())}, columns = {{{", ".join(types)}}}, header = true,
+                    delim = '{layout.separator}', quote = '"', escape = '"', auto_detect = false,
+                    strict_mode = true, compression = 'none', hive_partitioning = false,
+                    buffer_size = 4194304)"""
+                for piece in self._pieces():
+                    if b"+" in piece and b"+-" in piece:  # DuckDB would read `+-1` as -1.
+                        yield None
+                        return
+                    copy.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten.
+                    with open(copy, "wb") as file:
+                        # DuckDB takes the first line break for the file's line end, even inside quotes.
+                        file.write(layout.separator.join("c" * layout.width).encode() + _line_end(piece))
+                        file.write(piece.translate(bytes.maketrans(b",.", b".,")) if swap else piece)
+                    values = fetch(database, source, fields)
+                    yield None if np.isinf(values).any() else values
+        except (duckdb.Error, OSError, UnicodeError):
+            yield None
+
+    def _pieces(self) -> Iterator[bytes]:
+        """The rows of data, cut at line ends that are not inside quotes."""
+        size = min(max(PIECE_BYTES, PIECE_BYTES_PER_COLUMN * self._layout.width), MOST_PIECE_BYTES)
+        with open(self._path, encoding="latin-1", newline="") as text:  # One character is then one byte.
+            start = sum(map(len, islice(text, self._layout.sample[0].line - 1)))
+        with open(self._path, "rb") as file:
+            file.seek(start or (len(BOM_UTF8) if file.read(len(BOM_UTF8)) == BOM_UTF8 else 0))
+            while len(piece := file.read(size)) == size:
+                ending = b"\n" if b"\n" in piece else b"\r"
+                end = piece.rfind(ending) + 1
+                quotes = piece.count(b'"', 0, end) if b'"' in piece else 0
+                while quotes % 2 and (earlier := piece.rfind(ending, 0, piece.rfind(b'"', 0, end)) + 1):
+                    end, quotes = earlier, quotes - piece.count(b'"', earlier, end)
+                if quotes % 2:  # The quote is a stray one. If it is not, DuckDB refuses the piece.
+                    end = piece.rfind(ending) + 1
+                if not end:
+                    raise OSError("a line is longer than a piece")
+                file.seek(end - size, os.SEEK_CUR)
+                yield piece[:end]
+            if piece:
+                yield piece
+
+    def texts(self) -> Generator[Sequence[str]]:
+        with closing(self._rows()) as source:
+            yield from (row.cells for row in source)
+
+    def _rows(self) -> Generator[TextRow]:
+        header = self._layout.header
+        with closing(rows(self._path, self.name, self._layout.separator)) as source:
+            yield from (row for row in source if not header or row.line > header.line)
+
+    def _values(
+        self, row: TextRow, wanted: Sequence[Column], positions: list[int], converts: list[Converter]
+    ) -> list[float]:
+        width = self._layout.width
+        if len(row.cells) != width and (len(row.cells) < width or row.filled > width):
+            long = len(row.cells) > width
+            count = row.filled if long else len(row.cells)
+            hint = "give every row one cell for each column"
+            if long and self._layout.separator == ",":
+                hint = "write a decimal comma as a point, and put quotes round text with a comma in it"
+            place = self._at(row, min(count, width), "" if long else self.columns[count])
+            model = "header" if self.has_header else "first row"
+            raise error(
+                f"{place}: the row has {counted(count, 'cell')}, but the {model} has {width:,}", hint=hint
+            )
+        values = []
+        for column, at, convert in zip(wanted, positions, converts):
+            try:
+                values.append(convert(row.cells[at]))
+            except ValueError as fault:
+                if not self.has_header and row.line == self._layout.sample[0].line:
+                    fault.args = (
+                        fault.args[0],
+                        f"{fault.args[1]}; if this row names the columns, add `--header`",
+                    )
+                raise bad_cell(self._at(row, at, column.name), row.cells[at], fault) from None
+        return values
+
+    def _at(self, row: TextRow, column: int | None, name: str) -> str:
+        return f"{self.name}, line {row.line_of(column or 0)}{column_text(column, name)}"
+
+    def _place(self, row: int, column: int | None, name: str) -> str:
+        with closing(self._rows()) as source:
+            found = next(islice(source, row, None), None)
+        return self._at(found, column, name) if found else f"{self.name}, row {row + 1}"
+
+
+def _line_end(text: bytes) -> bytes:
+    if b"\r" not in text:
+        return b"\n"
+    return b"\r\n" if b"\r\n" in text else b"\r"
+
+
+def _swapping(convert: Converter) -> Converter:
+    marks = str.maketrans(",.", ".,")
+    return lambda cell: convert(cell.translate(marks))
