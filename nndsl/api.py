@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from nndsl import synth, verify
     from nndsl.data.truth_table import TruthTable
     from nndsl.draw import DiagramOptions, Picture, PlotOptions
+    from nndsl.runtime.stepping import Run
     from nndsl.train import History, Options
 
 
@@ -179,9 +180,13 @@ class Network:
         """(ticks, inputs) or (ticks, rows, inputs), to the outputs likewise."""
         return self._auto.simulate(X, seed, first_row)
 
-    def forward_packed(self, words: ArrayLike) -> Array:
+    def start(self, seed: int | None = None) -> Run:
+        """A run on its first tick, whose `step` takes one tick's inputs and gives its outputs."""
+        return self._auto.start(seed)
+
+    def forward_packed(self, words: ArrayLike, out: Array | None = None) -> Array:
         """For a network of bits: uint64 (inputs, n) to (outputs, n), where each word holds 64 rows."""
-        return self._auto.forward_packed(words)
+        return self._auto.forward_packed(words, out)
 
     def check(self, timeout: float = 120) -> verify.Report:
         """Tests each `table` and decides each `assert`, taking at most `timeout` seconds for each."""

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array
-from nndsl.runtime.engine import Clock, Engine, InterpreterEngine
-from nndsl.runtime.filtered_engine import FilteredEngine, SequenceEngine
+from nndsl.runtime.engine import Clock, Engine, InterpreterEngine, Stepper
+from nndsl.runtime.filtered_engine import FilteredEngine
 from nndsl.runtime.float_runner import Attempt, Job, NumpyRunner, Runner
+from nndsl.runtime.sequence_engine import SequenceEngine
 
 # Rough costs in seconds. Only their ratios matter, and being out by a few times costs little.
-LLVM_START = 0.1
+LLVM_START, LLVM_STARTED = 0.1, 0.01
 NUMPY_CALL = 2e-6
 NUMPY_ROW = 1e-9
+STEP_ON_NUMPY = 1e-4
 # A circuit takes long to compile. It pays after this many rows, whatever its size, or at once if it is small.
 CIRCUIT_ROWS, SMALL_CIRCUIT_TERMS = 300_000, 1000
 
@@ -67,7 +70,8 @@ class AutoRunner(Runner):
         self.spent += ticks * (self.calls * NUMPY_CALL + rows * self.terms * NUMPY_ROW)
         self.rows += rows * ticks
         # For a large irregular network, tables for machine code are the quicker to build as well.
-        native = (self.spent > LLVM_START or self.calls > 10_000) and has_llvm()
+        start = LLVM_STARTED if "llvmlite.binding" in sys.modules else LLVM_START
+        native = (self.spent > min(start, LLVM_START) or self.calls > 10_000) and has_llvm()
         circuit = self.bits and (self.rows > CIRCUIT_ROWS or self.terms < SMALL_CIRCUIT_TERMS)
         if (stage := native * (1 + circuit)) > self.stage or self.chosen is None:
             self.chosen = _native(self.job, circuit) if native else NumpyRunner(self.job)
@@ -78,7 +82,15 @@ class AutoRunner(Runner):
         return self.expect(x.shape[1], x.shape[0]).attempt(x, out, state, clock)
 
     def quick(self, x: object) -> Array | None:
-        return self.chosen.quick(x) if self.chosen else None
+        out = self.chosen.quick(x) if self.chosen else None
+        if self.chosen and out is not None:
+            self.quick = self.chosen.quick  # type: ignore[method-assign]
+        return out
 
-    def packed(self, words: Array) -> Array | None:
-        return self.expect(64 * words.shape[1]).packed(words)
+    def packed(self, words: Array, out: Array | None = None) -> Array | None:
+        return self.expect(64 * words.shape[1]).packed(words, out)
+
+    def stepper(self, state: Array, clock: Clock) -> Stepper | None:
+        # A step on numpy costs several times what its calls do, since the state is checked and copied.
+        self.spent += STEP_ON_NUMPY
+        return self.chosen.stepper(state, clock) if self.chosen else None

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import pickle
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,9 +21,12 @@ from nndsl.runtime.choose_backend import make_engine
 from nndsl.runtime.engine import Clock, Engine
 from nndsl.runtime.interpreter import Interpreter
 from nndsl.runtime.row_error import RowError
+from nndsl.runtime.stepping import Run
+from nndsl.runtime.thread_pool import cores
 
 BACKENDS = ("auto", "interpreter", "numpy", "native")
 PACKED_WORDS = 4096
+WORD = np.dtype(np.uint64)
 NO_CLOCK = Clock()
 
 
@@ -59,7 +61,7 @@ class Compiled:
         """What computes any nodes of the graph, made on first use."""
         key = tuple(roots)
         if key not in self._engines:
-            threads = int(self.threads or _cores())
+            threads = int(self.threads or cores())
             self._engines[key] = make_engine(self.backend, self.ir, key, self.dtype, threads)
         return self._engines[key]
 
@@ -83,6 +85,10 @@ class Compiled:
         x = input_arrays.numbers(self.ir, X, True, first_row)
         out = self._run(self._plain, x if x.ndim == 3 else x[:, None], seed, first_row)
         return out if x.ndim == 3 else out[:, 0]
+
+    def start(self, seed: int | None = None) -> Run:
+        """A run on its first tick, whose `step` takes one tick's inputs and gives its outputs."""
+        return Run(self._plain, partial(self.clock, seed))
 
     def evaluate(self, seed: int | None = None, /, **inputs: Any) -> dict[str, Any]:
         """Inputs by name to outputs by name, classes as labels. Arrays broadcast; fractions stay exact."""
@@ -109,8 +115,28 @@ class Compiled:
         values = Interpreter(self.ir, roots).run(rows, self.clock(seed).seed)
         return np.array([[row[root] for root in roots] for row in values], object)
 
-    def forward_packed(self, words: ArrayLike) -> Array:
-        """For a network of bits: uint64 (inputs, n) to (outputs, n), where each word holds 64 rows."""
+    def forward_packed(self, words: ArrayLike, out: Array | None = None) -> Array:
+        """For a network of bits: uint64 (inputs, n) to (outputs, n), where each word holds 64 rows.
+
+        The result goes into `out` if that is given, which saves the time of allocating a large one.
+        """
+        usual = type(words) is np.ndarray and words.dtype is WORD and words.flags.carray
+        if not (usual and self._all_bits and words.shape[:-1] == (len(self._names),)):  # type: ignore[union-attr]
+            words = self._as_words(words)
+        assert isinstance(words, np.ndarray)
+        if out is not None:
+            self._check_out(out, words)
+        if words.shape[1] and (result := self._plain.packed(words, out)) is not None:
+            return result
+        out = np.empty((len(self.ir.output_nodes), words.shape[1]), np.uint64) if out is None else out
+        for at in range(0, words.shape[1], PACKED_WORDS):
+            part = words[:, at : at + PACKED_WORDS].astype("<u8").view(np.uint8)
+            bits = self.forward(np.unpackbits(part, axis=1, bitorder="little").T, first_row=64 * at)
+            packed = np.ascontiguousarray(np.packbits(bits.T, axis=1, bitorder="little"))
+            out[:, at : at + PACKED_WORDS] = packed.view("<u8")
+        return out
+
+    def _as_words(self, given: ArrayLike) -> Array:
         graph = self.ir
         if not self._all_bits:
             self.refuse_delays()
@@ -119,25 +145,21 @@ class Compiled:
             raise error(title, hint="use `forward`, or declare the inputs as `bit`")
         # Left to itself, numpy would make floats of a list with words on both sides of 2**63.
         words = input_arrays.refusing(
-            np.asarray, words, np.uint64 if isinstance(words, list | tuple) else None
+            np.asarray, given, np.uint64 if isinstance(given, list | tuple) else None
         )
         if words.dtype.kind not in "iu" or words.itemsize != 8 or words.shape[:-1] != (len(self._names),):
-            title = (
-                f"the words must be uint64 of shape ({len(self._names)}, n), not {words.dtype} {words.shape}"
-            )
-            raise error(title, hint="each line is one input, and bit k of word j is row 64 j + k")
-        words = np.require(words, np.uint64, ["C", "A"])
-        if not words.shape[1]:
-            return np.empty((len(graph.output_nodes), 0), np.uint64)
-        if (out := self._plain.packed(words)) is not None:
-            return out
-        out = np.empty((len(graph.output_nodes), words.shape[1]), np.uint64)
-        for at in range(0, words.shape[1], PACKED_WORDS):
-            part = words[:, at : at + PACKED_WORDS].astype("<u8").view(np.uint8)
-            bits = self.forward(np.unpackbits(part, axis=1, bitorder="little").T, first_row=64 * at)
-            packed = np.ascontiguousarray(np.packbits(bits.T, axis=1, bitorder="little"))
-            out[:, at : at + PACKED_WORDS] = packed.view("<u8")
-        return out
+            wanted = f"uint64 of shape ({len(self._names)}, n)"
+            hint = "each line is one input, and bit k of word j is row 64 j + k"
+            raise error(f"the words must be {wanted}, not {words.dtype} {words.shape}", hint=hint)
+        return np.require(words, np.uint64, ["C", "A"])
+
+    def _check_out(self, out: object, words: Array) -> None:
+        shape = len(self.ir.output_nodes), words.shape[1]
+        if not (isinstance(out, np.ndarray) and (out.dtype, out.shape) == (WORD, shape) and out.flags.carray):
+            hint = f'make it with `np.empty({shape}, "uint64")`'
+            raise error(f"`out` must be a writable, contiguous uint64 array of shape {shape}", hint=hint)
+        if np.may_share_memory(out, words):
+            raise error("`out` overlaps the input words", hint="give it an array of its own")
 
     def clock(self, seed: int | None, first_row: int = 0) -> Clock:
         if not (isinstance(first_row, int | np.integer) and 0 <= first_row < 2**63):
@@ -160,7 +182,7 @@ class Compiled:
                 raise
         return out
 
-    def refuse_delays(self, instead: str = "`simulate`") -> None:
+    def refuse_delays(self, instead: str = "`simulate`, or `step` after `start`") -> None:
         if self.ir.delays:
             hint = f"use {instead}, which takes a row for each tick"
             neuron = self.ir.owners.get(next(iter(self.ir.delays)))
@@ -202,7 +224,3 @@ def check_runnable(graph: Graph) -> None:
     if not graph.outputs:
         hint = "write one, as in `neuron y = step(-1.5 + x1 + x2)`"
         raise error(f"`{graph.source.name}` has no neuron to run", hint=hint)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

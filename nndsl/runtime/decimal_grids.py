@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,15 @@ class DecimalGrid(NamedTuple):
     places: int
     bits: int
     """No magnitude is above 2**bits."""
+
+    def holds(self, row: Any) -> bool:
+        """As `on_grid`, for one row of Python's numbers, where that is quicker than numpy."""
+        scale, largest = 10.0**self.places, 1 << self.bits
+        try:
+            values = row.ravel().tolist() if isinstance(row, np.ndarray) else row
+            return all(abs(value) <= largest and round(value * scale) / scale == value for value in values)
+        except (TypeError, ValueError):
+            return False
 
     def types(self, graph: Graph) -> list[Type]:
         """The types of the inputs, if the real ones lie on this grid."""

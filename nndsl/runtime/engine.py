@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,17 @@ class Clock(NamedTuple):
     tick: int = 0
 
 
+class Stepper:
+    """A short cut for taking one row through one tick after another."""
+
+    step: Callable[[object], Array | None]
+    """The outputs, or None if this tick needs the usual route; then nothing has changed."""
+
+    def finish(self) -> tuple[Array, Array]:
+        """The inputs that it has taken, as (ticks, 1, inputs), and the state after them."""
+        raise NotImplementedError
+
+
 class Engine:
     """Computes some nodes of a graph."""
 
@@ -43,9 +54,17 @@ class Engine:
         """The outputs for one row, if there is a short cut for it and nothing about it is unusual."""
         return None
 
-    def packed(self, words: Array) -> Array | None:
+    def packed(self, words: Array, out: Array | None = None) -> Array | None:
         """The outputs for packed bits, if there is a better way than to unpack them."""
         return None
+
+    def stepper(self, state: Any, clock: Clock) -> Stepper | None:
+        """A short cut for the next ticks of one row, if there is one."""
+        return None
+
+    def resume(self, state: Any, stepper: Stepper) -> Any:
+        """The state for `run`, after the ticks that the stepper took."""
+        return state
 
 
 class InterpreterEngine(Engine):

@@ -8,7 +8,6 @@ and words every error.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,19 +15,15 @@ import numpy as np
 
 from nndsl.emit.numpy.module_helpers import widened
 from nndsl.ir.graph import Graph
-from nndsl.ir.numbers import Array, Number, to_float
+from nndsl.ir.numbers import Array
 from nndsl.ir.ops import DRAWS
 from nndsl.passes.lower import Ties
-from nndsl.passes.lowered_program import Program
-from nndsl.runtime.decimal_grids import DecimalGrid, grid_of_all, grid_of_most
-from nndsl.runtime.engine import Clock, Engine, InterpreterEngine, check_inputs
-from nndsl.runtime.float_runner import Attempt, Job, Runner, Suspect
-from nndsl.runtime.input_history import History
-from nndsl.runtime.interpreter import Values
+from nndsl.runtime.decimal_grids import DecimalGrid, grid_of_most
+from nndsl.runtime.engine import Clock, Engine, InterpreterEngine, Stepper, check_inputs
+from nndsl.runtime.float_runner import Job, Runner, Suspect
 
 # Building a second program costs about as much as interpreting this many rows.
 MANY_ROWS = 64
-EXACT_TICKS = 16
 
 
 class FilteredEngine(Engine):
@@ -70,12 +65,20 @@ class FilteredEngine(Engine):
     def quick(self, x: object) -> Array | None:
         out = self.runner.quick(x)
         # Once the runner has its short cut, later calls go straight to it.
-        if "quick" in vars(self.runner):
+        if out is not None:
             self.quick = self.runner.quick  # type: ignore[method-assign]
         return out
 
-    def packed(self, words: Array) -> Array | None:
-        return self.runner.packed(words)
+    def packed(self, words: Array, out: Array | None = None) -> Array | None:
+        return self.runner.packed(words, out)
+
+    def stepper(self, state: Any, clock: Clock) -> Stepper | None:
+        # With no state and no draws, a step is just a call on one row.
+        if self._random:
+            return None
+        stepper = Stepper()
+        stepper.step = self.quick
+        return stepper
 
     def _is_short(self, x: Array) -> bool:
         """Whether these are floats that, merely converted, might land on the other side of a jump."""
@@ -137,119 +140,3 @@ class FilteredEngine(Engine):
             now = Clock(clock.seed, clock.row + row, clock.tick + tick)
             self.oracle.run_row(x[tick : tick + 1, row], out[tick : tick + 1, row], None, now)
             seen[key] = out[tick, row]
-
-
-@dataclass
-class Past:
-    """What sequences carry from one batch of ticks to the next."""
-
-    runner: Runner
-    grid: DecimalGrid | None
-    first: Clock
-    floats: Array | None = None
-    inputs: History = field(default_factory=History)
-    exact: dict[int, tuple[int, Values]] = field(default_factory=dict)
-    """For a row that has been interpreted: for how many ticks, and the memory after them."""
-
-
-class SequenceEngine(FilteredEngine):
-    """For a network with delays. Floats do not hold the exact state, so doubt means replaying the past."""
-
-    def run(self, x: Array, out: Array, state: Any, clock: Clock) -> Past:
-        past: Past | None = state
-        x, runner, grid = widened(x) if self._is_short(x) else x, self.runner, None
-        # A replay costs so much that the sharp program is used from the start.
-        if self._may_doubt and runner.job.program.filtered:
-            if self._real_inputs and (past is None or past.grid):
-                grid = grid_of_all(x, past.grid if past and past.grid else DecimalGrid(0, 0))
-            runner = self.sharp(grid)
-        if past is None or past.runner is not runner:
-            earlier, past = past, Past(runner, grid, past.first if past else clock)
-            for batch in earlier.inputs.batches(0) if earlier else ():
-                self._advance(batch, np.empty((*batch.shape[:2], out.shape[2]), out.dtype), past)
-        self._advance(x, out, past)
-        return past
-
-    @cached_property
-    def _may_doubt(self) -> bool:
-        """Whether any row can need a replay. A network of bits is not lowered just to find that out."""
-        types, nodes = self.graph.types, self.graph.nodes
-        if all(
-            kind.logical or (node.op in ("sum", "const") and kind.magnitude < 2**20)
-            for kind, node in zip(types, nodes)
-        ):
-            return False
-        program = self.runner.job.program
-        return program.filtered or bool(program.checks or (program.start and program.start.checks))
-
-    def _advance(self, x: Array, out: Array, past: Past) -> None:
-        past.floats = self._attempt(x, out, past.floats, past, 0)
-        past.inputs.append(x, keep=self._may_doubt)
-
-    def _attempt(self, x: Array, out: Array, state: Array | None, past: Past, row: int) -> Array | None:
-        """Runs some of the rows, from `row` on, and gives their states."""
-        clock = Clock(past.first.seed, past.first.row + row, past.first.tick + past.inputs.ticks)
-        try:
-            later, doubts = past.runner.attempt(x, out, state, clock)
-        except Suspect:
-            x, half = self._checked(x, clock), x.shape[1] // 2
-            if not half:
-                return self._replay(x, out, 0, past, row)
-            parts = [
-                self._attempt(
-                    x[:, part], out[:, part], None if state is None else state[part], past, row + at
-                )
-                for part, at in ((slice(half), 0), (slice(half, None), half))
-            ]
-            return None if parts[0] is None else np.concatenate(parts)  # type: ignore[arg-type]
-        if doubts is not None and doubts.any():
-            for at in np.flatnonzero(doubts.any(axis=0)).tolist():
-                tick = int(np.flatnonzero(doubts[:, at])[0])
-                own = self._replay(x[:, at : at + 1], out[:, at : at + 1], tick, past, row + at)
-                if later is not None and own is not None:
-                    later[at] = own[0]
-        return later
-
-    def _replay(self, x: Array, out: Array, tick: int, past: Past, row: int) -> Array | None:
-        """Interprets one row until it is past a doubtful tick, and then tries floats again."""
-        seed, place, first = past.first.seed, past.first.row + row, past.first.tick
-        done, memory = past.exact.get(row, (0, None))
-        for batch in past.inputs.batches(done):
-            unused = np.empty((len(batch), out.shape[2]), out.dtype)
-            memory = self.oracle.run_row(batch[:, row], unused, memory, Clock(seed, place, first + done))
-            done += len(batch)
-        first, at, program = first + done, 0, past.runner.job.program
-        while True:
-            # Each stretch at least doubles the ticks interpreted, which bounds the attempts in floats.
-            stop = min(len(x), max(tick + 1, 2 * at, at + EXACT_TICKS))
-            memory = self.oracle.run_row(
-                x[at:stop, 0], out[at:stop, 0], memory, Clock(seed, place, first + at)
-            )
-            at, past.exact[row] = stop, (done + stop, memory)
-            attempt = Attempt(_as_floats(program, memory), None)
-            try:
-                if at < len(x):
-                    attempt = past.runner.attempt(
-                        x[at:], out[at:], attempt.state, Clock(seed, place, first + at)
-                    )
-            except Suspect:
-                continue
-            if attempt.doubts is None or not attempt.doubts.any():
-                return attempt.state
-            tick = at + int(np.flatnonzero(attempt.doubts)[0])
-
-
-def _as_floats(program: Program, memory: Values) -> Array | None:
-    """The program's states for the interpreter's memory. Their error bounds start again from 0."""
-    values, states = dict(memory), [state for state in program.states if state.unit]
-    numbers: list[Number] = []
-    for state, following in zip(states, [*states[1:], None]):
-        value = values[state.delay]
-        if following and following.delay == state.delay and not isinstance(value, float):
-            digit, values[state.delay] = divmod(value, state.unit)
-            numbers.append(digit)
-        else:
-            numbers.append(value if state.unit == 1 else value / state.unit)
-    numbers += [0] * (len(program.states) - len(states))
-    with np.errstate(over="ignore"):
-        return np.array([list(map(to_float, numbers))], program.dtype) if numbers else None

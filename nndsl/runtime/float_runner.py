@@ -16,7 +16,7 @@ from nndsl.ir.port_forms import whole_outputs
 from nndsl.ir.types import Type
 from nndsl.passes.lower import Ties, lower
 from nndsl.passes.lowered_program import Program
-from nndsl.runtime.engine import Clock
+from nndsl.runtime.engine import Clock, Stepper
 
 
 class Suspect(Exception):
@@ -75,7 +75,10 @@ class Runner:
     def quick(self, x: object) -> Array | None:
         return None
 
-    def packed(self, words: Array) -> Array | None:
+    def packed(self, words: Array, out: Array | None = None) -> Array | None:
+        return None
+
+    def stepper(self, state: Array, clock: Clock) -> Stepper | None:
         return None
 
 

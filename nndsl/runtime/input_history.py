@@ -12,13 +12,14 @@ from nndsl.diagnostics import error
 from nndsl.ir.numbers import Array
 
 BYTES_IN_MEMORY = 1 << 24
+BYTES_A_BATCH = 200
 
 
 class History:
     """A long one goes to a temporary file, so that memory does not grow with the length of a run."""
 
     def __init__(self) -> None:
-        self.ticks = 0
+        self.ticks = self._forgotten = 0
         self._kept: list[tuple[int, Array | int]] = []
         """For each batch: how many ticks, and the inputs or where they stand in the file."""
         self._last: Array | None = None
@@ -32,9 +33,19 @@ class History:
         self._last = x if keep else None
         self.ticks += len(x)
 
+    @property
+    def is_long(self) -> bool:
+        """Whether it is about to need a file."""
+        return self._bytes + (0 if self._last is None else self._last.nbytes) > BYTES_IN_MEMORY
+
+    def forget(self) -> int:
+        """Drops the inputs so far, and gives the number of their ticks."""
+        self._kept, self._last, self._bytes, self._forgotten = [], None, 0, self.ticks
+        return self.ticks
+
     def _store(self, x: Array) -> None:
         held = x[:1].copy() if (x == x[:1]).all() else x
-        self._bytes += held.nbytes
+        self._bytes += held.nbytes + BYTES_A_BATCH
         if self._bytes <= BYTES_IN_MEMORY:
             self._kept.append((len(x), held))
             return
@@ -47,6 +58,7 @@ class History:
 
     def batches(self, start: int) -> Iterator[Array]:
         """From this tick on."""
+        start -= self._forgotten
         last = [] if self._last is None else [(len(self._last), self._last)]
         for count, held in [*self._kept, *last]:
             if start < count:

@@ -35,6 +35,17 @@ class Job(IntEnum):
     TICKS = 10
 
 
+class Record(IntEnum):
+    """What `run_next_tick` keeps in memory between calls."""
+
+    PLAN = 0
+    STATE = 1
+    SPARE = 2
+    SEED = 3
+    ROW = 4
+    TICK = 5
+
+
 class Step(NamedTuple):
     kernel: jit.Kernel | jit.Entry
     """An entry is code made for this one network."""
@@ -94,6 +105,16 @@ def run_one(f: Function) -> None:
     """One row and one tick, with few arguments, since ctypes charges for each."""
     plan, x, y = f.takes("ptr", "ptr", "ptr")
     _blocks(f, plan, [x, y, x, y, *map(i64, (0, 0, 0, 0, 0, 1, 1))])
+
+
+def run_next_tick(f: Function) -> None:
+    """As `run_one`, with a `Record` in place of the plan. The new state goes where the spare one was."""
+    record, x, y = f.takes("ptr", "ptr", "ptr")
+    plan, state, spare = (f.load("ptr", record, at) for at in range(Record.SEED))
+    seed, row, tick = (f.load("i64", record, at) for at in range(Record.SEED, len(Record)))
+    for field, value in ((Record.STATE, spare), (Record.SPARE, state), (Record.TICK, f.op("add", tick, 1))):
+        f.store(value, record, int(field))
+    _blocks(f, plan, [x, y, state, spare, i64(0), i64(0), seed, row, tick, i64(1), i64(1)])
 
 
 def _blocks(f: Function, plan: Value, args: list[Value]) -> None:

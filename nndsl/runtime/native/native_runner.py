@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
-import struct
-from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from threading import Thread
 
 import numpy as np
 
@@ -15,24 +11,20 @@ from nndsl.ir.ops import DRAWS
 from nndsl.logic.circuit import Circuit, Unsuitable
 from nndsl.passes.lowered_program import Program
 from nndsl.passes.schedule import Schedule, schedule
-from nndsl.runtime.engine import Clock
+from nndsl.runtime.engine import Clock, Stepper
 from nndsl.runtime.float_runner import Attempt, Job, Runner, Suspect
-from nndsl.runtime.native import driver, jit, plans, straight_line
+from nndsl.runtime.native import driver, jit, plans, single_row, straight_line
 from nndsl.runtime.native.bit_sliced import Bitwise
 from nndsl.runtime.native.driver import Plan
 from nndsl.runtime.native.llvm_text import ELEMENTS
+from nndsl.runtime.native.packed_words import PackedWords
 from nndsl.runtime.native.straight_line import Sequential
+from nndsl.runtime.thread_pool import CALL_WORK, THREAD_WORK, for_each, shares
 
-# Work is counted in terms of a sum times rows; a core does some tens of these a nanosecond.
-CALL_WORK = 400_000_000
-"""The most in one call, so that Ctrl-C is heard."""
-THREAD_WORK = 20_000_000
 CONVERTED_BYTES = 1 << 19
 """Inputs that need converting go a little at a time, so that they stay in the cache."""
-SHARES = 12
 FEW_ROWS = 4
 STRAIGHT_TERMS = 1500
-SHORT_FLOATS = frozenset([np.float16, np.float32])
 
 
 class NativeRunner(Runner):
@@ -61,6 +53,10 @@ class NativeRunner(Runner):
             return Bitwise(Circuit(self.graph, self.roots), self.target)
         except Unsuitable:
             return None
+
+    @cached_property
+    def packed_words(self) -> PackedWords | None:
+        return PackedWords(self.bitwise, self.threads) if self.bitwise else None
 
     @cached_property
     def blocks(self) -> Plan:
@@ -116,14 +112,12 @@ class NativeRunner(Runner):
         if not (ready and x[0].flags.c_contiguous):
             most = min(most, CONVERTED_BYTES // (8 * x.shape[2] + 1))
         threads = max(1, min(self.threads, rows // plan.block, ticks * rows * self.work // THREAD_WORK))
-        share = _share(rows, most // ticks, threads, plan.block)
-        share = 1 if isinstance(plan, Sequential) else share
-        stretch = max(1, most // share // (16 if plan.block == 1 and ready else 1))
-        starts = range(0, max(rows - plan.block, 0) + 1, share)
+        parts = shares(rows, 1 if isinstance(plan, Sequential) else most // ticks, threads, plan.block)
+        stretch = max(1, most // len(parts[0]) // (16 if plan.block == 1 and ready else 1))
         later = None if state is None else np.empty_like(state)
 
-        def run(first: int) -> None:
-            part = slice(first, None if first == starts[-1] else first + share)
+        def run(share: range) -> None:
+            first, part = share.start, slice(share.start, share.stop)
             memory = None if state is None else state[part]
             for tick in range(0, ticks, stretch):
                 where = slice(tick, tick + stretch), part
@@ -132,7 +126,7 @@ class NativeRunner(Runner):
             if later is not None:
                 later[part] = memory
 
-        _each(run, starts, threads)
+        for_each(run, parts, threads)
         return later
 
     def _call(
@@ -155,26 +149,8 @@ class NativeRunner(Runner):
         _check(plan.run(*pointers, x.strides[0], out.strides[0], *clock, rows, ticks))
         return after
 
-    def packed(self, words: Array) -> Array | None:
-        if self.bitwise is None:
-            return None
-        count = words.shape[1]
-        plan = self.bitwise.packed_plan(count)
-        if count < plan.block:
-            padded = self.packed(np.pad(words, ((0, 0), (0, plan.block - count))))
-            return None if padded is None else padded[:, :count].copy()
-        out = driver.aligned(8 * count * len(self.roots)).view(np.uint64).reshape(-1, count)
-        threads = max(1, min(self.threads, count * self.work // THREAD_WORK))
-        share = _share(count, CALL_WORK // self.work, threads, plan.block)
-        starts = range(0, count - plan.block + 1, share)
-        x, y = words.ctypes.data, out.ctypes.data
-
-        def run(first: int) -> None:
-            size = count - first if first == starts[-1] else share
-            _check(plan.run(x + 8 * first, y + 8 * first, 0, 0, 8 * count, 8 * count, 0, 0, 0, size, 1))
-
-        _each(run, starts, threads)
-        return out
+    def packed(self, words: Array, out: Array | None = None) -> Array | None:
+        return self.packed_words.run(words, out) if self.packed_words else None
 
     def quick(self, x: object) -> Array | None:
         shape = np.shape(x) if isinstance(x, np.ndarray) else (len(x),) if isinstance(x, list | tuple) else ()
@@ -186,48 +162,12 @@ class NativeRunner(Runner):
         if any(node.op in DRAWS for node in self.program.nodes):
             self.quick = lambda _: None  # type: ignore[method-assign, assignment]
         else:
-            self.quick = self._one_row()  # type: ignore[method-assign, assignment]
+            call = single_row.one_row(self.program, self.rows, self.target, self.out_dtype)
+            self.quick = call  # type: ignore[method-assign, assignment]
         return self.quick(x)
 
-    def _one_row(self) -> Callable[[object], Array | None]:
-        """All is looked up beforehand, since here Python's own steps are most of the time."""
-        plan, entry = self.rows, (driver.run_one,)
-        call, address = driver.ONE(jit.addresses(self.target, [entry])[entry]), ctypes.c_void_p(plan.address)
-        dtype, out_dtype, inputs = np.dtype(self.dtype), self.out_dtype, len(self.graph.input_nodes)
-        width = len(self.program.outputs)
-        shapes = {(inputs,): (width,), (1, inputs): (1, width)}
-        pack, pointer = struct.Struct(f"{inputs}{dtype.char}").pack, (ctypes.c_char * 1).from_buffer
-        ndarray, empty = np.ndarray, np.empty
-
-        def one_row(x: object, plan: Plan = plan) -> Array | None:
-            try:
-                if type(x) is ndarray:
-                    out = empty(shapes[x.shape], out_dtype)
-                    row = x.tobytes() if x.dtype is dtype else pack(*x.ravel().tolist())
-                elif type(x) is list or type(x) is tuple:
-                    if x and isinstance(x[0], ndarray):
-                        return None
-                    out, row = empty(shapes[inputs,], out_dtype), pack(*x)
-                else:
-                    return None
-            except (KeyError, struct.error, OverflowError):
-                return None
-            return None if call(address, row, pointer(out.data)) else out
-
-        def unless_in_doubt(x: object) -> Array | None:
-            if (out := one_row(x)) is None:
-                return None
-            # Shorter floats stand for their own shortest decimals, which the usual route finds.
-            kinds = [x.dtype.type] if isinstance(x, ndarray) else map(type, x)  # type: ignore[call-overload]
-            if not SHORT_FLOATS.isdisjoint(kinds):
-                return None
-            if not filtered:
-                return out
-            return None if out.item(-1) else out[..., :-1]
-
-        filtered = self.program.filtered
-        careful = filtered or (self.program.compares_reals and self.dtype == "float64")
-        return unless_in_doubt if careful else one_row
+    def stepper(self, state: Array, clock: Clock) -> Stepper | None:
+        return single_row.NativeStepper(self.program, self.rows, self.target, self.out_dtype, state, clock)
 
 
 def _converted(x: Array, dtype: str) -> Array:
@@ -251,31 +191,3 @@ def _check(status: int) -> None:
         raise MemoryError
     if status:
         raise Suspect
-
-
-def _each(run: Callable[[int], None], starts: Sequence[int], threads: int) -> None:
-    """The caller works too, and each thread takes the next share when it is free."""
-    waiting, faults = iter(starts), list[BaseException]()
-
-    def work() -> None:
-        try:
-            for first in waiting:
-                if not faults:
-                    run(first)
-        except BaseException as fault:
-            faults.append(fault)
-
-    # Threads of its own for each call, since a pool that outlived it would not survive a fork.
-    helpers = [Thread(target=work) for _ in range(threads - 1)]
-    for helper in helpers:
-        helper.start()
-    work()
-    for helper in helpers:
-        helper.join()
-    if faults:
-        raise next((fault for fault in faults if not isinstance(fault, Suspect)), faults[0])
-
-
-def _share(rows: int, most: int, threads: int, block: int) -> int:
-    """Whole blocks. Several shares for each thread, so that one which starts late is not waited for."""
-    return max(1, min(most, rows // (SHARES * threads) if threads > 1 else rows) // block) * block
