@@ -76,7 +76,7 @@ def synthesize(formula: str | os.PathLike[str] | None = None, **options: Unpack[
     """The smallest threshold network that can be found for a formula or a truth table."""
     from nndsl import synth
 
-    return parse(synth.synthesize(formula, **options), "<synthesized>")
+    return Network(synth.synthesize(formula, **options), {})
 
 
 def threshold_weights(bits: str) -> tuple[tuple[int, ...], int] | None:

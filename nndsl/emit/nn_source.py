@@ -56,11 +56,23 @@ class Annotations:
     """The right side for a neuron or a whole layer, by name, where a call such as `XOR(a, b)` made it."""
     constants: Sequence[Constant] = ()
     """Those that the formulas name."""
+    order: Sequence[int] = ()
+    """The node of each statement's last neuron, if the statements are not to be in the graph's order."""
 
 
 def nn_source(graph: Graph, annotations: Annotations) -> str:
     """The text, laid out as `nndsl fmt` would."""
     return _Writer(graph, annotations).write()[0]
+
+
+def port_lines(graph: Graph, word: str, ports: Sequence[Port]) -> list[str]:
+    """The `input` or `output` lines for some of the ports, for a caller that puts a file together itself."""
+    return _laid_out(list(_Writer(graph, Annotations()).ports(word, list(_numbered(ports)))))[0].splitlines()
+
+
+def neuron_lines(graph: Graph, annotations: Annotations) -> list[str]:
+    """Likewise, the statements that define the neurons."""
+    return _laid_out(_Writer(graph, annotations).definitions())[0].splitlines()
 
 
 def with_source(graph: Graph, annotations: Annotations) -> Graph:
@@ -153,15 +165,19 @@ class _Writer:
         paragraphs = [
             _comments(heading),
             [_Statement(gate) for gate in extras.gates],
-            [*_comments(extras.above_inputs), *self._ports("input", ports[: len(graph.inputs)])],
-            [self._definition(key, group[-1]) for key, group in _statements(graph, extras)],
-            list(self._ports("output", ports[len(graph.inputs) :])),
+            [*_comments(extras.above_inputs), *self.ports("input", ports[: len(graph.inputs)])],
+            self.definitions(),
+            list(self.ports("output", ports[len(graph.inputs) :])),
             [_Statement(_constant(constant, exponents)) for constant in extras.constants],
         ]
         statements = [one for paragraph in paragraphs if paragraph for one in (_Statement(""), *paragraph)]
         return _laid_out(statements[1:])
 
-    def _ports(self, word: str, ports: list[tuple[int, Port]]) -> Iterator[_Statement]:
+    def definitions(self) -> list[_Statement]:
+        last = {key: group[-1] for key, group in _statements(self.graph, self.annotations)}
+        return [self._definition(key, last[key]) for key in self.annotations.order or last]
+
+    def ports(self, word: str, ports: list[tuple[int, Port]]) -> Iterator[_Statement]:
         """Neighbours of one type share a line, unless they have labels or a comment."""
 
         def ending(pair: tuple[int, Port]) -> tuple[str, str, int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from nndsl.diagnostics import Source, Span, counted, error, listing
-from nndsl.importers.netlist import Gate, Netlist, lines
+from nndsl.importers.netlist import Netlist, NetlistGate, lines
 
 PORT = re.compile(r"(INPUT|OUTPUT)\s*\(\s*([^\s()]+)\s*\)", re.IGNORECASE)
 GATE = re.compile(r"([^\s=]+)\s*=\s*(\w+)(?:\s+0x([0-9a-f]+))?\s*(?:\(([^()]*)\))?", re.IGNORECASE)
@@ -34,7 +34,7 @@ def read_bench(source: Source) -> Netlist:
     return netlist
 
 
-def _gate(kind: str, table: str | None, inputs: list[str], span: Span) -> Gate:
+def _gate(kind: str, table: str | None, inputs: list[str], span: Span) -> NetlistGate:
     if kind == "DFFRSE" and inputs[1:] == ["gnd"] * 4:
         kind, inputs = "DFF", inputs[:1]
     if kind not in (*KINDS, *CUBES):
@@ -45,13 +45,13 @@ def _gate(kind: str, table: str | None, inputs: list[str], span: Span) -> Gate:
             hint = f"write a bit for each row, as in `LUT 0x8 (a, b)`, for up to {WIDEST_LUT} inputs"
             raise error("this table does not fit its gate", span, hint=hint)
         rows = [row for row, bit in enumerate(f"{int(table, 16):b}"[::-1]) if bit == "1"]
-        return Gate("cover", inputs, span, [f"{row:0{count}b}"[::-1] for row in rows])
+        return NetlistGate("cover", inputs, span, [f"{row:0{count}b}"[::-1] for row in rows])
     if len(inputs) != ARITY.get(kind, len(inputs) or 1):
         wanted = counted(ARITY[kind], "input") if kind in ARITY else "at least 1 input"
         raise error(f"`{kind}` takes {wanted}, not {len(inputs)}", span)
     if kind == "DFF":
-        return Gate("delay", inputs, span, value=0)
+        return NetlistGate("delay", inputs, span, value=0)
     if kind in ("XOR", "XNOR"):
-        return Gate("parity", inputs, span, value=int(kind == "XOR"))
+        return NetlistGate("parity", inputs, span, value=int(kind == "XOR"))
     level, value = CUBES[kind]
-    return Gate("cover", inputs, span, [level * len(inputs)], value)
+    return NetlistGate("cover", inputs, span, [level * len(inputs)], value)

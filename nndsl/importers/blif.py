@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from nndsl import limits
 from nndsl.diagnostics import Label, Source, Span, counted, error, listing
-from nndsl.importers.netlist import Gate, Netlist, lines
+from nndsl.importers.netlist import Netlist, NetlistGate, lines
 
 # Timing, area and remarks, none of which changes the logic.
 ANNOTATIONS = (".area", ".delay", ".wire", ".input_", ".output_", ".default_", ".max_", ".cycle")
@@ -87,7 +87,7 @@ def _models(source: Source) -> dict[str, Model]:
         cover = ""
         if command == ".names" and rest:
             cover, cubes = rest[-1], []
-            model.netlist.add_gate(cover, Gate("cover", rest[:-1], span, cubes))
+            model.netlist.add_gate(cover, NetlistGate("cover", rest[:-1], span, cubes))
         elif command == ".exdc":
             skipping = True
             model.netlist.notes.append("the don't-cares of `.exdc` take the values that the main logic gives")
@@ -96,7 +96,9 @@ def _models(source: Source) -> dict[str, Model]:
     return models or {"": Model(Netlist(source))}
 
 
-def _add_row(gates: dict[str, Gate], signal: str, cubes: list[str], words: list[str], span: Span) -> None:
+def _add_row(
+    gates: dict[str, NetlistGate], signal: str, cubes: list[str], words: list[str], span: Span
+) -> None:
     gate, cube, value = gates[signal], "".join(words[:-1]), words[-1]
     if len(cube) != len(gate.inputs) or cube.strip("01-") or value not in ("0", "1"):
         hint = f"it takes {counted(len(gate.inputs), 'character')} of `0`, `1` or `-`, then `0` or `1`"
@@ -117,12 +119,12 @@ def _command(model: Model, command: str, words: list[str], span: Span) -> None:
     elif command in (".outputs", ".output"):
         netlist.outputs += [(signal, span) for signal in words]
     elif command == ".conn" and len(words) == 2:
-        netlist.add_gate(words[1], Gate("cover", words[:1], span, ["1"]))
+        netlist.add_gate(words[1], NetlistGate("cover", words[:1], span, ["1"]))
     elif command == ".latch":
         first = words.pop() if len(words) % 2 else "3"
         if len(words) not in (2, 4) or first not in ("0", "1", "2", "3"):
             raise error("this is not a latch", span, hint="write `.latch IN OUT [TYPE CONTROL] [0|1|2|3]`")
-        netlist.add_gate(words[1], Gate("delay", words[:1], span, value=int(first == "1")))
+        netlist.add_gate(words[1], NetlistGate("delay", words[:1], span, value=int(first == "1")))
         if words[2:]:
             model.clocks.append(Clock(words[2].lower(), words[3], words[1], span))
         if first in "23":
@@ -203,7 +205,7 @@ def _make_transparent(netlist: Netlist, clock: Clock) -> None:
     """The latch follows its input while it is open, and otherwise keeps its value from the last tick."""
     latch, held = netlist.gates[clock.latch], f"{clock.latch} held"
     cubes = ["11-", "0-1"] if clock.kind == "ah" else ["01-", "1-1"]
-    netlist.gates[clock.latch] = Gate("cover", [clock.control, *latch.inputs, held], latch.span, cubes)
+    netlist.gates[clock.latch] = NetlistGate("cover", [clock.control, *latch.inputs, held], latch.span, cubes)
     netlist.add_gate(held, latch._replace(inputs=[clock.latch]))
 
 

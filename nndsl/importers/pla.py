@@ -10,7 +10,7 @@ import numpy as np
 
 from nndsl import limits
 from nndsl.diagnostics import Label, Source, Span, counted, error, listing
-from nndsl.importers.netlist import Gate, Netlist, lines
+from nndsl.importers.netlist import Netlist, NetlistGate, lines
 
 TYPES = ("f", "fd", "fr", "fdr", "r", "dr")
 SYNONYMS = str.maketrans("243", "-1~", "| \t")
@@ -65,11 +65,11 @@ class Pla:
             if mark in term.marks and term.cube not in terms:
                 # No name in the file holds a space.
                 terms[term.cube] = f"term {len(terms) + 1}"
-                netlist.add_gate(terms[term.cube], Gate("cover", self.inputs, term.span, [term.cube]))
+                netlist.add_gate(terms[term.cube], NetlistGate("cover", self.inputs, term.span, [term.cube]))
         for at, name in enumerate(self.outputs):
             own = list(dict.fromkeys(terms[term.cube] for term in self.terms if term.marks[at] == mark))
             uncovered = (mark == "0") != (name in self.inverted)
-            netlist.add_gate(name, Gate("cover", own, span, ["0" * len(own)], int(uncovered)))
+            netlist.add_gate(name, NetlistGate("cover", own, span, ["0" * len(own)], int(uncovered)))
             netlist.outputs.append((name, span))
         if self.rest == "-" or any("-" in term.marks for term in self.terms):
             netlist.notes.append(

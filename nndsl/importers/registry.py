@@ -15,6 +15,7 @@ from nndsl.emit.nn_spelling import comment
 from nndsl.importers import neat_network
 from nndsl.importers.bench import read_bench
 from nndsl.importers.blif import read_blif
+from nndsl.importers.netlist_graph import netlist_graph
 from nndsl.importers.pla import read_pla
 from nndsl.importers.sklearn_model import sklearn_program
 from nndsl.ir.graph import Graph
@@ -59,7 +60,7 @@ def read_file(path: str) -> Graph | str:
         netlist = read_pla(source.text, path).netlist()
     else:
         netlist = read_bench(source) if kind == ".bench" else read_blif(source)
-    return _finished(origin, netlist.program(), netlist.notes)
+    return netlist_graph(netlist)
 
 
 def sklearn_source(model: Any) -> str:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
 from nndsl import gc_pause
 from nndsl.diagnostics import Diagnostic, Error, Label, Source, Span, listing
 from nndsl.elaborate.compiler import Reader, compile_source
-from nndsl.emit import nn_spelling
+from nndsl.emit import nn_source, nn_spelling
 from nndsl.ir.graph import Claim, Graph, Port, fields
 from nndsl.syntax import ast as s
 from nndsl.syntax import line_ends
-from nndsl.synth import net_source
+from nndsl.synth import net_comments
 from nndsl.synth.source_outline import Entry, Outline, Passage, is_neuron, with_comments
 
 CALLED_BY_THE_RESULT = ("step", "bipolar_step", "delay")
@@ -35,7 +35,7 @@ class Carrier:
         self._tables: dict[Entry, str] = {}
         self._needs: dict[Entry, set[Entry]] = {}
         self._written: set[Passage] = set(self.outline.ports.values())
-        outputs = {net_source.base_of(port.name) for port in graph.outputs if "[" in port.place.text}
+        outputs = {port.base for port in graph.outputs if "[" in port.place.text}
         self._partial = outputs & self.outline.names.keys()
         """Vectors of which only some elements are outputs. The others get new meanings."""
         self._whole = {port.name for port in graph.outputs} - self._partial
@@ -43,16 +43,15 @@ class Carrier:
     def compiled(self, written: str) -> Graph:
         return compile_source(Source(os.path.join(self.folder, "<minimised>"), written), self.read)
 
-    def port_lines(
-        self, ports: list[Port], kind: Callable[[Port], str], code: Callable[[list[Port]], str]
-    ) -> Iterator[str]:
-        """Neighbours of one `kind` share a line, but a line that had comments stays apart, with them."""
+    def port_lines(self, word: str, ports: list[Port], graph: Graph) -> Iterator[str]:
+        """The new graph's ports have the old spans. A line that had comments stays apart, with them."""
         passages = self.outline.ports
         commented = {passage.span.line for passage in passages.values() if passage.above or passage.after}
-        for _, group in groupby(ports, lambda port: (kind(port), {port.place.line} & commented)):
+        for _, group in groupby(ports, lambda port: {port.place.line} & commented):
             run = list(group)
             starts = dict.fromkeys(port.place.start for port in run)
-            yield from with_comments(code(run), (passages[start] for start in starts if start in passages))
+            code = "\n".join(nn_source.port_lines(graph, word, run))
+            yield from with_comments(code, (passages[start] for start in starts if start in passages))
 
     def around(self, network: list[str]) -> list[str]:
         """The lines of the new network, with all that can be carried."""
@@ -83,16 +82,15 @@ class Carrier:
             Diagnostic(f"{what}, since {reason}", (Label(passage.span),), severity="warning")
         )
         lines = "\n".join(passage.lines()).split("\n")
-        heading = net_source.comments(f"{what[0].upper()}{what[1:]}, since {reason}:")
+        heading = net_comments.comments(f"{what[0].upper()}{what[1:]}, since {reason}:")
         self._dropped += ["", *heading, *(nn_spelling.comment(f"  {line}") for line in lines)]
         self._written.add(passage)
 
     def _carry_table(self, entry: Entry, table: s.Table, columns: tuple[Port, ...]) -> None:
         outputs = {(field.name, field.nodes) for field in fields(self.graph.outputs)}
-        outputs |= {
-            (name, (n,))
-            for name, n in zip(net_source.references(self.graph.outputs), self.graph.output_nodes)
-        }
+        # A table may also name an element of a class by its position.
+        by_position = [port._replace(labels=()) for port in self.graph.outputs]
+        outputs |= {(field.name, field.nodes) for field in fields(by_position)}
         gone = [at for at, column in enumerate(columns) if (column.name, column.nodes) not in outputs]
         reason = _replaced(columns[at].name for at in gone)
         if len(gone) == len(columns):

@@ -1,9 +1,9 @@
-"""`minimize`."""
+"""`minimize`: reads a network as a `Net`, shrinks it, and writes it with the claims that still apply."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import re
 from functools import cache
 from itertools import chain, islice
 from typing import TypedDict, Unpack
@@ -13,17 +13,22 @@ import numpy as np
 from nndsl import verify
 from nndsl.diagnostics import Diagnostic, check_options, counted
 from nndsl.elaborate.compiler import Reader
-from nndsl.emit import nn_spelling
+from nndsl.emit import nn_source
+from nndsl.emit.names import UniqueNames
+from nndsl.emit.nn_source import Annotations
 from nndsl.ir.connections import declared
 from nndsl.ir.graph import Graph, Port
+from nndsl.ir.types import BIPOLAR, BIT
+from nndsl.logic.threshold_builder import SignalName, ThresholdBuilder
 from nndsl.runtime.compiled import check_runnable
 from nndsl.syntax import line_ends
 from nndsl.syntax.formatter.format_file import format_source
-from nndsl.synth import net_source, result_checks
+from nndsl.synth import net_comments, result_checks
 from nndsl.synth.and_inverter import narrowed
 from nndsl.synth.carry_claims import Carrier
 from nndsl.synth.goal import Goal, Rules
 from nndsl.synth.net_from_graph import NetReader
+from nndsl.synth.net_to_graph import add_neurons
 from nndsl.synth.resubstitution import shrink
 from nndsl.synth.search import smallest
 from nndsl.synth.search_budget import Budget
@@ -34,7 +39,7 @@ SECONDS = 120
 WORK_A_NEURON = 150
 MOST_TABLE_INPUTS = 10
 MOST_TABLE_OUTPUTS = 12
-WIDEST_POLISHED = 6
+WIDEST_REWEIGHTED = 6
 MOST_LINES_NAMED = 10
 
 
@@ -58,39 +63,51 @@ def minimize(
     budget.work = WORK_A_NEURON * (100 + len(reading.net.units))
     net = shrink(narrowed(reading.net, rules.fan_in), rules.fan_in, budget)
     # An output that is an input needs no neuron, and nor does the value that a delay takes.
-    ends = [*graph.output_nodes, *[-1] * len(reading.delays)]
-    free = [at for at, node in enumerate(ends) if node < len(graph.input_nodes)]
+    free = [at for at, node in enumerate(graph.output_nodes) if node < len(graph.input_nodes)]
+    free += range(len(graph.output_nodes), len(net.outputs))
     net, least = net.spelt_out(free), False
     if not free and 0 < net.inputs <= MOST_TABLE_INPUTS and len(net.outputs) <= MOST_TABLE_OUTPUTS:
-        net, least = _afresh(net, rules, budget)
+        net, least = _resynthesized(net, rules, budget)
         # Of a label's bits just one is on, which the table does not know.
         least = least and not any(port.labels for port in graph.inputs)
-    _polish(net, budget)
-    size = net_source.size_of(net, rules.levels(net))
-    delays = f", and {counted(len(reading.delays), 'delay')}" * bool(reading.delays)
+    _minimize_weights(net, budget)
+    size = net_comments.size_of(net, rules.levels(net))
+    delays = f", and {counted(len(reading.delays), 'delay')}" if reading.delays else ""
     # One statement, such as `neuron y = a ^ b`, may stand for several threshold neurons.
     before = max(len(declared(graph)), len(reading.net.order()))
     notes = [f"{os.path.basename(graph.source.name)}, minimised from {before:,} to {size}{delays}."]
-    notes += ["This is proved least."] if least else ["The search ran out of time."] * budget.timed_out
+    if least:
+        notes.append("This is proved least.")
+    elif budget.timed_out:
+        notes.append("The search ran out of time.")
     carrier = Carrier(graph, read, os.path.dirname(destination or graph.source.name))
-    lines = carrier.around(list(_program(net, graph, reading, carrier)))
+    small, comments, states = _rebuilt(net, graph, reading)
+    lines = carrier.around(
+        [
+            *carrier.port_lines("input", small.inputs, small),
+            "",
+            *nn_source.neuron_lines(small, Annotations(comments=comments)),
+            "",
+            *carrier.port_lines("output", small.outputs, small),
+        ]
+    )
     if lost := carrier.lost_comments():
         places = ", ".join(map(str, lost[:MOST_LINES_NAMED])) + (", ..." if lost[MOST_LINES_NAMED:] else "")
         where = f"{'lines' if lost[1:] else 'line'} {places}"
         notes.append(f"Left out with the old neurons: {counted(len(lost), 'comment')} ({where}).")
-    written = format_source("\n".join([*net_source.comments(*notes), *lines, ""]), check=False)
+    written = format_source("\n".join([*net_comments.comments(*notes), *lines, ""]), check=False)
     result = carrier.compiled(written)
     verdict = verify.equivalent(graph, result, result_checks.PROOF_SECONDS)
     result_checks.confirm(verdict.status != "false")
     if verdict.status != "proved":
         # Each rewrite was proved as it was made. What is left is that the text holds those very neurons.
         nodes, both = {neuron.name: neuron.node for neuron in result.neurons}, Net(net.inputs)
-        again = NetReader(result, [nodes[name] for name in _states(graph, reading)])
+        again = NetReader(result, [nodes[name] for name in states])
         result_checks.confirm(both.take_in(net) == both.take_in(again.net))
     return line_ends.restored(written, graph.source.text), carrier.warnings
 
 
-def _afresh(net: Net, rules: Rules, budget: Budget) -> tuple[Net, bool]:
+def _resynthesized(net: Net, rules: Rules, budget: Budget) -> tuple[Net, bool]:
     """A small network can be built again from its truth table."""
     rows = all_rows(net.inputs)
     wanted = net.run(rows)
@@ -99,7 +116,7 @@ def _afresh(net: Net, rules: Rules, budget: Budget) -> tuple[Net, bool]:
     return best or net, least
 
 
-def _polish(net: Net, budget: Budget) -> None:
+def _minimize_weights(net: Net, budget: Budget) -> None:
     @cache
     def least(weights: tuple[int, ...], bias: int) -> Weights | None:
         rows = all_rows(len(weights))
@@ -107,62 +124,64 @@ def _polish(net: Net, budget: Budget) -> None:
 
     for node in net.order():
         sources, weights, bias = net.units[node]
-        if 0 < len(sources) <= WIDEST_POLISHED and not budget.late and (found := least(weights, bias)):
+        if 0 < len(sources) <= WIDEST_REWEIGHTED and not budget.late and (found := least(weights, bias)):
             net.put(node, Unit.fitted(sources, found))
 
 
-def _fresh_names(stem: str, graph: Graph) -> Iterator[str]:
-    """A kept claim must not find a new neuron under an old name."""
-    return net_source.fresh_names(
-        stem, [*graph.input_names, *graph.output_names, *net_source.words_in(graph.source.text)]
-    )
-
-
-def _states(graph: Graph, reading: NetReader) -> list[str]:
-    return list(islice(_fresh_names("state", graph), len(reading.delays)))
-
-
-def _program(net: Net, graph: Graph, reading: NetReader, carrier: Carrier) -> Iterator[str]:
-    inputs, outputs = net_source.references(graph.inputs), net_source.references(graph.outputs)
-    states = _states(graph, reading)
-    names = dict(enumerate(inputs + states))
-    names |= {node: name for node, name in zip(net.outputs, outputs) if node not in names}
-    # The elements of a vector run from 0, so hidden neurons take the places of those that are no outputs.
-    vectors = {net_source.base_of(name): name for name in sorted(outputs, key=lambda name: (len(name), name))}
-    gaps = [
-        f"{base}[{at}]" for base, last in vectors.items() for at in range(int(last[len(base) + 1 : -1] or 0))
-    ]
-    present = {*inputs, *outputs}
-    gaps = [name for name in gaps if name not in present]
-    hidden = [node for node in net.order() if node not in names]
-    names |= zip(hidden, chain(gaps, _fresh_names("h", graph)))
-
-    ends = [*enumerate(graph.input_nodes), *zip(net.outputs, graph.output_nodes)]
-    bipolar = {node for node, old in ends if not graph.types[old].bit}
+def _rebuilt(net: Net, old: Graph, reading: NetReader) -> tuple[Graph, dict[str, str], list[str]]:
+    """The net as a graph with the old ports, the comment for each neuron, and the names of the delays."""
+    names, unused = _names(net, old)
+    ends = [*enumerate(old.input_nodes), *zip(net.outputs, old.output_nodes)]
+    bipolar = {node for node, before in ends if not old.types[before].bit}
     if len(bipolar) == len(dict(ends)):
         bipolar = set(names)
 
-    def kind(port: Port) -> str:
-        if port.labels:
-            return nn_spelling.labels(port.labels)
-        return "bit" if graph.types[port.nodes[0]].bit else "bipolar"
+    builder = ThresholdBuilder()
+    for port in old.inputs:
+        kind = BIT if old.types[port.nodes[0]].bit else BIPOLAR
+        builder.input(port.name, kind, len(port.nodes) if port.vector else None, port.labels, port.span)
+    inputs, states = list(range(len(old.input_nodes))), range(len(old.input_nodes), net.inputs)
+    for state, high in zip(states, reading.starts_high):
+        low = -1 if state in bipolar else 0
+        inputs.append(builder.named(names[state], builder.delay(builder.const(1 if high else low))))
+    nodes = add_neurons(builder, net, inputs, names, bipolar)
+    for state, source in zip(states, net.outputs[len(old.output_nodes) :]):
+        to_bit = source in bipolar and state not in bipolar
+        builder.delays[nodes[state]] = builder.op("positive", nodes[source]) if to_bit else nodes[source]
+    for name in unused:
+        builder.named(name, builder.const(0))
+    outputs = (nodes[node] for node in net.outputs)
+    for port in old.outputs:
+        # The graph is only written out, so a class needs no node for its winner.
+        builder.outputs.append(port._replace(nodes=tuple(islice(outputs, len(port.nodes))), choice=None))
+    state_names = [str(names[state]) for state in states]
+    return builder.graph(old.source), net_comments.descriptions(net, names), state_names
 
-    def input_line(ports: list[Port]) -> str:
-        sized = (f"{p.name}[{len(p.nodes)}]" if p.vector and not p.labels else p.name for p in ports)
-        return f"input {', '.join(sized)}: {kind(ports[0])}"
 
-    yield from carrier.port_lines(graph.inputs, kind, input_line)
-    yield ""
-    for at, (name, high) in enumerate(zip(states, reading.starts_high)):
-        source, low = net.outputs[len(outputs) + at], -(len(inputs) + at in bipolar)
-        value = f"{names[source]} > 0" if source in bipolar and not low else names[source]
-        yield f"neuron {name} = delay({value}, init={1 if high else low})"
-    yield from net_source.neuron_lines(net, names, bipolar)
-    yield from (f"neuron {name} = 0" for name in gaps[len(hidden) :])
-    yield ""
+def _names(net: Net, old: Graph) -> tuple[dict[int, SignalName], list[SignalName]]:
+    """A name for each node, and the elements of output vectors that no neuron fills."""
+    inputs = [name for port in old.inputs for name in _element_names(old, port)]
+    outputs = [name for port in old.outputs for name in _element_names(old, port)]
+    # A kept claim must not find a new neuron under an old name.
+    words = re.findall(r"[^\W\d]\w*", old.source.text)
+    fresh = UniqueNames([*words, *(name.base for name in (*inputs, *outputs))])
+    names = dict(zip(range(net.inputs), chain(inputs, map(SignalName, fresh.numbered("state")))))
+    names |= {node: name for node, name in zip(net.outputs, outputs) if node not in names}
+    # The elements of a vector run from 0, so hidden neurons take the places of those that are no outputs.
+    last: dict[str, int] = {}
+    for base, position in outputs:
+        last[base] = max(last.get(base, 0), position or 0)
+    present = {*inputs, *outputs}
+    elements = (SignalName(base, at) for base, size in last.items() for at in range(size))
+    gaps = [name for name in elements if name not in present]
+    hidden = [node for node in net.order() if node not in names]
+    names |= zip(hidden, chain(gaps, map(SignalName, fresh.numbered("h"))))
+    return names, gaps[len(hidden) :]
 
-    def output_line(ports: list[Port]) -> str:
-        labels = f": {nn_spelling.labels(ports[0].labels)}" if ports[0].labels else ""
-        return f"output {', '.join(port.name for port in ports)}{labels}"
 
-    yield from carrier.port_lines(graph.outputs, lambda port: port.name if port.labels else "", output_line)
+def _element_names(graph: Graph, port: Port) -> list[SignalName]:
+    if port.vector:
+        return [SignalName(port.name, at) for at in range(len(port.nodes))]
+    # An output that is one element of an input has no neuron, and its name is never given to one.
+    neuron = graph.named.get(port.nodes[0])
+    return [SignalName(port.base, neuron.position if neuron and port.element_of else None)]

@@ -15,7 +15,9 @@ from nndsl.data.read_table import Column, open_data
 from nndsl.diagnostics import Source, Span, brief, counted, error
 from nndsl.elaborate.compiler import compile_source
 from nndsl.emit.nn_spelling import Names
+from nndsl.importers.netlist_graph import legal_names
 from nndsl.importers.pla import read_pla
+from nndsl.logic.threshold_builder import SignalName
 from nndsl.match_columns import match_columns
 from nndsl.synth.and_inverter import AndInverterGraph
 from nndsl.synth.boolean_formula import Formula, read_formulas
@@ -34,9 +36,9 @@ Cells = NDArray[np.int64]
 
 
 @dataclass
-class Task:
-    inputs: list[str]
-    outputs: list[str]
+class Specification:
+    inputs: list[SignalName]
+    outputs: list[SignalName]
     goal: Goal | None
     """None for a formula with too many inputs to list its rows."""
     title: str
@@ -46,6 +48,7 @@ class Task:
     """The inputs as the formulas spell them."""
 
     def as_written(self, fan_in: int) -> Net:
+        """The formulas, gate for gate."""
         return _net_of(self.formulas, self.variables, fan_in)
 
 
@@ -56,7 +59,7 @@ def _net_of(formulas: list[Formula], variables: list[str], fan_in: int) -> Net:
     return logic.net
 
 
-def task_of(given: str, outputs: Sequence[str] = (), header: bool | None = None) -> Task:
+def specification_of(given: str, outputs: Sequence[str] = (), header: bool | None = None) -> Specification:
     """From a file, if `given` ends like the name of one, and otherwise from a formula."""
     ending = files.ending(given)
     if given == "-" or ending in files.DATA_ENDINGS:
@@ -99,7 +102,7 @@ def whole_goal(tables: list[str]) -> Goal:
     return Goal(all_rows(len(tables[0]).bit_length() - 1), marks == b"1", marks != b"-")
 
 
-def from_bits(bits: str) -> Task:
+def from_bits(bits: str) -> Specification:
     tables = bit_strings(bits)
     inputs = [f"x{at}" for at in range(1, len(tables[0]).bit_length())]
     return _from_strings(tables, inputs, [""] * len(tables), f"The truth table {brief(', '.join(tables))}")
@@ -109,50 +112,41 @@ def _title(path: str) -> str:
     return f"The truth table in {'standard input' if path == '-' else os.path.basename(path)}"
 
 
-def _named(inputs: Sequence[str], outputs: Sequence[str]) -> tuple[list[str], list[str]]:
+def _named(inputs: Sequence[str], outputs: Sequence[str]) -> tuple[list[SignalName], list[SignalName]]:
     """Legal names. The elements of a vector stay so, if they stand in order from 0."""
     limits.check(len(inputs) + len(outputs), MOST_COLUMNS, "inputs and outputs")
     if not inputs or not outputs:
         raise error("a truth table needs an input and an output", hint="as in `A + B`, or `--bits 0111`")
-    names, result = Names(), []
+    names = Names()
     unnamed = ["y"] if len(outputs) == 1 else [f"y{at + 1}" for at in range(len(outputs))]
-    for columns in (inputs, [name or other for name, other in zip(outputs, unnamed)]):
-        base, new, size = "", "", 0
-        for column in columns:
-            if column.endswith("[0]"):
-                base, size = column[:-3], 0
-                new = names.new(base)
-            if column == f"{base}[{size}]" and new:
-                result.append(f"{new}[{size}]")
-                size += 1
-            else:
-                result.append(names.new(column))
-                new = ""
-    return result[: len(inputs)], result[len(inputs) :]
+    outputs = [name or other for name, other in zip(outputs, unnamed)]
+    return legal_names(inputs, names), legal_names(outputs, names)
 
 
-def _from_strings(tables: list[str], inputs: list[str], outputs: list[str], title: str) -> Task:
-    return Task(*_named(inputs, outputs), whole_goal(tables), title)
+def _from_strings(tables: list[str], inputs: list[str], outputs: list[str], title: str) -> Specification:
+    return Specification(*_named(inputs, outputs), whole_goal(tables), title)
 
 
-def _from_formula(text: str) -> Task:
+def _from_formula(text: str) -> Specification:
     variables, outputs = read_formulas(text)
-    task = Task(*_named(variables, [output.name for output in outputs]), None, " ".join(text.split()))
+    spec = Specification(
+        *_named(variables, [output.name for output in outputs]), None, " ".join(text.split())
+    )
     formulas = [output.formula for output in outputs]
     if any(output.ignored for output in outputs):
         # The network need not equal the formula on every row, so it is held to a table instead.
         limits.check(len(variables), MOST_INPUTS, "inputs for a formula with don't cares")
     else:
-        task.formulas, task.variables = formulas, variables
+        spec.formulas, spec.variables = formulas, variables
     if len(variables) <= MOST_INPUTS:
         rows = all_rows(len(variables))
         ignored = [output.ignored or Formula("0") for output in outputs]
         wanted, free = (_net_of(some, variables, UNLIMITED).run(rows) for some in (formulas, ignored))
-        task.goal = Goal(rows, wanted & ~free, ~free)
-    return task
+        spec.goal = Goal(rows, wanted & ~free, ~free)
+    return spec
 
 
-def _from_program(path: str) -> Task:
+def _from_program(path: str) -> Specification:
     graph = compile_source(Source(path, files.read_text(path)), files.read_text)
     if not any(table.rows for table in graph.tables):
         hint = "add a `table` block; to shrink the network that is there, use `nndsl minimize`"
@@ -176,7 +170,7 @@ def _from_program(path: str) -> Task:
     return _from_cells(np.array(cells), graph.input_names, list(ports), path, lambda row: str(spans[row]))
 
 
-def _from_data(path: str, outputs: Sequence[str], header: bool | None) -> Task:
+def _from_data(path: str, outputs: Sequence[str], header: bool | None) -> Specification:
     with open_data(path, header=header) as data:
         names = data.columns
         limits.check(len(names), MOST_COLUMNS, "inputs and outputs")
@@ -204,9 +198,9 @@ def _likely_outputs(cells: Cells) -> list[int]:
 
 
 def _from_cells(
-    cells: Cells, inputs: list[str], outputs: list[str], path: str, at: Callable[[int], str]
-) -> Task:
-    inputs, outputs = _named(inputs, outputs)
+    cells: Cells, left_names: list[str], right_names: list[str], path: str, at: Callable[[int], str]
+) -> Specification:
+    inputs, outputs = _named(left_names, right_names)
     limits.check(len(cells), MOST_ROWS, "rows in a truth table")
     left, right = cells[:, : len(inputs)], cells[:, len(inputs) :]
     for row, column in np.argwhere(left == FREE)[:1].tolist():
@@ -225,6 +219,6 @@ def _from_cells(
             raise error(title, hint="correct or remove one of the two")
         known[given.tobytes()] = np.minimum(earlier, wanted)
     rows, values = np.array([np.frombuffer(key, bool) for key in known]).T, np.array([*known.values()]).T
-    return Task(
+    return Specification(
         inputs, outputs, Goal(rows, values == 1, values != FREE), _title(path), bool((cells == -1).any())
     )

@@ -14,6 +14,8 @@ import pytest
 import nndsl
 from nndsl.importers.pla import read_pla
 from nndsl.importers.registry import import_file, notes
+from nndsl.ir.connections import declared
+from nndsl.syntax.formatter.format_file import format_source
 
 CORPUS = Path(os.environ.get("NNDSL_CORPUS", "/nonexistent"), "corpus")
 CIRCUITS = sorted(p for p in CORPUS.glob("circuits/**/*") if p.suffix in (".bench", ".blif", ".pla"))
@@ -281,3 +283,104 @@ def test_truth_tables_of_the_corpus(path):
     tables = read_pla(path.read_text(), path.name).truth_tables()
     for table, column in zip(tables, columns(nndsl.load(path)), strict=True):
         assert re.fullmatch(table.replace("-", "."), column)
+
+
+def described(net):
+    """All that a user can see of a graph, by name, so that the numbers of its nodes do not count."""
+    graph = net.ir
+
+    def expression(index, top=False):
+        if index in graph.names and not top:
+            return graph.names[index]
+        op, args, weights, value = graph.nodes[index][:4]
+        later = expression(graph.delays[index]) if index in graph.delays else None
+        return op, [expression(arg) for arg in args], list(weights), value, later
+
+    def port(one):
+        return one._replace(nodes=[graph.names[node] for node in one.nodes], span=one.span.text)
+
+    neurons = {
+        n.name: (
+            n._replace(node=expression(n.node, top=True), sum=n.sum is None, span=None),
+            graph.types[n.node],
+            n.builtin or n.span.text,
+        )
+        for n in graph.neurons
+    }
+    ports = [port(one) for one in (*graph.inputs, *graph.outputs)]
+    return neurons, ports, graph.instances, [str(warning) for warning in net.warnings]
+
+
+def check_graph_against_text(path):
+    net = nndsl.load(path)
+    assert "written" not in vars(net.ir.source)
+    parsed = nndsl.parse(net.source, str(path))
+    assert described(net) == described(parsed)
+    assert net.source == format_source(net.source)
+    x = np.random.default_rng(0).integers(0, 2, (6, 20, len(net.inputs)))
+    np.testing.assert_array_equal(net.compile("numpy").simulate(x), parsed.compile("numpy").simulate(x))
+    return net, parsed
+
+
+SIGNALS = [
+    "7",
+    "n7",
+    "e",
+    "e1",
+    "pi",
+    "step",
+    "XOR",
+    "delay",
+    "neuron",
+    "input",
+    "when",
+    "and",
+    "y[0]",
+    "y[1]",
+    "y[2]",
+    "y",
+    "z[1]",
+    "a.b",
+    "é",
+    "both",
+    "x",
+    "y_t1",
+]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_random_circuit_and_its_text_are_one_network(seed):
+    rng = random.Random(seed)
+    signals = rng.sample(SIGNALS, len(SIGNALS))
+    known = [*signals[:2], "x[0]", "x[1]"]
+    lines = [f"INPUT({signal})" for signal in known]
+    gates = []
+    for signal in signals[2:]:
+        kind = rng.choice(["AND", "NAND", "OR", "NOR", "XOR", "XNOR", "NOT", "BUFF", "DFF", "LUT", "gnd"])
+        count = {"NOT": 1, "BUFF": 1, "DFF": 1, "gnd": 0}.get(kind, rng.randint(1, 4))
+        sources = rng.choices(signals if kind == "DFF" else known, k=count)
+        table = f" 0x{rng.getrandbits(1 << count):x}" if kind == "LUT" else ""
+        gates.append(f"{signal} = {kind}{table}({', '.join(sources)})")
+        known.append(signal)
+    if seed % 2:
+        rng.shuffle(gates)
+    lines += [f"OUTPUT({signal})" for signal in ["y[0]", "y[1]", *rng.choices(known, k=8)][seed % 3 :]]
+    Path("random.bench").write_text("\n".join([*lines, *gates]), "utf-8")
+    check_graph_against_text("random.bench")
+
+
+@pytest.mark.parametrize("path", [p for p in CIRCUITS if p.stat().st_size < 20_000], ids=lambda p: p.name)
+def test_a_published_circuit_and_its_text_are_one_network(path):
+    net, parsed = check_graph_against_text(path)
+    assert [n.name for n in declared(net.ir)] == [n.name for n in declared(parsed.ir)]
+
+
+def test_gates_are_written_in_the_order_of_the_file():
+    net = load("late.bench", "INPUT(a)\nOUTPUT(y)\ny = NOT(h)\nh = XOR(a, s)\ns = DFF(y)\n")
+    assert "neuron y = step(0.5 - h)\nneuron h = XOR(a, s)\nneuron s = delay(y)\n" in net.source
+
+
+def test_a_cover_counts_towards_the_limits_of_a_program(monkeypatch):
+    monkeypatch.setattr("nndsl.limits.OPERATIONS", 12)
+    with pytest.raises(nndsl.Error, match="operations"):
+        load("wide.bench", "INPUT(a)\nINPUT(b)\nINPUT(c)\nOUTPUT(y)\ny = LUT 0x97 (a, b, c)\n")

@@ -78,9 +78,9 @@ def test_a_result_stands_on_its_rewrites_when_the_whole_is_undecided(kind, monke
     monkeypatch.setattr("nndsl.verify.equivalent", lambda *_: SimpleNamespace(status="undecided"))
     old = nndsl.parse(f"input x[12]: {kind}\nneuron y = XOR(x > 0)\nneuron z = bipolar_step(x[0] - x[1] - y)")
     assert size(minimised(old)) < size(old)
-    written = nndsl.synth.net_source.neuron_lines
+    written = nndsl.emit.nn_source.neuron_lines
     monkeypatch.setattr(
-        "nndsl.synth.net_source.neuron_lines", lambda *args: [n.replace("(", "(2 + ") for n in written(*args)]
+        "nndsl.emit.nn_source.neuron_lines", lambda *args: [n.replace("(", "(2 + ") for n in written(*args)]
     )
     with pytest.raises(nndsl.Error, match="fails its own check"):
         old.minimize()
@@ -287,9 +287,9 @@ def test_the_text_is_read_again_when_the_proof_is_undecided(monkeypatch):
     monkeypatch.setattr("nndsl.verify.equivalent", lambda *_: SimpleNamespace(status="undecided"))
     x = np.random.default_rng(0).integers(0, 2, (50, 2))
     np.testing.assert_array_equal(old.minimize().simulate(x), old.simulate(x))
-    spell = nndsl.synth.net_source.neuron_lines
+    spell = nndsl.emit.nn_source.neuron_lines
     monkeypatch.setattr(
-        "nndsl.synth.net_source.neuron_lines",
+        "nndsl.emit.nn_source.neuron_lines",
         lambda *args: [s.replace("step(", "step(1 + ") for s in spell(*args)],
     )
     with pytest.raises(nndsl.Error, match="fails its own check"):

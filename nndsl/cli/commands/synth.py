@@ -67,16 +67,18 @@ def synth(
     if (formula is None) == (bits is None):
         raise typer.BadParameter("give a formula, a file or --bits, and only one of them")
     write_network(
-        lambda: synthesize(
-            formula,
-            bits=bits,
-            outputs=outputs,
-            header=header,
-            max_fan_in=max_fan_in,
-            depth=depth,
-            gates=gates,
-            bipolar=bipolar,
-            timeout=timeout,
+        lambda: (
+            synthesize(
+                formula,
+                bits=bits,
+                outputs=outputs,
+                header=header,
+                max_fan_in=max_fan_in,
+                depth=depth,
+                gates=gates,
+                bipolar=bipolar,
+                timeout=timeout,
+            ).source.text
         ),
         output,
         force,

@@ -1,16 +1,13 @@
-"""A `Net` as `.nn` text, and the comments that explain it."""
+"""The comments and the truth table that explain a `Net` to the reader of its file."""
 
 from __future__ import annotations
 
-import math
-import re
 import textwrap
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import count, groupby
+from collections.abc import Collection, Mapping, Sequence
 
 from nndsl.diagnostics import counted
 from nndsl.emit import nn_spelling
-from nndsl.ir.graph import Port
+from nndsl.logic.threshold_builder import SignalName
 from nndsl.synth.goal import Goal
 from nndsl.synth.threshold_identification import Bits
 from nndsl.synth.threshold_net import Net, Unit
@@ -19,28 +16,12 @@ WIDTH = 100
 WIDEST_DESCRIBED = 4
 
 
-def base_of(column: str) -> str:
-    return column.partition("[")[0]
-
-
-def references(ports: Iterable[Port]) -> list[str]:
-    """The name of each neuron of the ports, by its position and not by its label."""
-    return [column for port in ports for column in port._replace(labels=()).columns]
+def wrapped(*paragraphs: str) -> list[str]:
+    return [line for words in paragraphs for line in textwrap.wrap(words, WIDTH)]
 
 
 def comments(*paragraphs: str) -> list[str]:
-    return [nn_spelling.comment(line) for words in paragraphs for line in textwrap.wrap(words, WIDTH)]
-
-
-def declared(columns: Iterable[str], sized: bool) -> str:
-    """Names for an `input` or `output` line, with the elements of each vector as one."""
-    groups = [(base, list(group)) for base, group in groupby(columns, base_of)]
-    return ", ".join(f"{base}[{len(own)}]" if sized and own != [base] else base for base, own in groups)
-
-
-def fresh_names(letter: str, taken: Iterable[str]) -> Iterator[str]:
-    bases = set(map(base_of, taken))
-    return (name for at in count(1) if (name := f"{letter}{at}") not in bases)
+    return [nn_spelling.comment(line) for line in wrapped(*paragraphs)]
 
 
 def size_of(net: Net, levels: int) -> str:
@@ -49,29 +30,13 @@ def size_of(net: Net, levels: int) -> str:
     return f"{counted(len(order), 'neuron')} in {counted(levels, 'level')}, with fan-in up to {widest}"
 
 
-def neuron_lines(
-    net: Net, names: Mapping[int, str], bipolar: Collection[int], gates: Collection[str] = ()
-) -> list[str]:
-    lines = []
-    for node in net.order():
-        unit = net.units[node]
-        terms, bias = unit.terms, unit.bias
-        if any(source in bipolar for source in unit.sources):
-            # With x = 2 b - 1 for a bit b, this is 2 s + 1 for the old sum s, so there are no ties.
-            bias = 2 * bias + 1 + sum(weight for source, weight in terms if source in bipolar)
-            terms = [(source, weight * (1 if source in bipolar else 2)) for source, weight in terms]
-        common = math.gcd(bias, *(weight for _, weight in terms)) or 1
-        total = nn_spelling.weighted_sum(
-            [(weight // common, names[s]) for s, weight in terms], bias // common
-        )
-        line = f"neuron {names[node]} = {'bipolar_step' if node in bipolar else 'step'}({total})"
-        lines.append(f"{line}  # {words}" if (words := _described(unit, names, gates)) else line)
-    return lines
+def descriptions(net: Net, names: Mapping[int, SignalName], gates: Collection[str] = ()) -> dict[str, str]:
+    """By name, what each neuron does in words, where few are enough."""
+    return {str(names[node]): _described(net.units[node], names, gates) for node in net.order()}
 
 
-def _described(unit: Unit, names: Mapping[int, str], gates: Collection[str]) -> str:
-    """What a neuron does in words, where few are enough."""
-    plain = [names[source] for source in unit.sources]
+def _described(unit: Unit, names: Mapping[int, SignalName], gates: Collection[str]) -> str:
+    plain = [str(names[source]) for source in unit.sources]
     if not plain:
         return "always on" if unit.bias >= 0 else "always off"
     if len(plain) > WIDEST_DESCRIBED and not gates:
@@ -100,7 +65,7 @@ def table_lines(goal: Goal, inputs: Sequence[str], outputs: Sequence[str], bipol
 def why_not_one(
     rows: Bits, wanted: Bits, times: Mapping[int, int], inputs: Sequence[str], output: str, bipolar: bool
 ) -> list[str]:
-    """The inequalities that contradict each other, as a student would set them out."""
+    """The inequalities that contradict each other, as a student would set them out, for a comment."""
     low = -1 if bipolar else 0
     weights = [f"w{at + 1}" for at in range(len(inputs))]
 
@@ -109,20 +74,16 @@ def why_not_one(
         return nn_spelling.weighted_sum([(sum(n for _, n in rows_times), "w0"), *zip(sums, weights)])
 
     neuron = " + ".join(["w0", *map("{} {}".format, weights, inputs)])
-    lines = comments(f"No single neuron can compute {output}. If it fired when {neuron} >= 0, it would need:")
+    lines = wrapped(f"No single neuron can compute {output}. If it fired when {neuron} >= 0, it would need:")
     width = max(len(total((row, 1))) for row in times)
     for row in sorted(times, key=lambda row: not wanted[row]):
         given = ", ".join(f"{name} = {1 if value else low}" for name, value in zip(inputs, rows[:, row]))
         need = f"{total((row, 1)):{width}} {'>= 0' if wanted[row] else ' < 0'}"
         often = f" (taken {times[row]} times)" if times[row] > 1 else ""
-        lines.append(f"#   {need}   since {given} gives {1 if wanted[row] else low}{often}")
+        lines.append(f"  {need}   since {given} gives {1 if wanted[row] else low}{often}")
     on = [(row, n) for row, n in times.items() if wanted[row]]
     both = total(*on)
-    return lines + comments(
+    return lines + wrapped(
         f"Adding the first {len(on)} gives {both} >= 0,",
         f"but adding the other {len(times) - len(on)} gives {both} < 0.",
     )
-
-
-def words_in(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d]\w*", text))
