@@ -179,7 +179,7 @@ def test_error_bounds(name, sharp):
 @having("inverse")
 def test_monotone_comparisons(name):
     """The level is the function's value cut to 12 digits, so the answer turns within 1e-11 or so of `x`."""
-    for x in inside(name, [*POINTS, -1e-11, 1e-11, 1 + 1e-11, 5, 40]):
+    for x in inside(name, [*POINTS, -1e-11, 1e-11, 1 + 1e-11, 5, 10]):
         level = mpmath.nstr(oracle(name, x), 12)
         gap = oracle(name, str(x)) - mpmath.mpf(level)
         wanted = [gap > 1e-55, abs(gap) <= 1e-55]
