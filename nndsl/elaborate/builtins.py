@@ -32,7 +32,7 @@ ACTIVATIONS = tuple(name for name, op in OPS.items() if op.arity == 1 and name n
 """The primitives that a program calls as they are. The prelude wraps `sigmoid`, to give it a slope."""
 OF_SEVERAL = "of a vector's elements, or of several arguments element by element"
 
-ALSO_INPUTS = {"outer"}
+ALSO_INPUTS = {"erf", "gelu", "silu", "outer"}
 """Built-ins whose names undeclared inputs can have too. Any other is taken for a call without brackets."""
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from itertools import count, groupby
 from typing import Any
 
@@ -13,6 +14,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from nndsl.diagnostics import error
+from nndsl.emit.numpy.module_helpers import erf_fit
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array, floats
 from nndsl.ir.ops import COMPARISONS, Spellings
@@ -230,6 +232,23 @@ def _elu(model: _Model, x: str) -> str:
     return node("Add", node("Relu", x), node("Mul", half, node("Add", node("Exp", below), model.floats(1))))
 
 
+def _erf(model: _Model, x: str) -> str:
+    node, (limit, lead, top, bottom) = model.node, erf_fit(8)
+    x = node("Clip", x, model.floats(-limit), model.floats(limit))
+    t = node("Mul", x, x)
+    above, below = (
+        reduce(lambda total, c: node("Add", node("Mul", total, t), c), map(model.floats, coefficients))
+        for coefficients in (top, bottom)
+    )
+    factor = node("Add", node("Mul", t, node("Div", above, below)), model.floats(lead))
+    u, one = node("Add", x, node("Mul", x, factor)), model.floats(1)
+    # ONNX Runtime's `Tanh` is several units off near 1, where 1 - 2 / (e**(2 u) + 1) is not.
+    size = node("Abs", u)
+    tail = node("Div", model.floats(2), node("Add", node("Exp", node("Add", size, size)), one))
+    far = node("Mul", node("Sign", u), node("Sub", one, tail))
+    return node("Where", node("Less", size, model.floats(0.55)), node("Tanh", u), far)
+
+
 def _cos(model: _Model, x: str) -> str:
     node = model.node
     half = node("Sin", node("Mul", x, model.floats(0.5)))
@@ -258,6 +277,7 @@ SPELLINGS: Spellings[Callable[..., str]] = Spellings(
         "tanh": _operator("Tanh"),
         "softplus": _float32_only("Softplus", _softplus),
         "elu": _float32_only("Elu", _elu),
+        "erf": _float32_only("Erf", _erf),
         "sin": _operator("Sin"),
         "cos": _float32_only("Cos", _cos),
     },

@@ -23,6 +23,7 @@ from nndsl.ir.types import BIT, REAL, Type, constant, discrete, join, real
 
 DRAWS = ("normal", "logistic")
 NOT_NEGATIVE = Type(0, math.inf)
+ERF_SLOPE = 2 / math.sqrt(math.pi)
 NEARLY_LINEAR = 1e-6
 """This near its exact point, a function's inverse is a short series in fractions. A float could not tell
 `tanh(x)` from `x` there, and so would make a tie of `tanh(1e-10) >= 1e-10`."""
@@ -189,6 +190,16 @@ def _softplus_inverse(y: Fraction) -> Number:
         return math.log(math.expm1(y))
     # It lies below `y` by less than a float of `y` could show.
     return y + Fraction(math.log1p(-math.exp(-min(y, 700))))
+
+
+def _erf_inverse(y: Fraction) -> Number:
+    from statistics import NormalDist  # Too slow to import at every start.
+
+    if not y:
+        return 0
+    # As a fraction, the tail keeps its digits near 1. Near 0, one step of Newton's method restores them.
+    x = math.copysign(NormalDist().inv_cdf(float((1 - abs(y)) / 2)) / math.sqrt(2), y)
+    return x - (math.erf(x) - y) / ERF_SLOPE * math.exp(x * x) if abs(y) < 0.5 else x
 
 
 def _s_shaped(most: float) -> Curvature:
@@ -434,6 +445,18 @@ OPS: dict[str, Op] = {
         exact_point=(0, 0),
         steepest=1,
         curvature=lambda low, _: (0, np.where(low < 0, 1.0, 0)),
+    ),
+    "erf": Op(
+        "the error function of s, which rises from -1 to 1",
+        math.erf,
+        derivative=lambda w, y, x: [w.sum([w.op("exp", w.sum([w.op("square", x)], [-1]))], [ERF_SLOPE])],
+        range=Type(-1, 1),
+        rises=True,
+        inverse=_erf_inverse,
+        exact_point=(0, 0),
+        odd=True,
+        steepest=1.1284,
+        curvature=_s_shaped(0.968),
     ),
     "sin": _wave(
         "the sine of s, in radians", math.sin, lambda w, y, x: [w.op("cos", x)], exact_point=(0, 0), odd=True

@@ -1,19 +1,21 @@
-"""The native functions against mpmath, in units in the last place, over the whole range of floats."""
+"""Functions against mpmath, in units in the last place, over the whole range of floats."""
 
 from functools import cache
 
 import mpmath
 import numpy as np
+import onnxruntime
 import pytest
 from llvmlite import binding
-from programs import on_bits, on_reals
+from programs import module_of, on_bits, on_reals
 
 import nndsl
+from nndsl.emit.onnx_model import onnx_bytes
 from nndsl.runtime.native import jit
 
 MOST_ULPS = 4
 FUNCTIONS = {
-    **{name: getattr(mpmath, name) for name in ("exp", "log", "sqrt", "tanh", "sin", "cos")},
+    **{name: getattr(mpmath, name) for name in ("exp", "log", "sqrt", "tanh", "erf", "sin", "cos")},
     "sigmoid": lambda x: 1 / (1 + mpmath.exp(-x)),
     "softplus": lambda x: mpmath.log1p(mpmath.exp(x)) if x < 1000 else x,
     "elu": lambda x: mpmath.expm1(x) if x < 0 else x,
@@ -36,7 +38,7 @@ def cases(name, dtype):
     x = np.concatenate(sizes).astype(dtype)
     x = x if name in ("log", "sqrt") else np.concatenate([x, -x, [0]]).astype(dtype)
     with mpmath.workprec(120):
-        reach = 1e4 if name in ("exp", "sigmoid", "tanh") else np.inf
+        reach = 1e4 if name in ("exp", "sigmoid", "tanh", "erf") else np.inf
         low = -1e4 if name in ("softplus", "elu") else -reach
         return x, [FUNCTIONS[name](mpmath.mpf(min(max(value, low), reach))) for value in x.tolist()]
 
@@ -56,6 +58,42 @@ def test_within_a_few_ulps(name, dtype, processor):
             )
             assert abs(value - truth) <= MOST_ULPS * ulp * (truth != 0), (argument, value, truth)
     assert [fast.forward(x[at : at + 1])[0] for at in range(0, len(x), 97)] == found[::97]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_erf_on_the_other_targets(dtype):
+    x, exact = cases("erf", dtype)
+    net, truth = nndsl.parse("neuron y = erf(x)"), np.array(exact, np.float64)
+    session = onnxruntime.InferenceSession(onnx_bytes(net.ir, "erf", dtype))
+    for run in (
+        net.compile("interpreter").forward,
+        net.compile("numpy", dtype).forward,
+        module_of(net, dtype).forward,
+        lambda rows: session.run(None, {"input": rows})[0],
+    ):
+        found = run(x[:, None])[:, 0]
+        assert (np.abs(found - truth) <= MOST_ULPS * np.spacing(np.abs(truth).astype(dtype))).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_gelu_and_silu(backend, dtype):
+    net, info = nndsl.parse("layer y = [gelu(x), silu(x)]").compile(backend, dtype), np.finfo(dtype)
+    x = np.arange(-12, 12, 0.125)
+    truth = [[float(s * mpmath.ncdf(s)), float(s / (1 + mpmath.exp(-s)))] for s in x]
+    np.testing.assert_allclose(net.forward(x[:, None]), truth, 8 * info.eps, 8 * info.eps)
+    assert net.forward(np.array([[info.max], [-info.max]])).tolist() == [[info.max] * 2, [0, 0]]
+
+
+@pytest.mark.parametrize("name", ["erf", "gelu", "silu"])
+def test_a_files_own_name_wins(name):
+    for source in (
+        f"gate {name}(s) = 3 s\nneuron y = {name}(x)",
+        f"const {name} = 3\nneuron y = {name} * x",
+        f"neuron {name} = 3 x",
+        f"neuron y = 3 {name}",
+    ):
+        assert nndsl.parse(source).forward([2]).tolist() == [6], source
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

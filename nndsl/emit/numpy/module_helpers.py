@@ -368,6 +368,43 @@ def elu(s: Array) -> Array:
     return np.add(np.maximum(s, 0), np.expm1(np.minimum(s, 0)))
 
 
+def erf(s: Array) -> Array:
+    """The error function, to a few units in the last place."""
+    limit, lead, top, bottom = erf_fit(s.dtype.itemsize)
+    x = s.clip(-limit, limit)
+    t = x * x
+    ratio = _horner(top, t) / _horner(bottom, t)
+    return np.asarray(np.tanh(x + x * (lead + t * ratio)))
+
+
+def erf_fit(itemsize: int) -> tuple[float, float, list[float], list[float]]:
+    """erf(x) = tanh(x + x (lead + t top(t) / bottom(t))), where t = x**2.
+
+    Gives a limit past which erf rounds to 1, then `lead`, then the coefficients from
+    the highest power down. They are a minimax fit of erf's relative error, to 4e-9
+    for floats of 4 bytes and 2e-17 for those of 8. All are positive, so none cancel.
+    """
+    if itemsize == 4:
+        top = [0.001813251986185468, 0.015916367773674167, 0.10277254601119437]
+        bottom = [0.0003253631271181448, 0.02370484902946523, 0.15690337466485157, 1.0]
+    else:
+        top = [4.266003035013807e-10, 4.7901779224259954e-08, 1.356207858232979e-06]
+        top += [2.3988481602946364e-05, 0.00028111407504581137, 0.002313173470263023]
+        top += [0.013150789084055665, 0.048008007880811686, 0.1027726033019389]
+        bottom = [2.814569267440028e-11, 1.3530164703739022e-08, 7.889544939391184e-07]
+        bottom += [1.8759103518846e-05, 0.0002985259143616204, 0.003230607616261633]
+        bottom += [0.024847956164592934, 0.13465708061956674, 0.46916396950105566, 1.0]
+    return 6.5, 0.1283791670955126, top, bottom
+
+
+def _horner(coefficients: list[float], t: Array) -> Array:
+    result = np.full_like(t, coefficients[0])
+    for coefficient in coefficients[1:]:
+        result *= t
+        result += coefficient
+    return result
+
+
 def divide(a: Array, b: Array) -> Array:
     """a / b, which is undefined where b is 0."""
     return np.divide(a, np.where(b == 0, DTYPE(np.nan), b))

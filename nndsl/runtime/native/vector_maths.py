@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nndsl.emit.numpy.module_helpers import erf_fit
 from nndsl.ir.ops import Spellings
-from nndsl.runtime.native.llvm_text import Function, Operand, Value, constant, suffix
+from nndsl.runtime.native.llvm_text import Function, Operand, Value, constant, size, suffix
 
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494459")
 LN2 = Fraction(Context(60).ln(2))
@@ -162,6 +163,14 @@ def _tanh(f: Function, x: Value) -> Value:
     return f.op("fdiv", top, f.op("fadd", top, 2))
 
 
+def _erf(f: Function, x: Value) -> Value:
+    limit, lead, top, bottom = erf_fit(size(x.element))
+    x = _clamp(f, x, -limit, limit)
+    t = f.op("fmul", x, x)
+    ratio = f.op("fdiv", _horner(f, t, top[::-1]), _horner(f, t, bottom[::-1]))
+    return _tanh(f, f.fma(x, f.fma(t, ratio, lead), x))
+
+
 def _elu(f: Function, x: Value) -> Value:
     return f.select(f.test("ogt", x, 0), x, _expm1(f, _clamp(f, x, -FORMATS[x.element].flat, 0), 1))
 
@@ -268,6 +277,7 @@ _INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "tanh": _tanh,
     "softplus": _softplus,
     "elu": _elu,
+    "erf": _erf,
     "sin": partial(_wave, "sin"),
     "cos": partial(_wave, "cos"),
 }
