@@ -85,6 +85,8 @@ BODIES += [
     "y = LayerNormalization(x, w, u)",
     "y = PRelu(x, w)",
     "y = Elu<alpha = -0.3>(x)",
+    "y = Erf(x)",
+    "y = Gelu(x)",
     'y = Gelu<approximate = "tanh">(x)',
     "l = Constant<value_float = -0.5>() y = Clip(x, l)",
     'l = Constant<value_float = -0.5>() y = Clip(x, "", l)',
@@ -133,8 +135,8 @@ def test_fixed_shapes_and_old_opsets(body, shape, opset, inputs):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("[odd] y = Erf(x)", "`Erf` node `odd`"),
-        ("y = Gelu(x)", "gives `y`.*no `erf`"),
+        ("[odd] y = Atan(x)", "`Atan` node `odd`"),
+        ("y = Atan(x)", "gives `y`"),
         ("y = Softmax<axis = 0>(x)", "mixes the rows"),
         ("t = Cast<to = 7>(x) y = Cast<to = 1>(t)", "cannot round"),
         ("y = ArgMax<axis = 1, select_last_index = 1>(x)", "select_last_index"),

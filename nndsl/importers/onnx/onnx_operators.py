@@ -21,6 +21,7 @@ ACTIVATIONS: dict[str, tuple[str, int, dict[str, float]]] = {
         name: (f"{name.lower()}({{0}})", ATOM, {})
         for name in ("Relu", "Sigmoid", "Tanh", "Softplus", "Abs", "Exp", "Log", "Sqrt", "Sin", "Cos", "Sign")
     },
+    "Erf": ("erf({0})", ATOM, {}),
     "LeakyRelu": ("leaky_relu({0}, slope={1})", ATOM, {"alpha": 0.01}),
     "PRelu": ("relu({0}) + {1:2} * min({0}, 0)", SUM, {}),
     "Elu": ("relu({0}) + {1:2} * elu(min({0}, 0))", SUM, {"alpha": 1}),
@@ -164,7 +165,7 @@ def _comparison(call: Call) -> Value:
 def _activation(call: Call) -> Value:
     form, binding, defaults = ACTIVATIONS[call.op]
     if call.op == "Gelu" and call.options.get("approximate") != "tanh":
-        raise error("nndsl has no `erf`", hint='export the model with `approximate="tanh"`')
+        form, binding = "gelu({0})", ATOM
     options = [np.asarray(call.options.get(*default), np.float32) for default in defaults.items()]
     if call.op == "ThresholdedRelu":
         options = [_level(options[0], np.maximum)]
