@@ -49,7 +49,8 @@ function thumbnail(map, colours) {
 function axisTicks([low, high]) {
   const unit = 10 ** Math.floor(Math.log10((high - low) / 2));
   const step = [1, 2, 5, 10].map((factor) => factor * unit).find((size) => (high - low) / size <= 6);
-  const first = Math.ceil(low / step), count = Math.min(Math.floor(high / step) - first + 1, 10);
+  // The slack keeps a tick at the very end of the axis: in floats, 0.7 / 0.1 is just under 7.
+  const first = Math.ceil(low / step - 1e-9), count = Math.min(Math.floor(high / step + 1e-9) - first + 1, 10);
   return Array.from({ length: count || 0 }, (_, at) => (first + at) * step);
 }
 

@@ -240,3 +240,9 @@ def test_the_readme_diagram_is_up_to_date():
     images = EXAMPLES.parent / "docs" / "images"
     pictures = runpy.run_path(str(images / "regenerate.py"))["pictures"]()
     assert pictures["xnor.svg"].svg == (images / "xnor.svg").read_text("utf-8")
+
+
+def test_a_wire_from_a_block_keeps_a_label_that_has_a_dot():
+    labels = ", ".join(f'"v1.{n}"' for n in range(12))
+    net = nndsl.parse(f"input kind: {{{labels}}}\nneuron y = step(2 kind[3] - 1)")
+    assert "kind[v1.3]" in net.draw().svg

@@ -181,3 +181,24 @@ def test_command(arguments, status, said, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     result = CliRunner().invoke(make_app(), ["plot", *arguments.split()], catch_exceptions=False)
     assert result.exit_code == status and said in result.output
+
+
+def test_a_decimal_tie_and_saturated_scores_are_plotted_as_on_paper(painted):
+    tie = nndsl.parse("input a, b, c\nneuron y = step(a + b - 0.8 + 0 * c)")
+    curve = painted(tie.plot(x="c", values={"a": 0.1, "b": 0.7})).axes[0].lines[0]
+    assert set(curve.get_ydata()) == {1}
+    classes = nndsl.parse(
+        'input a, b: real in [40, 50]\nlayer c = sigmoid([b, a])\noutput c: {"low", "high"}'
+    )
+    x, chosen = painted(classes.plot(values={"b": 45})).axes[0].lines[0].get_data()
+    assert chosen.tolist() == (x > 45).tolist()
+
+
+def test_the_values_printed_at_the_corners_are_exact(painted):
+    figure = painted(nndsl.parse("input a, b: bit\nneuron y = 0.1 a + 0.2 b - 0.3").plot())
+    assert [text.get_text() for text in figure.axes[0].texts if text.get_text()] == [
+        "−0.3",
+        "−0.1",
+        "−0.2",
+        "0",
+    ]
