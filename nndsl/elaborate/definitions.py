@@ -117,7 +117,7 @@ class Definition:
         self.evaluator.check_names(self.statement, self.scope)
         for slot in self.slots:
             if slot.guessed and slot.binding.value is None:
-                if any(self._has_failed(use) for use in self.statement.uses):
+                if any(self._has_failed(use) for use in s.used_names(self.statement.uses)):
                     raise Reported
                 raise self._wrong_size(slot, (), ())
         first = self.slots[0]
@@ -133,8 +133,8 @@ class Definition:
                     slot.binding.value = None
             raise
 
-    def _has_failed(self, name: s.Name) -> bool:
-        binding = self.scope.find(name.name)
+    def _has_failed(self, name: str) -> bool:
+        binding = self.scope.find(name)
         return bool(binding and binding.task and binding.task.state == "failed")
 
     def _connect(self, slot: Slot, result: Value) -> None:

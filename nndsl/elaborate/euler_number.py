@@ -90,6 +90,8 @@ def _may_be_bit(expr: s.Expr) -> bool:
 
 def _last(expr: s.Expr) -> s.Expr:
     """What the next operator seems to apply to."""
+    if isinstance(expr, s.PlainSum):
+        return _last(expr.chain)
     if isinstance(expr, s.Unary) and expr.op != "~":
         return _last(expr.operand)
     return _last(expr.operands[-1]) if isinstance(expr, s.Chain) and expr.kind != "logic" else expr

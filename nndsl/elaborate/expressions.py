@@ -65,6 +65,8 @@ class Evaluator:
             return self.lookup(expr, scope)
         if isinstance(expr, s.Literal):
             return expr.value
+        if isinstance(expr, s.PlainSum):
+            return self._plain_sum(expr, scope)
         if isinstance(expr, s.Chain):
             chain: Callable[[s.Chain, Scope], Value] = getattr(self, f"_{expr.kind}")
             return chain(expr, scope)
@@ -123,7 +125,10 @@ class Evaluator:
 
     def check_names(self, statement: s.Statement, scope: Scope) -> None:
         """Reports every unknown name in a statement, where working it out would stop at the first."""
-        unknown = {use.name: use for use in reversed(statement.uses) if not scope.find(use.name)}
+        if all(map(scope.find, s.used_names(statement.uses))):
+            return
+        uses = list(s.name_nodes(statement.uses))
+        unknown = {use.name: use for use in reversed(uses) if not scope.find(use.name)}
         for word in PI:
             unknown.pop(word, None)
         if unknown:
@@ -224,6 +229,20 @@ class Evaluator:
         self.draft.params.append(Param("", node, None, span))
         self.draft.holes.add(node)
         return reference(node)
+
+    def _plain_sum(self, total: s.PlainSum, scope: Scope) -> Value:
+        """Where every name is one node, the weights serve as they were read."""
+        args = []
+        for name in total.names:
+            binding = scope.names.get(name) or scope.find(name)
+            value = binding and binding.value
+            if type(value) is not Sum or value.node != value.args[0]:
+                return self._sum(total.chain, scope)
+            args.append(value.args[0])
+        if len(args) == 1:
+            return Sum(tuple(args), total.weights, total.bias, False, total.bias_first and total.bias != 0)
+        self.draft.spend(len(args))
+        return Sum(tuple(args), total.weights, total.bias, False, total.bias_first)
 
     def _sum(self, chain: s.Chain, scope: Scope) -> Value:
         draft = self.draft

@@ -25,7 +25,7 @@ class Task:
 
     span: Span
     scope: Scope
-    uses: tuple[s.Name, ...]
+    uses: s.Uses
     work: Callable[[], None]
     state: Literal["new", "guessing", "active", "done", "failed"] = "new"
     guess: Callable[[bool], bool] | None = None
@@ -117,7 +117,7 @@ def needs_itself(name: s.Name, binding: Binding) -> Error:
     paths, ring = [(binding.task, [name.name])], [name.name]
     seen = {binding.task}
     for task, path in paths:
-        found = {use.name: task.scope.find(use.name) for use in task.uses} if task else {}
+        found = {word: task.scope.find(word) for word in s.used_names(task.uses)} if task else {}
         if binding in found.values():
             ring = path
             break
@@ -171,8 +171,8 @@ def complete(task: Task, draft: Draft, problems: list[Diagnostic]) -> None:
 
 
 def _waits_for(task: Task) -> Iterator[Task]:
-    for name in task.uses:
-        binding = task.scope.find(name.name)
+    for name in s.used_names(task.uses):
+        binding = task.scope.find(name)
         if binding and binding.value is None and binding.task and binding.task.state == "new":
             yield binding.task
 

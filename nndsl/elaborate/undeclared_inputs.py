@@ -29,10 +29,7 @@ def declare_undeclared(evaluator: Evaluator, statements: list[s.Statement], scop
     """Makes an input of each undefined name. One with two readings gets a task that reports them instead."""
     taken = {*evaluator.functions(scope), *STATEMENT_WORDS, *ambiguity.FOREIGN_WORDS, *PI}
     taken -= ALSO_INPUTS - scope.gates.keys()
-    uses = [
-        use for one, bound in _scoped(statements, set()) if _takes_inputs(one) for use in _free(one, bound)
-    ]
-    found = {use.name: use for use in reversed(uses) if use.name not in scope.names and use.name not in taken}
+    found = _first_uses(statements, taken | scope.names.keys())
     readings = _Readings(evaluator, statements, scope, found)
     doubtful = readings.products() | readings.powers()
     tasks = []
@@ -61,8 +58,20 @@ def _takes_inputs(statement: s.Statement) -> bool:
     return isinstance(statement, s.Assert | s.Table) or getattr(statement, "kind", "") in ("neuron", "layer")
 
 
-def _free(statement: s.Statement, bound: set[str]) -> Iterator[s.Name]:
-    return (use for use in statement.uses if use.name not in bound)
+def _first_uses(statements: list[s.Statement], known: set[str]) -> dict[str, s.Name]:
+    """Each name that is not `known`, where it first stands. The name that was used last comes first."""
+    first: dict[str, s.Name] = {}
+    unknown: list[str] = []
+    for statement, bound in _scoped(statements, set()):
+        names = s.used_names(statement.uses)
+        if not known.issuperset(names) and _takes_inputs(statement):
+            free = [name for name in names if name not in known and name not in bound]
+            unknown += free
+            if any(name not in first for name in free):
+                for use in s.name_nodes(statement.uses):
+                    if use.name not in known and use.name not in bound:
+                        first.setdefault(use.name, use)
+    return {name: first[name] for name in reversed(unknown)}
 
 
 def _scoped(
@@ -70,7 +79,9 @@ def _scoped(
 ) -> Iterator[tuple[s.Statement, set[str]]]:
     """Each statement, with the names that the blocks around it define."""
     for statement in statements:
-        if isinstance(statement, s.Loop) or (gates and isinstance(statement, s.Gate)):
+        if isinstance(statement, s.Define):
+            yield statement, bound
+        elif isinstance(statement, s.Loop) or (gates and isinstance(statement, s.Gate)):
             local = {t.name.name for one in statement.body if isinstance(one, s.Define) for t in one.targets}
             if isinstance(statement, s.Loop):
                 yield statement, bound
@@ -90,8 +101,11 @@ class _Readings:
         self, evaluator: Evaluator, statements: list[s.Statement], scope: Scope, found: dict[str, s.Name]
     ) -> None:
         self.evaluator, self.top, self.scope, self.found = evaluator, statements, scope, found
-        self.statements = [one for one, _ in _scoped(statements, set()) if _takes_inputs(one)]
         self.factors: dict[str, list[Factor]] = {}
+
+    @cached_property
+    def statements(self) -> list[s.Statement]:
+        return [one for one, _ in _scoped(self.top, set()) if _takes_inputs(one)]
 
     def products(self) -> dict[str, Doubt]:
         """`w1x1` where nothing else uses the constant `w1`, and any name with a `ᵀ` or a `π` in it."""
@@ -123,9 +137,9 @@ class _Readings:
             if isinstance(one, s.Define) and one.kind in ("const", "param")
         }
         for one, bound in _scoped(self.top, set(), gates=True) if unused else ():
-            for use in one.uses:
-                if use.name not in bound or use.name not in self.scope.names:
-                    unused.pop(use.name, None)
+            for name in s.used_names(one.uses):
+                if name not in bound or name not in self.scope.names:
+                    unused.pop(name, None)
         return unused
 
     def product(self, word: str, unused: dict[str, s.Name]) -> Error:
@@ -157,7 +171,7 @@ class _Readings:
         """The inputs that would have to be vectors, as `x` in `Wx`."""
         sizes: dict[str, tuple[int, ...]] = {}
         layers = [one for one in self.statements if getattr(one, "kind", "") == "layer"]
-        in_layers = {use.name for one in layers for use in one.uses}
+        in_layers = {name for one in layers for name in s.used_names(one.uses)}
         for word, factors in self.factors.items():
             for left, right in pairwise(factors):
                 a, b = (self.evaluator.shape_of(part.name, self.scope) for part in (left, right))
@@ -177,6 +191,8 @@ class _Readings:
         if not any(euler_number.is_e(name[0]) for name in self.found):
             return doubtful
         for statement in self.statements:
+            if self.found.keys().isdisjoint(s.used_names(statement.uses)):
+                continue
             for power in sorted(euler_number.powers(statement), key=lambda power: power.span.start):
                 name = power.base.name
                 if name in self.found and name not in doubtful and not self.is_of_an_input(power):

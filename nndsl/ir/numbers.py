@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -84,7 +85,7 @@ def gcd(*values: Number) -> Number:
 
 def integers(values: Sequence[Number]) -> tuple[list[int], int]:
     """The values as numerators over their least common denominator."""
-    if isinstance(values, Literals | Decimals):
+    if isinstance(values, (Literals, PackedNumbers)):
         return values.integers
     if {*map(type, values)} == {int}:
         return list(values), 1  # type: ignore[arg-type]
@@ -92,7 +93,7 @@ def integers(values: Sequence[Number]) -> tuple[list[int], int]:
 
 
 def floats(values: Sequence[Number]) -> Array:
-    if isinstance(values, Literals | Decimals):
+    if isinstance(values, (Literals, PackedNumbers)):
         return values.floats
     return np.array([to_float(value) for value in values], np.float64)
 
@@ -136,30 +137,59 @@ class Literals(Sequence[Number]):
         return decimal(self.texts[index].decode())
 
 
-class Decimals(Sequence[Number]):
-    """Numbers held as finite floats, each of which stands for the shortest decimal that rounds to it.
-
-    A literal of at most 15 digits is such a decimal. Exact values are made on demand. It is equal to the
-    tuple of those values.
-    """
+class PackedNumbers(Sequence[Number]):
+    """Decimals that are kept as floats. Exact values are made on demand, and it equals the tuple of those."""
 
     __slots__ = ("floats",)
+    floats: Array
 
-    def __init__(self, values: Array | Sequence[float]) -> None:
-        if isinstance(values, np.ndarray) and values.dtype in (np.float16, np.float32):
-            # A narrower float has its own shortest decimal: 0.1, and not 0.10000000149011612.
-            values = values.astype("S")
-        self.floats: Array = np.asarray(values, np.float64)
+    @abstractmethod
+    def written(self) -> list[str]:
+        """Each number as a literal."""
 
     @property
     def integers(self) -> tuple[list[int], int]:
-        return _over_one([Decimal(repr(value)).as_integer_ratio() for value in self.floats.tolist()])
+        return _over_one([Decimal(text).as_integer_ratio() for text in self.written()])
 
     def __len__(self) -> int:
         return len(self.floats)
 
     def __iter__(self) -> Iterator[Number]:
-        return map(decimal, map(repr, self.floats.tolist()))
+        return map(decimal, self.written())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PackedNumbers | tuple) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}([{', '.join(self.written())}])"
+
+
+class Decimals(PackedNumbers):
+    """Each finite float stands for the shortest decimal that rounds to it, as any literal of 15 digits is."""
+
+    __slots__ = ()
+
+    def __init__(self, values: Array | Sequence[float]) -> None:
+        if isinstance(values, np.ndarray) and values.dtype in (np.float16, np.float32):
+            # A narrower float has its own shortest decimal: 0.1, and not 0.10000000149011612.
+            values = values.astype("S")
+        self.floats = np.asarray(values, np.float64)
+
+    def written(self) -> list[str]:
+        return list(map(repr, self.floats.tolist()))
+
+    @property
+    def integers(self) -> tuple[list[int], int]:
+        # Most weights are whole billionths. With at most 15 digits, one that rounds to the float is its value.
+        values = self.floats.tolist()
+        tops = [round(value * 1e9) for value in values if -1e6 < value < 1e6]
+        if [top / 1e9 for top in tops] != values:
+            return super().integers
+        common = math.gcd(10**9, *tops)
+        return [top // common for top in tops], 10**9 // common
 
     @overload
     def __getitem__(self, index: int) -> Number: ...
@@ -170,11 +200,33 @@ class Decimals(Sequence[Number]):
             return Decimals(self.floats[index])
         return decimal(repr(self.floats.item(index)))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Decimals | tuple) and tuple(self) == tuple(other)
 
-    def __hash__(self) -> int:
-        return hash(tuple(self))
+class LongDecimals(PackedNumbers):
+    """Literals that may have more digits than a float keeps, so their text is kept too."""
 
-    def __repr__(self) -> str:
-        return f"Decimals({self.floats.tolist()})"
+    __slots__ = ("_texts",)
+
+    def __init__(self, texts: list[str]) -> None:
+        self._texts = texts
+        self.floats = np.array([float(text) + 0.0 for text in texts])
+
+    def written(self) -> list[str]:
+        return self._texts
+
+    @overload
+    def __getitem__(self, index: int) -> Number: ...
+    @overload
+    def __getitem__(self, index: slice) -> LongDecimals: ...
+    def __getitem__(self, index: int | slice) -> Number | LongDecimals:
+        return LongDecimals(self._texts[index]) if isinstance(index, slice) else decimal(self._texts[index])
+
+
+def decimals(texts: list[str]) -> Sequence[Number]:
+    """The exact values of literals within a float's normal range, in the form that is cheapest to make."""
+    joined = "".join(texts)
+    if "." not in joined and "e" not in joined and "E" not in joined:
+        return tuple(map(int, texts))
+    if max(map(len, texts)) > 15:
+        return LongDecimals(texts)
+    # Adding 0 turns -0.0 into 0.0.
+    return Decimals([float(text) + 0.0 for text in texts])

@@ -12,6 +12,7 @@ from nndsl.syntax import characters
 
 LOGIC_WORDS = {"and": "a & b", "or": "a | b", "xor": "a ^ b", "not": "~a"}
 FOREIGN_WORDS = {*LOGIC_WORDS, "if", "else"}
+EXPONENT = r"(?<![\w.])([0-9.]+)([eE])([-+]?)([0-9]+)"
 
 
 def check_product(chain: s.Chain) -> None:
@@ -141,10 +142,10 @@ def foreign_word(word: s.Name) -> Error:
 
 def exponents(literals: list[Span], names: Collection[str]) -> Iterator[Error]:
     """`2e1` in a file with a name `e1`, and `2e-1` in one that defines `e`."""
-    if not any(re.fullmatch("[eE][0-9]*", name) for name in names):
+    if not any(name[0] in "eE" and re.fullmatch("[eE][0-9]*", name) for name in names):
         return
     for literal in literals:
-        for found in re.finditer(r"([0-9.]+)([eE])([-+]?)([0-9]+)", characters.fold(literal.text)):
+        for found in re.finditer(EXPONENT, characters.fold(literal.text)):
             factor, letter, sign, digits = found.groups()
             name = letter if sign else letter + digits
             if name in names:

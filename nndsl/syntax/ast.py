@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from nndsl.diagnostics import Source, Span
 from nndsl.ir.numbers import Literals, Number
+
+T = TypeVar("T")
+# Makes a named tuple from all its fields, in half the time that calling its class takes.
+new: Callable[[type[T], tuple[Any, ...]], T] = tuple.__new__  # type: ignore[assignment]
 
 
 class Literal(NamedTuple):
@@ -97,7 +102,30 @@ class Chain(NamedTuple):
     """Between the operands: in ASCII, but for `·`; empty for juxtaposition."""
 
 
-Expr: TypeAlias = Literal | Row | Text | Hole | Name | Group | Items | Index | Call | Unary | Power | Chain
+@dataclass(slots=True, eq=False)
+class PlainSum:
+    """A sum such as `0.5 x - y + 1`, with no node for each term: numbers times names, and at most one number."""
+
+    span: Span
+    names: tuple[str, ...]
+    weights: Sequence[Number]
+    bias: Number
+    bias_first: bool
+    read_chain: Callable[[Span], Chain]
+    _chain: Chain | None = None
+
+    @property
+    def chain(self) -> Chain:
+        """The same sum as a tree, for an error's place or for names that are not single neurons."""
+        self._chain = self._chain or self.read_chain(self.span)
+        return self._chain
+
+
+Expr: TypeAlias = (
+    Literal | Row | Text | Hole | Name | Group | Items | Index | Call | Unary | Power | Chain | PlainSum
+)
+Uses: TypeAlias = tuple[Name | PlainSum, ...]
+"""Where a statement names a value, so that what it needs can be evaluated first."""
 
 
 class Target(NamedTuple):
@@ -110,8 +138,7 @@ class Target(NamedTuple):
 
 class Inputs(NamedTuple):
     span: Span
-    uses: tuple[Name, ...]
-    """Every name of a value in the statement, so that what it needs can be worked out first."""
+    uses: Uses
     targets: tuple[Target, ...]
     kind: Name | None
     bounds: tuple[Expr, ...]
@@ -120,14 +147,14 @@ class Inputs(NamedTuple):
 
 class Outputs(NamedTuple):
     span: Span
-    uses: tuple[Name, ...]
+    uses: Uses
     targets: tuple[Target, ...]
     labels: tuple[Text, ...]
 
 
 class Define(NamedTuple):
     span: Span
-    uses: tuple[Name, ...]
+    uses: Uses
     kind: str
     """`neuron`, `layer`, `const` or `param`."""
     targets: tuple[Target, ...]
@@ -141,7 +168,7 @@ class Parameter(NamedTuple):
 
 class Gate(NamedTuple):
     span: Span
-    uses: tuple[Name, ...]
+    uses: Uses
     name: Name
     parameters: tuple[Parameter, ...]
     formula: Expr | None
@@ -151,7 +178,7 @@ class Gate(NamedTuple):
 
 class Loop(NamedTuple):
     span: Span
-    uses: tuple[Name, ...]
+    uses: Uses
     variable: Name
     over: Expr
     body: list[Statement]
@@ -159,13 +186,13 @@ class Loop(NamedTuple):
 
 class Use(NamedTuple):
     span: Span
-    uses: tuple[Name, ...]
+    uses: Uses
     path: Text
 
 
 class Assert(NamedTuple):
     span: Span
-    uses: tuple[Name, ...]
+    uses: Uses
     claim: Expr
     when: tuple[Expr, ...]
 
@@ -178,7 +205,7 @@ class TableLine(NamedTuple):
 
 class Table(NamedTuple):
     span: Span
-    uses: tuple[Name, ...]
+    uses: Uses
     within: Number | None
     header: TableLine
     rows: tuple[TableLine, ...]
@@ -188,7 +215,7 @@ class Broken(NamedTuple):
     """A line with a syntax error, and the names it seems to define, which are not reported as unknown."""
 
     span: Span
-    uses: tuple[Name, ...]
+    uses: Uses
     kind: str
     names: tuple[Name, ...]
     body: list[Statement]
@@ -202,7 +229,7 @@ class File(NamedTuple):
     statements: list[Statement]
     comments: list[Span]
     exponents: list[Span]
-    """Literals such as `2e1`, which read as a product if the file has a name `e1`."""
+    """Text that may hold literals such as `2e1`, which read as a product if the file has a name `e1`."""
 
 
 def walk(tree: object) -> Iterator[object]:
@@ -210,11 +237,36 @@ def walk(tree: object) -> Iterator[object]:
     waiting = [tree]
     while waiting:
         node = waiting.pop()
+        if isinstance(node, PlainSum):
+            node = node.chain
         yield node
         if isinstance(node, tuple) and not isinstance(node, Name | Literal | Row | Span):
             waiting += node
 
 
 def bare(expr: Expr) -> Expr:
-    """Without its brackets."""
+    """Without its brackets, and as a tree."""
+    if isinstance(expr, PlainSum):
+        return expr.chain
     return bare(expr.inner) if isinstance(expr, Group) else expr
+
+
+def used_names(uses: Uses) -> list[str]:
+    names: list[str] = []
+    for use in uses:
+        names += use.names if isinstance(use, PlainSum) else (use.name,)
+    return names
+
+
+def name_nodes(uses: Iterable[Name | PlainSum]) -> Iterator[Name]:
+    """As `used_names`, but with their places, which are slower to find."""
+    for use in uses:
+        yield from term_names(use.chain.operands) if isinstance(use, PlainSum) else (use,)
+
+
+def term_names(terms: Iterable[Expr]) -> Iterator[Name]:
+    """The names in terms of the forms `x`, `-x`, `2 x` and `2`."""
+    for term in terms:
+        last = term.operands[-1] if type(term) is Chain else term.operand if type(term) is Unary else term
+        if type(last) is Name:
+            yield last

@@ -30,6 +30,11 @@ def name(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", fold(text))
 
 
+def product_sign(written: str) -> str:
+    """In ASCII, but for `·`, which between arrays is not `*`."""
+    return "·" if written in "·⋅" else fold(written)
+
+
 def number(text: str, span: Span | None = None) -> Number:
     """The value of text that `NUMBER` matches."""
     if len(text) > 20 or "e" in text or "E" in text:

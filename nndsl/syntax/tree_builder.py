@@ -2,52 +2,45 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
 from itertools import pairwise
 from sys import intern
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from lark import Token
 
 from nndsl.diagnostics import Source, Span, error
-from nndsl.ir.numbers import Literals, decimal
-from nndsl.syntax import ambiguity, characters
+from nndsl.ir.numbers import Literals
+from nndsl.syntax import ambiguity, characters, plain_sums
 from nndsl.syntax import ast as s
 from nndsl.syntax.table_cells import parse_table
 
 ASCII_OPERATORS = dict(zip("¬∧∨⊕≤≥≠", ["~", "&", "|", "^", "<=", ">=", "!="]))
 OPTIONS_LAST = "put the options, which have `=`, last"
 SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
-# A plain term: its sign with the spaces round it, its number, what stands between, and its name.
-TERM = re.compile(r"([-+ \r\n]*+)([0-9.]*+)((?:[ *]++(?=\w))?+)(\w*+)", re.ASCII)
 SIDE_BY_SIDE = ("",)
-
-T = TypeVar("T")
-# Makes a named tuple from all its fields, in half the time that calling its class takes.
-_new: Callable[[type[T], tuple[Any, ...]], T] = tuple.__new__  # type: ignore[assignment]
 
 
 class TreeBuilder:
     """One method for each rule of the grammar. The parser sets `span` and `uses` for each line."""
 
     span: Span
-    uses: list[s.Name]
+    uses: list[s.Name | s.PlainSum]
 
     def __init__(self, source: Source, folded: str, exponents: list[Span]) -> None:
         self.source, self.folded, self.exponents = source, folded, exponents
 
     def at(self, token: Token) -> Span:
-        return _new(Span, (self.source, token.start_pos, token.end_pos))
+        return s.new(Span, (self.source, token.start_pos, token.end_pos))
 
     def between(self, first: Token, last: Token) -> Span:
-        return _new(Span, (self.source, first.start_pos, last.end_pos))
+        return s.new(Span, (self.source, first.start_pos, last.end_pos))
 
     def word(self, token: Token) -> s.Name:
-        return _new(s.Name, (self.at(token), intern(characters.name(token.value))))
+        span = s.new(Span, (self.source, token.start_pos, token.end_pos))
+        return s.new(s.Name, (span, intern(characters.name(token.value))))
 
-    def head(self) -> tuple[Span, tuple[s.Name, ...]]:
+    def head(self) -> tuple[Span, s.Uses]:
         return self.span, tuple(self.uses)
 
     # Statements
@@ -59,7 +52,7 @@ class TreeBuilder:
         return s.Outputs(*self.head(), parts[0], parts[1] or ())
 
     def define(self, kind: str, parts: list[Any]) -> s.Define:
-        return _new(s.Define, (self.span, tuple(self.uses), kind, parts[0], parts[1]))
+        return s.new(s.Define, (self.span, tuple(self.uses), kind, parts[0], parts[1]))
 
     def neuron(self, parts: list[Any]) -> s.Define:
         return self.define("neuron", parts)
@@ -101,7 +94,7 @@ class TreeBuilder:
     def port(self, parts: list[Any]) -> s.Target:
         name, subscript = self.word(parts[0]), parts[1]
         span = name.span.to(subscript.span) if subscript else name.span
-        return _new(s.Target, (span, name, subscript))
+        return s.new(s.Target, (span, name, subscript))
 
     def type(self, parts: list[Any]) -> tuple[s.Name | None, tuple[s.Expr, ...], tuple[s.Text, ...]]:
         if len(parts) == 1:
@@ -125,7 +118,7 @@ class TreeBuilder:
 
     def chain(self, kind: str, parts: list[Any]) -> s.Chain:
         ops = tuple([ASCII_OPERATORS.get(op.value, op.value) for op in parts[1::2]])
-        return _new(s.Chain, (parts[0].span.to(parts[-1].span), kind, tuple(parts[::2]), ops))
+        return s.new(s.Chain, (parts[0].span.to(parts[-1].span), kind, tuple(parts[::2]), ops))
 
     def compare(self, parts: list[Any]) -> s.Chain:
         chain = self.chain("compare", parts)
@@ -146,65 +139,43 @@ class TreeBuilder:
                 ops.append(part.value)
             else:
                 operands.append(part)
-        return _new(s.Chain, (operands[0].span.to(operands[-1].span), "sum", tuple(operands), tuple(ops)))
+        return s.new(s.Chain, (operands[0].span.to(operands[-1].span), "sum", tuple(operands), tuple(ops)))
 
     def product(self, parts: list[Any]) -> s.Chain:
         operands, ops, op = [parts[0]], [], ""
         for part in parts[1:]:
             if isinstance(part, Token):
-                op = self.times(part.start_pos or 0)
+                op = characters.product_sign(self.source.text[part.start_pos or 0])
             else:
                 operands.append(part)
                 ops.append(op)
                 op = ""
         span = parts[0].span.to(parts[-1].span)
-        chain = _new(s.Chain, (span, "product", tuple(operands), SIDE_BY_SIDE if ops == [""] else tuple(ops)))
+        chain = s.new(
+            s.Chain, (span, "product", tuple(operands), SIDE_BY_SIDE if ops == [""] else tuple(ops))
+        )
         ambiguity.check_product(chain)
         return chain
 
-    def plain_sum(self, parts: list[Any]) -> s.Chain:
-        ops, operands = self.terms(parts, whole=True)
-        span = _new(Span, (self.source, operands[0].span.start, parts[0].end_pos))
-        return _new(s.Chain, (span, "sum", tuple(operands), tuple(ops)))
+    def plain_sum(self, parts: list[Any]) -> s.PlainSum | s.Chain:
+        token = parts[0]
+        text = token.value.lstrip()
+        span = s.new(Span, (self.source, token.end_pos - len(text), token.end_pos))
+        self.note_exponents(text, span)
+        total = plain_sums.read_sum(span, text)
+        self.uses += (total,) if isinstance(total, s.PlainSum) else s.term_names(total.operands)
+        return total
 
-    def terms(self, parts: list[Any], whole: bool = False) -> list[list[Any]]:
-        """The signs and operands that the other rules would make. This loop reads most of a large file."""
-        source, uses, token = self.source, self.uses, parts[0]
-        term: s.Expr
-        operands: list[s.Expr] = []
-        ops: list[str] = []
-        end = token.start_pos
-        for sign, digits, gap, word in TERM.findall(token.value)[:-1]:
-            first = end = end + len(sign)
-            if digits:
-                end += len(digits)
-                term = _new(s.Literal, (_new(Span, (source, first, end)), decimal(digits)))
-            if word:
-                start = end + len(gap)
-                end = start + len(word)
-                name = _new(s.Name, (_new(Span, (source, start, end)), intern(word)))
-                uses.append(name)
-                if not digits:
-                    term = name
-            if operands or not whole:
-                ops.append("-" if "-" in sign else "+")
-            elif sign.strip():
-                first -= 1
-                term = _new(s.Unary, (_new(Span, (source, first, term.span.end)), sign[-1], term))
-            if digits and word:
-                if "*" in gap:
-                    times = (self.times(start - len(gap.lstrip())),)
-                elif word in ambiguity.FOREIGN_WORDS:
-                    raise ambiguity.foreign_word(name)
-                else:
-                    times = SIDE_BY_SIDE
-                term = _new(s.Chain, (_new(Span, (source, first, end)), "product", (term, name), times))
-            operands.append(term)
+    def terms(self, parts: list[Any]) -> list[list[Any]]:
+        span = self.at(parts[0])
+        self.note_exponents(parts[0].value, span)
+        ops, operands = plain_sums.read_terms(span)
+        self.uses += s.term_names(operands)
         return [ops, operands]
 
-    def times(self, at: int) -> str:
-        """The sign of a product as it was written, since `·` between arrays is not `*`."""
-        return "·" if self.source.text[at] in "·⋅" else self.folded[at]
+    def note_exponents(self, text: str, span: Span) -> None:
+        if "e" in text or "E" in text:
+            self.exponents.append(span)
 
     def unary(self, parts: list[Any]) -> s.Unary:
         op, operand = parts
@@ -227,10 +198,10 @@ class TreeBuilder:
         base, subscript = parts
         if isinstance(base, s.Items | s.Row) and base.span.end < subscript.span.start:
             raise ambiguity.missing_comma(base.span, subscript.span)
-        return _new(s.Index, (base.span.to(subscript.span), base, subscript))
+        return s.new(s.Index, (base.span.to(subscript.span), base, subscript))
 
     def subscript(self, parts: list[Any]) -> s.Subscript:
-        return _new(s.Subscript, (self.between(parts[0], parts[-1]), tuple(parts[1:-1])))
+        return s.new(s.Subscript, (self.between(parts[0], parts[-1]), tuple(parts[1:-1])))
 
     def slice(self, parts: list[Any]) -> s.Slice:
         return s.Slice(*parts[:3])
@@ -244,7 +215,7 @@ class TreeBuilder:
         function, given = self.word(parts[0]), parts[2:-1]
         span = self.between(parts[0], parts[-1])
         if s.Option not in map(type, given):
-            return _new(s.Call, (span, function, tuple(given), ()))
+            return s.new(s.Call, (span, function, tuple(given), ()))
         args = tuple(arg for arg in given if not isinstance(arg, s.Option))
         if any(isinstance(arg, s.Option) for arg in given[: len(args)]):
             late = args[-1].span
@@ -263,9 +234,8 @@ class TreeBuilder:
 
     def number(self, parts: list[Any]) -> s.Literal:
         span, digits = self.at(parts[0]), parts[0].value
-        if "e" in digits or "E" in digits:
-            self.exponents.append(span)
-        return _new(s.Literal, (span, characters.number(digits, span)))
+        self.note_exponents(digits, span)
+        return s.new(s.Literal, (span, characters.number(digits, span)))
 
     def hole(self, parts: list[Any]) -> s.Hole:
         return s.Hole(self.at(parts[0]))
@@ -276,8 +246,7 @@ class TreeBuilder:
 
     def row(self, parts: list[Any]) -> s.Row:
         span, written = self.at(parts[0]), parts[0].value
-        if "e" in written or "E" in written:
-            self.exponents.append(span)
+        self.note_exponents(written, span)
         return s.Row(span, Literals(np.array("".join(written[1:-1].split()).split(","), "S")))
 
     def items(self, parts: list[Any]) -> s.Items:

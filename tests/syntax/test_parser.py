@@ -9,13 +9,25 @@ from lark import Token, Tree, UnexpectedToken
 
 from nndsl.diagnostics import Source, Span
 from nndsl.ir.numbers import Literals
-from nndsl.syntax import lalr, parser
+from nndsl.syntax import ambiguity, ast, lalr, parser
 from nndsl.syntax.logical_lines import logical_lines
 
 ROOT = Path(__file__).parents[2]
 STORED = ROOT / "grammar/nn.json"
 NAMES = ["x", "n12", "e", "E5", "e1", "a_b", "_0", "é", "x₁", "and", "not", "when", "assert", "output", "in"]
-NUMBERS = ["1", "0.5", ".25", "3.", "007", "2e1", "1e-3", "1.50", "0.12345678901234567890123", "1" * 45]
+NUMBERS = [
+    "1",
+    "0.5",
+    ".25",
+    "3.",
+    "007",
+    "2e1",
+    "1e-3",
+    "1.50",
+    "4E+100",
+    "0.12345678901234567890123",
+    "1" * 45,
+]
 JOINS = [
     " + ",
     " - ",
@@ -28,6 +40,7 @@ JOINS = [
     " # c\n + ",
     "\t+ ",
     " + -",
+    " - -",
     " * ",
     "\n",
     ", ",
@@ -53,6 +66,9 @@ FRAMES = [
     "assert y when -{}",
     "layer y = [v[0] +{} - 1]",
     "neuron y = x**2 + {}",
+    "neuron y = {} >= 1",
+    "neuron y = f({}, k=2)",
+    "neuron y = {}\n  ^ a",
 ]
 
 
@@ -76,6 +92,11 @@ def random_program(seed):
 def plain(tree):
     if isinstance(tree, Span):
         return tree.start, tree.end
+    if isinstance(tree, ast.PlainSum):
+        return plain(tree.chain)
+    if isinstance(getattr(tree, "uses", None), tuple):
+        assert ast.used_names(tree.uses) == [use.name for use in ast.name_nodes(tree.uses)]
+        tree = tree._replace(uses=tuple(ast.name_nodes(tree.uses)))
     if isinstance(tree, Literals):
         return list(tree)
     if isinstance(tree, tuple | list):
@@ -85,7 +106,8 @@ def plain(tree):
 
 def parsed(text):
     file, problems = parser.parse(Source("a.nn", text))
-    return plain(file), list(map(str, problems))
+    doubts = [str(fault) for fault in ambiguity.exponents(file.exponents, ["e", "e1", "E3"])]
+    return (plain(file[:3]), [] if problems else doubts), list(map(str, problems))
 
 
 def test_the_stored_table_is_the_grammars():
