@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import partial
+from typing import TypeAlias
 
 from nndsl import limits
 from nndsl.diagnostics import Diagnostic, Error, Label, Span, counted, error, listing, nearest
+from nndsl.elaborate import templates
 from nndsl.elaborate.builtins import ACTIVATIONS, BUILTINS, filled, over
 from nndsl.elaborate.draft import Draft, Form
 from nndsl.elaborate.expressions import PI, Evaluator
@@ -19,13 +22,22 @@ from nndsl.syntax import ast as s
 
 FOLDING_GATES = ("AND", "OR", "NAND", "NOR", "XOR", "MAJORITY")
 LOGIC_GATES = ("NOT", "XNOR", *FOLDING_GATES)
+MOST_TEMPLATES = 200
 THRESHOLDS = ("step", "bipolar_step", "sign")
+Signature: TypeAlias = tuple[tuple[str, ...] | None, dict[str, Value]]
+"""The required arguments, or None for any number, and the options with their defaults."""
 
 
 def missing_result(gate: s.Gate, target: s.Target) -> Error:
     name = target.name.name
     hint = f"write `neuron {name} = ...` inside the gate, and outside any loop"
     return error(f"`{gate.name.name}` never defines its result `{name}`", target.span, hint=hint)
+
+
+def _written_options(call: s.Call) -> str:
+    """What follows the first argument, as `slope=5`."""
+    options = [f"{option.name.name}={option.value.span.brief}" for option in call.options]
+    return ", ".join([arg.span.brief for arg in call.args[1:]] + options)
 
 
 @dataclass
@@ -39,6 +51,8 @@ class Caller:
 
     def __post_init__(self) -> None:
         self.evaluator = Evaluator(self.draft, self.one_result, self.functions)
+        self._signatures: dict[str, Signature] = {}
+        self._templates: dict[tuple[object, ...], templates.Template | None] = {}
 
     def functions(self, scope: Scope) -> set[str]:
         return {name for name in (*BUILTINS, *self.prelude.gates) if name[0] != "_"} | set(scope.file.gates)
@@ -73,33 +87,66 @@ class Caller:
             return self._user_gate(call, scope, instance)
         if (name not in BUILTINS and name not in self.prelude.gates) or (name[0] == "_" and not inside):
             raise Reported if self.evaluator.gates_missing else self.unknown(call, scope)
+        if name not in self._signatures:
+            self._signatures[name] = self._builtin_signature(name)
+        args = self._arguments(call, scope, *self._signatures[name])
+        if len(call.args) == 1 and type(args[0]) is Sum and name not in LOGIC_GATES:
+            if name in ACTIVATIONS or name not in BUILTINS:
+                return [self._from_template(call, args[0], args[1:])]
+        return [self._builtin(call, args, instance)]
+
+    def _builtin_signature(self, name: str) -> Signature:
         if name in BUILTINS:
-            builtin = BUILTINS[name]
-            args = self._arguments(call, scope, builtin.required, dict(builtin.options))
+            return BUILTINS[name].required, dict(BUILTINS[name].options)
+        gate = self.prelude.gates[name][0]
+        assert gate is not None
+        return (None, {}) if name in FOLDING_GATES else self._signature(gate, self.prelude)
+
+    def _from_template(self, call: s.Call, total: Sum, options: list[Value]) -> Value:
+        """An activation of one value. With the same options, it makes the same nodes every time."""
+        draft = self.draft
+        argument = draft.node(total)
+        # A product with a parameter in it is regrouped when it is multiplied again.
+        if draft.nodes[argument].op == "mul" or (
+            call.options and not {*map(type, options)} <= {int, Fraction}
+        ):
+            return self._builtin(call, [total, *options], "")
+        key = (
+            (call.function.name, _written_options(call), *options) if call.options else (call.function.name,)
+        )
+        if template := self._templates.get(key):
+            return template.instantiate(draft, argument)
+        evaluate = partial(self._builtin, call, [total, *options], "")
+        if key in self._templates or len(self._templates) > MOST_TEMPLATES:
+            return evaluate()
+        result, self._templates[key] = templates.record(draft, argument, evaluate)
+        return result
+
+    def _builtin(self, call: s.Call, args: list[Value], instance: str) -> Value:
+        name = call.function.name
+        if name in BUILTINS:
             if name == "number" and not self.evaluator.guessing:
                 self.draft.demand_bits(args[0], call.args[0].span if call.args else call.span, "`number`")
-            result = builtin.make(self.draft, *args)
-            return [self._activation(call, args[0], result) if name in ACTIVATIONS else result]
+            result = BUILTINS[name].make(self.draft, *args)
+            return self._activation(call, args[0], result) if name in ACTIVATIONS else result
 
         gate = self.prelude.gates[name][0]
         assert gate is not None
-        if name in FOLDING_GATES:
-            args = self._arguments(call, scope, None, {})
-        else:
-            args = self._gate_arguments(call, scope, gate, self.prelude)
+        if name not in FOLDING_GATES:
+            args = self._settled(args)
         if name == "stochastic" and any(not isinstance(t, Sum) and t < 0 for t in scalars(args[1])):
             raise error("a temperature cannot be negative", hint="at 0 this is `step`; higher is more random")
         before, self.site = self.site, self.site or call.span
         try:
             if name in LOGIC_GATES:
-                return [self._logic(call, gate, args, instance)]
+                return self._logic(call, gate, args, instance)
             result = self._instance(gate, self.prelude, args, "")[0]
         except Error as fault:
             # The prelude is no place to send a user.
             raise type(fault)(*(replace(d, labels=(Label(call.span),)) for d in fault.diagnostics)) from None
         finally:
             self.site = before
-        return [self._activation(call, args[0], result) if name != "noise" else result]
+        return self._activation(call, args[0], result) if name != "noise" else result
 
     def _user_gate(self, call: s.Call, scope: Scope, instance: str) -> list[Value]:
         gate, home = scope.file.gates[call.function.name]
@@ -111,7 +158,7 @@ class Caller:
                 hint = "this gate hides the built-in of that name; rename it to use both"
             raise error(f"`{gate.name.name}` uses itself", call.span, hint=hint)
         limits.check(len(self.active) + 1, limits.BLOCK_DEPTH, "gates inside one another", call.span)
-        args = self._gate_arguments(call, scope, gate, home)
+        args = self._settled(self._arguments(call, scope, *self._signature(gate, home)))
         problems, seen = self.draft.problems, len(self.draft.problems)
 
         def in_this_call(diagnostic: Diagnostic) -> Diagnostic:
@@ -188,10 +235,7 @@ class Caller:
         draft, name = self.draft, call.function.name
         if shape(sums) != shape(result):
             return result
-        extras = [*call.args[1:], *call.options]
-        rest = ", ".join(
-            f"{x.name.name}={x.value.span.brief}" if isinstance(x, s.Option) else x.span.brief for x in extras
-        )
+        rest = _written_options(call)
         threshold = 0 if name in THRESHOLDS and not keep else None
 
         def note(total: Scalar, value: Scalar) -> None:
@@ -201,18 +245,21 @@ class Caller:
         draft.map(note, scalars(sums), scalars(result))
         return result
 
-    def _gate_arguments(self, call: s.Call, scope: Scope, gate: s.Gate, home: Scope) -> list[Value]:
+    def _signature(self, gate: s.Gate, home: Scope) -> Signature:
         required = tuple(p.name.name for p in gate.parameters if p.default is None)
         # Seen from a gate with no arguments, the file has only its constants.
         constant = partial(self.evaluator.value, scope=Scope("gate", home))
-        options = {p.name.name: constant(p.default) for p in gate.parameters if p.default}
+        return required, {p.name.name: constant(p.default) for p in gate.parameters if p.default}
+
+    def _settled(self, args: list[Value]) -> list[Value]:
         settle = partial(self.draft.each, self.draft.settled)
-        args = self._arguments(call, scope, required, options)
         return [arg if isinstance(arg, OneHot) or is_constant(arg) else settle(arg) for arg in args]
 
     def _arguments(
         self, call: s.Call, scope: Scope, required: tuple[str, ...] | None, options: dict[str, Value]
     ) -> list[Value]:
+        if required and len(call.args) == len(required) == 1 and not call.options:
+            return [self.evaluator.value(call.args[0], scope), *options.values()]
         name = call.function.name
         usage = "write `{}({})`".format(
             name, ", ".join([*(required or ()), *(f"{key}=..." for key in options)])

@@ -19,7 +19,7 @@ from nndsl.elaborate.size_estimate import Forecast
 from nndsl.elaborate.statements import Blocks, Plan, indexed_names
 from nndsl.elaborate.table_statements import read_table
 from nndsl.elaborate.undeclared_inputs import declare_undeclared
-from nndsl.elaborate.values import scalars, shape
+from nndsl.elaborate.values import Sum, scalars, shape
 from nndsl.elaborate.warnings import find_warnings
 from nndsl.ir.graph import Graph, Port
 from nndsl.limits import TooLarge
@@ -106,8 +106,10 @@ class _Program:
         statements = file.statements
         self._check_unreached(statements, scope)
 
-        for name, binding in scope.names.items():
-            if binding.kind in ("neuron", "layer") and binding.value is not None:
+        for name, binding in scope.names.items() if self.problems or not draft.outputs else ():
+            if isinstance(binding.value, Sum) and binding.kind == "neuron":
+                draft.candidates.append(Port(name, binding.value.args, False, binding.span))
+            elif binding.kind in ("neuron", "layer") and binding.value is not None:
                 nodes = tuple(map(draft.node, scalars(binding.value)))
                 draft.candidates.append(Port(name, nodes, bool(shape(binding.value)), binding.span))
         graph = link(draft, source)
@@ -194,6 +196,8 @@ class _Program:
                 return
 
     def _check_exponents(self, file: s.File, scope: Scope) -> None:
+        if not file.exponents:
+            return
         names = {name for name, binding in scope.names.items() if name != "e" or binding.kind != "undeclared"}
         for fault in ambiguity.exponents(file.exponents, names | set(_inner_names(file.statements))):
             report(fault, self.problems)

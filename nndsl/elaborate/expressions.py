@@ -125,7 +125,7 @@ class Evaluator:
 
     def check_names(self, statement: s.Statement, scope: Scope) -> None:
         """Reports every unknown name in a statement, where working it out would stop at the first."""
-        if all(map(scope.find, s.used_names(statement.uses))):
+        if all(map(scope.find if scope.parent else scope.names.get, s.used_names(statement.uses))):
             return
         uses = list(s.name_nodes(statement.uses))
         unknown = {use.name: use for use in reversed(uses) if not scope.find(use.name)}

@@ -5,59 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
-
-import networkx as nx
+from itertools import chain
 
 from nndsl.diagnostics import Label, Source, error
 from nndsl.elaborate.draft import Draft, not_a_bit
+from nndsl.elaborate.node_order import WIDE, node_order
 from nndsl.elaborate.scopes import report
 from nndsl.ir.builder import Builder
 from nndsl.ir.constant_folding import folded
-from nndsl.ir.graph import Graph, Neuron, Node, Port, cone
+from nndsl.ir.graph import Graph, Neuron, Node, Port
 from nndsl.ir.infer_types import infer
 from nndsl.ir.numbers import Number
 from nndsl.ir.types import BIT, REAL
-
-WIDE = 8
 
 
 def link(draft: Draft, source: Source) -> Graph:
     if draft.declared:
         draft.inputs.sort(key=lambda pair: pair[0].place.start)
-    columns = [node for port, _ in draft.inputs for node in port.nodes]
-    builder = Builder(Node("input", value=column) for column in range(len(columns)))
-    nodes = builder.nodes
-    new = {node: column for column, node in enumerate(columns)}
-    named = set(new.values())
-    neurons: list[Neuron] = []
-    repeating: dict[int, bool] = {}
-    """For each layer, whether an argument stands twice in it."""
-    order = _order(draft)
-    readers = Counter(arg for index in order if len(args := draft.nodes[index].args) <= WIDE for arg in args)
-    for index in order:
-        node = draft.nodes[index]
-        if node.op == "input":
-            continue
-        if node.op == "wire":
-            neuron = draft.neurons.get(index)
-            # In `sum(x) * [1, 2]` the first element must not become a neuron that the second one reads.
-            read_by_others = any(readers[arg] > 1 and draft.nodes[arg].op != "wire" for arg in node.args)
-            # An unconnected wire has had its error; as a constant it causes no more.
-            node = Node("sum", (new[node.args[0]],), (1,)) if node.args else Node("const")
-            taken = node.args and (node.args[0] in named or nodes[node.args[0]].op == "param")
-            if node.args and not (neuron and (taken or read_by_others)):
-                new[index] = node.args[0]
-            else:
-                new[index] = builder.add(node)
-            if neuron:
-                named.add(new[index])
-                neurons.append(neuron)
-            continue
-        args = builder.moved(node, new)
-        if node.layer not in repeating:
-            repeating[node.layer] = bool(node.layer) and len(set(args)) < len(args)
-        linked = Node(node.op, args, *node[2:])
-        new[index] = builder.add(_merged(linked) if repeating[node.layer] else linked)
+    nodes, new, neurons = _without_wires(draft)
 
     def moved(old: Iterable[int]) -> tuple[int, ...]:
         return tuple(new[node] for node in old)
@@ -76,13 +41,7 @@ def link(draft: Draft, source: Source) -> Graph:
         infer(nodes, kinds, delays),
         [port(old) for old, _ in draft.inputs],
         [port(old) for old in draft.outputs],
-        sorted(
-            (
-                n._replace(node=new[n.node], sum=new.get(n.sum) if n.sum is not None else None)
-                for n in neurons
-            ),
-            key=lambda n: n.node,
-        ),
+        neurons,
         delays,
         [param._replace(node=new[param.node]) for param in draft.params],
         [
@@ -102,7 +61,10 @@ def link(draft: Draft, source: Source) -> Graph:
             refused.add(place)
             report(not_a_bit(demand, str(found)), draft.problems)
     if not draft.outputs:
-        graph.outputs = _unused(graph, [port(old) for old in draft.candidates])
+        used = _read_by_neurons(graph)
+        for old in draft.candidates:
+            if not used.issuperset(map(new.__getitem__, old.nodes)):
+                graph.outputs += _unused(port(old), used)
     _check_outputs(graph, draft)
     patched = [_set_cut_off(graph, draft, port) for port in graph.outputs if port.labels and not port.vector]
     if any(patched):
@@ -110,60 +72,45 @@ def link(draft: Draft, source: Source) -> Graph:
     return graph
 
 
-def _order(draft: Draft) -> list[int]:
-    """The nodes that matter, each after its arguments, and otherwise in the order they were written."""
-    roots = [*draft.neurons, *(neuron.sum for neuron in draft.neurons.values() if neuron.sum is not None)]
-    roots += [demand.node for demand in draft.demands] + [param.node for param in draft.params]
-    for port in (*draft.outputs, *draft.candidates):
-        roots += port.nodes if port.choice is None else (*port.nodes, port.choice)
-    for claim in draft.claims:
-        roots += [*claim.holds, *claim.when, *(node for _, side in claim.sides for node in side)]
-    live = cone(draft.nodes, roots, draft.delays)
-
-    order: nx.DiGraph[int] = nx.DiGraph()
-    order.add_nodes_from(live)
-    hubs: dict[int, int] = {}
-    edges = []
-    for index in live:
-        args, layer = draft.nodes[index].args, draft.nodes[index].layer
-        if layer and len(args) > WIDE:
-            # A layer's neurons share their arguments, so one hub saves an edge for each weight.
-            if layer not in hubs:
-                hubs[layer] = -1 - len(hubs)
-                edges += [(arg, hubs[layer]) for arg in args]
-            args = (hubs[layer],)
-        edges += [(arg, index) for arg in args]
-    order.add_edges_from(edges)
-    try:
-        return [index for index in nx.lexicographical_topological_sort(order) if index >= 0]
-    except nx.NetworkXUnfeasible:
-        _break_cycles(draft, order)
-        return _order(draft)
-    finally:
-        order.clear()  # Its views refer back to it, so otherwise it would wait for the cycle collector.
-
-
-def _break_cycles(draft: Draft, order: nx.DiGraph[int]) -> None:
-    neurons = draft.results | draft.neurons
-    for knot in nx.strongly_connected_components(order):
-        start = min((node for node in knot if node in neurons), default=None)
-        if start is None or (len(knot) == 1 and not order.has_edge(start, start)):
-            continue
-        inside = order.subgraph(knot)
-        last = min(inside.predecessors(start))
-        around = nx.shortest_path(inside, start, last)
-        ring = [draft.neurons[node] for node in around if node in draft.neurons]
-        ring = ring or [neurons[node] for node in around if node in neurons]
-        path = " -> ".join(neuron.name for neuron in (*ring, ring[0]))
-        places = {n.place: f"uses `{before.name}`" for before, n in zip((ring[-1], *ring), ring[:6])}
-        first, *rest = (Label(*place) for place in places.items())
-        hint = f"a value cannot need itself within one tick; `delay({ring[-1].name})` is its value a tick ago"
-        if not draft.delays.keys().isdisjoint(around):
-            hint = "a delay's `init` is needed on the first tick, so work it out from constants and inputs"
-        report(error(f"these neurons form a cycle: {path}", *first, also=rest, hint=hint), draft.problems)
-        for node in knot:
-            if node >= 0 and draft.nodes[node].op == "wire":
-                draft.nodes[node] = Node("wire")
+def _without_wires(draft: Draft) -> tuple[list[Node], dict[int, int], list[Neuron]]:
+    """The nodes in order, the new number of each of the draft's, and the neurons with their new numbers."""
+    columns = [node for port, _ in draft.inputs for node in port.nodes]
+    builder = Builder(Node("input", value=column) for column in range(len(columns)))
+    old, nodes = draft.nodes, builder.nodes
+    new = {node: column for column, node in enumerate(columns)}
+    named: dict[int, Neuron] = {}
+    repeating = {0: False}
+    """For each layer, whether an argument stands twice in it."""
+    order = node_order(draft)
+    readers = Counter(chain.from_iterable([args for index in order if len(args := old[index].args) <= WIDE]))
+    for index in order:
+        node = old[index]
+        if node.op == "wire":
+            neuron = draft.neurons.get(index)
+            if node.args:
+                source = node.args[0]
+                target = new[source]
+                # In `sum(x) * [1, 2]` the first element must not become a neuron that the second one reads.
+                shared = readers[source] > 1 and old[source].op != "wire"
+                if neuron and (shared or target in named or nodes[target].op in ("input", "param")):
+                    target = builder.add(Node("sum", (target,), (1,)))
+            else:
+                # An unconnected wire has had its error; as a constant it causes no more.
+                target = builder.const(0)
+            new[index] = target
+            if neuron:
+                named[target] = neuron
+        elif node.op != "input":
+            args = builder.moved(node, new)
+            if node.layer not in repeating:
+                repeating[node.layer] = len(set(args)) < len(args)
+            linked = Node._make((node.op, args, *node[2:]))
+            new[index] = builder.add(_merged(linked) if repeating[node.layer] else linked)
+    neurons = []
+    for target in sorted(named):
+        base, position, _, span, total, *rest = named[target]
+        neurons.append(Neuron._make((base, position, target, span, new.get(total), *rest)))  # type: ignore[arg-type]
+    return nodes, new, neurons
 
 
 def _merged(node: Node) -> Node:
@@ -188,31 +135,28 @@ def _copied(nodes: list[Node], roots: Iterable[int], delays: dict[int, int]) -> 
     return found
 
 
-def _unused(graph: Graph, candidates: list[Port]) -> list[Port]:
-    """The outputs of a file with no `output` line. A gate's results may use each other and still count."""
-    named = {neuron.node: neuron for neuron in graph.neurons}
-    used = set()
-    seen = set()
+def _read_by_neurons(graph: Graph) -> set[int]:
+    """The nodes that are no outputs of a file with no `output` line. A gate's results may read each other."""
+    named, nodes = graph.named, graph.nodes
+    used: set[int] = set()
     for neuron in graph.neurons:
         waiting = [neuron.node]
         while waiting:
-            for arg in graph.nodes[waiting.pop()].args:
-                if arg in named:
-                    if (
-                        not neuron.instance
-                        or neuron.instance.split(".")[0] != named[arg].instance.split(".")[0]
-                    ):
-                        used.add(arg)
-                elif arg not in seen:
-                    seen.add(arg)
+            for arg in nodes[waiting.pop()].args:
+                if arg in used:
+                    continue
+                if arg not in named:
+                    used.add(arg)
                     waiting.append(arg)
-    outputs = []
-    for port in candidates:
-        if used.isdisjoint(port.nodes):
-            outputs += [port] if port.nodes else []
-        else:
-            outputs += [element for element in port.elements if element.nodes[0] not in used]
-    return outputs
+                elif not neuron.instance or neuron.instance_path[0] != named[arg].instance_path[0]:
+                    used.add(arg)
+    return used
+
+
+def _unused(port: Port, used: set[int]) -> list[Port]:
+    if used.isdisjoint(port.nodes):
+        return [port]
+    return [element for element in port.elements if element.nodes[0] not in used]
 
 
 def _check_outputs(graph: Graph, draft: Draft) -> None:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-import networkx as nx
-
 from nndsl.diagnostics import MOST_SHOWN, Diagnostic, Error, Label, Span, error
 from nndsl.elaborate.draft import Draft
 from nndsl.elaborate.values import Scalar, Value
@@ -145,8 +143,10 @@ def complete(task: Task, draft: Draft, problems: list[Diagnostic]) -> None:
     """Does a task, after those that it waits for. A chain of them may be too long for recursion."""
     if task.state != "new":
         return
-    if not any(_waits_for(task)):
+    if not _waits_for(task):
         return _run(task, draft, problems)
+    import networkx as nx
+
     order: nx.DiGraph[Task] = nx.DiGraph()
     waiting, seen = [task], {task}
     while waiting:
@@ -156,9 +156,9 @@ def complete(task: Task, draft: Draft, problems: list[Diagnostic]) -> None:
             if earlier not in seen:
                 seen.add(earlier)
                 waiting.append(earlier)
-    knots = nx.condensation(order)
-    for knot in nx.topological_sort(knots):
-        members = sorted(knots.nodes[knot]["members"], key=lambda member: member.span.start)
+    components = nx.condensation(order)
+    for component in nx.topological_sort(components):
+        members = sorted(components.nodes[component]["members"], key=lambda member: member.span.start)
         if len(members) > 1 or order.has_edge(members[0], members[0]):
             # Those whose guess met an error go first, so that the rest are not blamed for it.
             try:
@@ -170,11 +170,12 @@ def complete(task: Task, draft: Draft, problems: list[Diagnostic]) -> None:
             _run(member, draft, problems)
 
 
-def _waits_for(task: Task) -> Iterator[Task]:
-    for name in s.used_names(task.uses):
-        binding = task.scope.find(name)
+def _waits_for(task: Task) -> list[Task]:
+    scope, tasks = task.scope, []
+    for binding in map(scope.find if scope.parent else scope.names.get, s.used_names(task.uses)):
         if binding and binding.value is None and binding.task and binding.task.state == "new":
-            yield binding.task
+            tasks.append(binding.task)
+    return tasks
 
 
 def _guess_sizes(tasks: list[Task]) -> None:

@@ -58,12 +58,12 @@ class Blocks:
 
     def _declare(self, statement: s.Statement, scope: Scope, plan: Plan) -> Task | None:
         """Returns the task that places the statement's elements in their vectors, if it may have any."""
+        if isinstance(statement, s.Define) and statement.kind in ("neuron", "layer"):
+            definition = Definition(self.caller, statement, scope)
+            plan.append(definition.body)
+            return definition.placing
         task = partial(Task, statement.span, scope)
         match statement:
-            case s.Define(kind="neuron" | "layer"):
-                definition = Definition(self.caller, statement, scope)
-                plan.append(definition.body)
-                return definition.placing
             case s.Define():
                 if len(statement.targets) > 1:
                     raise error(

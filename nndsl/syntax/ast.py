@@ -251,7 +251,9 @@ def bare(expr: Expr) -> Expr:
     return bare(expr.inner) if isinstance(expr, Group) else expr
 
 
-def used_names(uses: Uses) -> list[str]:
+def used_names(uses: Uses) -> Sequence[str]:
+    if len(uses) == 1 and type(uses[0]) is PlainSum:
+        return uses[0].names
     names: list[str] = []
     for use in uses:
         names += use.names if isinstance(use, PlainSum) else (use.name,)

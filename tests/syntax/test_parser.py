@@ -95,7 +95,7 @@ def plain(tree):
     if isinstance(tree, ast.PlainSum):
         return plain(tree.chain)
     if isinstance(getattr(tree, "uses", None), tuple):
-        assert ast.used_names(tree.uses) == [use.name for use in ast.name_nodes(tree.uses)]
+        assert list(ast.used_names(tree.uses)) == [use.name for use in ast.name_nodes(tree.uses)]
         tree = tree._replace(uses=tuple(ast.name_nodes(tree.uses)))
     if isinstance(tree, Literals):
         return list(tree)
