@@ -90,9 +90,9 @@ class Caller:
         if name not in self._signatures:
             self._signatures[name] = self._builtin_signature(name)
         args = self._arguments(call, scope, *self._signatures[name])
-        if len(call.args) == 1 and type(args[0]) is Sum and name not in LOGIC_GATES:
-            if name in ACTIVATIONS or name not in BUILTINS:
-                return [self._from_template(call, args[0], args[1:])]
+        activation = name in ACTIVATIONS if name in BUILTINS else name not in LOGIC_GATES
+        if activation and len(call.args) == 1 and type(args[0]) is Sum:
+            return [self._from_template(call, args[0], args[1:])]
         return [self._builtin(call, args, instance)]
 
     def _builtin_signature(self, name: str) -> Signature:

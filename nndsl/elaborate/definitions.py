@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import partial
 
 from nndsl.diagnostics import Error, counted, error
 from nndsl.elaborate.calls import Caller
 from nndsl.elaborate.scopes import Binding, Reported, Scope, Task, defined_twice
-from nndsl.elaborate.values import Scalar, Value, describe, scalars, shape
+from nndsl.elaborate.values import Scalar, Sum, Value, describe, scalars, shape
 from nndsl.ir.graph import Neuron, Node
 from nndsl.syntax import ast as s
 
@@ -35,7 +34,7 @@ class Definition:
         self.caller, self.evaluator, self.draft = caller, caller.evaluator, caller.draft
         self.statement, self.scope = statement, scope
         self.slots = [Slot(target, Binding(target.name.span, statement.kind)) for target in statement.targets]
-        self.body = Task(statement.span, scope, statement.uses, self._work_out)
+        self.body = Task(statement.span, scope, statement.uses, self._evaluate)
         self.placing: Task | None = None
         for slot in self.slots:
             target, binding = slot.target, slot.binding
@@ -108,7 +107,7 @@ class Definition:
                 slot.guessed = True
         return all(slot.binding.value is not None for slot in unknown)
 
-    def _work_out(self) -> None:
+    def _evaluate(self) -> None:
         for slot in self.slots:
             if slot.needs:
                 self.evaluator.complete(slot.needs)
@@ -122,23 +121,28 @@ class Definition:
                 raise self._wrong_size(slot, (), ())
         first = self.slots[0]
         owner = self._name(first) + ("" if first.index is None else f"[{first.index}]")
+        outer, self.draft.owner = self.draft.owner, owner
         try:
-            with self.draft.owned_by(owner):
-                for slot, result in zip(self.slots, self._results(owner)):
-                    self._connect(slot, result)
+            for slot, result in zip(self.slots, self._results(owner)):
+                self._connect(slot, result)
         except (Error, Reported):
             # A size that was only a guess would bring false errors wherever the name is used.
             for slot in self.slots:
                 if slot.guessed:
                     slot.binding.value = None
             raise
+        finally:
+            self.draft.owner = outer
 
     def _has_failed(self, name: str) -> bool:
         binding = self.scope.find(name)
         return bool(binding and binding.task and binding.task.state == "failed")
 
     def _connect(self, slot: Slot, result: Value) -> None:
-        draft, layer, size = self.draft, self.statement.kind == "layer", shape(result)
+        layer, wire = self.statement.kind == "layer", slot.binding.value
+        if type(result) is Sum and type(wire) is Sum and not (layer or self.evaluator.guessing):
+            return self._connect_element(slot, slot.index, wire, result)
+        size = shape(result)
         if slot.binding.value is None and len(size) < 2 and (size or not layer):
             slot.binding.value = self._wires(size)
         wires = slot.binding.value
@@ -147,37 +151,37 @@ class Definition:
             raise Reported  # `neuron y[2] = [a, b]`: the error for the gap already points to `layer`.
         if wires is None or (wanted or (1,)) != (size or (1,)) or (layer and not wanted):
             raise self._wrong_size(slot, wanted, size)
-        if self.evaluator.guessing:
-            return
-        name, site = self._name(slot), self.caller.site
+        if not self.evaluator.guessing:
+            positions = range(wanted[0]) if wanted else [slot.index]
+            self.draft.map(partial(self._connect_element, slot), positions, scalars(wires), scalars(result))
 
-        def connect(at: int, wire: Scalar, scalar: Scalar) -> None:
-            node, target = draft.node(wire), draft.node(scalar)
-            draft.nodes[node] = Node("wire", (target,))
-            inner, instance = draft.neurons.get(target), self.scope.prefix[:-1]
-            if inner and f"{inner.instance}.".startswith(f"{draft.owner}."):
-                # A gate's result is one neuron, known by its outer name.
-                draft.results[target] = draft.neurons.pop(target)
-                form, instance = (inner.sum, inner.activation, inner.options, inner.threshold), inner.instance
-            else:
-                form = (
-                    PLAIN if draft.nodes[target].op in ("wire", "input") else draft.forms.get(target, PLAIN)
-                )
-            position, span = at if wanted else slot.index, site or self.statement.span
-            draft.neurons[node] = Neuron(
-                name,
-                position,
-                node,
-                span,
-                *form,
-                layer,
-                instance,
-                bool(site),
-                self.scope.prefix,
-                slot.target.name.name,
-            )
-
-        draft.map(connect, range(math.prod(wanted)), scalars(wires), scalars(result))
+    def _connect_element(self, slot: Slot, position: int | None, wire: Scalar, scalar: Scalar) -> None:
+        draft, prefix, site = self.draft, self.scope.prefix, self.caller.site
+        node, target = draft.node(wire), draft.node(scalar)
+        draft.nodes[node] = Node("wire", (target,))
+        inner, instance = draft.neurons.get(target), prefix[:-1]
+        if inner and f"{inner.instance}.".startswith(f"{draft.owner}."):
+            # A gate's result is one neuron, known by its outer name.
+            draft.results[target] = draft.neurons.pop(target)
+            form, instance = (inner.sum, inner.activation, inner.options, inner.threshold), inner.instance
+        else:
+            form = PLAIN if draft.nodes[target].op in ("wire", "input") else draft.forms.get(target, PLAIN)
+        total, activation, options, threshold = form
+        draft.neurons[node] = Neuron(
+            self._name(slot),
+            position,
+            node,
+            site or self.statement.span,
+            total,
+            activation,
+            options,
+            threshold,
+            self.statement.kind == "layer",
+            instance,
+            site is not None,
+            prefix,
+            slot.target.name.name,
+        )
 
     def _wrong_size(self, slot: Slot, wanted: tuple[int, ...], size: tuple[int, ...]) -> Error:
         name, span, label = slot.target.name.name, self.statement.value.span, f"this is {describe(size)}"

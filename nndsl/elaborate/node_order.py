@@ -51,8 +51,9 @@ def _live(draft: Draft) -> list[int]:
 def _blocks(nodes: Sequence[Node], live: list[int]) -> tuple[list[list[int]], bool]:
     """Runs of nodes that the sort would keep together, and whether each comes after all that it needs.
 
-    Only the first node of a block reads nodes outside it. A neuron is mostly one block: its sum, its activation
-    and its wire. A wire is numbered before what it is connected to, so it ends the block as soon as that is made.
+    Only the first node of a block reads nodes outside it. A neuron is mostly one block: its sum, its
+    activation and its wire. A wire is numbered before the node that it is connected to, so the sort takes it
+    straight after that node, and it ends the block.
     """
     wires: dict[int, int] = {}
     awaited = set()

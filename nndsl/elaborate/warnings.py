@@ -25,9 +25,15 @@ def find_warnings(graph: Graph) -> list[Diagnostic]:
     for port in graph.inputs:
         if live.isdisjoint(port.nodes):
             warn(f"the input `{port.name}` reaches no output", port.place, "use it in a neuron, or remove it")
+    types = graph.types
+    doubtful = {
+        neuron.span
+        for neuron in graph.neurons
+        if neuron.node not in live or types[neuron.node].low == types[neuron.node].high
+    }
     statements: dict[Span, list[Neuron]] = defaultdict(list)
-    for neuron in graph.neurons:
-        if not neuron.builtin and neuron.place.source is graph.source:
+    for neuron in graph.neurons if doubtful else ():
+        if neuron.span in doubtful and not neuron.builtin and neuron.place.source is graph.source:
             statements[neuron.place].append(neuron)
     for span, neurons in statements.items():
         first = neurons[0]

@@ -284,12 +284,13 @@ def cone(
     """The roots and all that they depend on, in order. `inits=False` leaves out the first tick's needs."""
     seen = set(roots)
     waiting = list(seen)
-    while waiting:
-        index = waiting.pop()
+    for index in waiting:
         args = nodes[index].args
         if index in delays:
             args = (delays[index], *args) if inits else (delays[index],)
-        fresh = set(args) - seen
-        seen |= fresh
-        waiting += fresh
+        if not seen.issuperset(args):
+            for arg in args:
+                if arg not in seen:
+                    seen.add(arg)
+                    waiting.append(arg)
     return sorted(seen)

@@ -60,7 +60,8 @@ def ratio(top: int, bottom: int) -> Number:
 @lru_cache(4096)
 def decimal(text: str) -> Number:
     """The exact value of a decimal literal."""
-    return ratio(*Decimal(text).as_integer_ratio())
+    top, bottom = Decimal(text).as_integer_ratio()
+    return top if bottom == 1 else Fraction(top, bottom)
 
 
 def to_float(value: Number) -> float:
@@ -85,7 +86,7 @@ def gcd(*values: Number) -> Number:
 
 def integers(values: Sequence[Number]) -> tuple[list[int], int]:
     """The values as numerators over their least common denominator."""
-    if isinstance(values, (Literals, PackedNumbers)):
+    if type(values) is not tuple and isinstance(values, (Literals, PackedNumbers)):
         return values.integers
     if {*map(type, values)} == {int}:
         return list(values), 1  # type: ignore[arg-type]
@@ -96,6 +97,13 @@ def floats(values: Sequence[Number]) -> Array:
     if isinstance(values, (Literals, PackedNumbers)):
         return values.floats
     return np.array([to_float(value) for value in values], np.float64)
+
+
+def float_list(values: Sequence[Number]) -> list[float]:
+    """As `floats`, for loops over a few values."""
+    if isinstance(values, (PackedNumbers, Literals)):
+        return values.floats.tolist()  # type: ignore[no-any-return]
+    return list(map(to_float, values))
 
 
 def show(value: Number, digits: int = 6) -> str:
@@ -183,7 +191,7 @@ class Decimals(PackedNumbers):
 
     @property
     def integers(self) -> tuple[list[int], int]:
-        # Most weights are whole billionths. With at most 15 digits, one that rounds to the float is its value.
+        # Most weights are whole billionths. No two decimals of 15 digits round to the same float.
         values = self.floats.tolist()
         tops = [round(value * 1e9) for value in values if -1e6 < value < 1e6]
         if [top / 1e9 for top in tops] != values:

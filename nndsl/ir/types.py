@@ -4,11 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from nndsl.ir.numbers import Literals, Number, floats, gcd, integers, ratio, show, to_float, too_long
+from nndsl.ir.numbers import (
+    Literals,
+    Number,
+    PackedNumbers,
+    float_list,
+    floats,
+    gcd,
+    integers,
+    ratio,
+    show,
+    to_float,
+    too_long,
+)
 
 
 class Type(NamedTuple):
@@ -84,7 +97,8 @@ def discrete(low: Number, high: Number, grid: Number) -> Type:
 
 def real(low: Number, high: Number) -> Type:
     """A range that was worked out in floats, widened by more than their rounding. Zero stays zero."""
-    low, high = to_float(low), to_float(high)
+    if type(low) is not float or type(high) is not float:
+        low, high = to_float(low), to_float(high)
     return Type(
         low - abs(low) * 1e-15 if low < math.inf else -math.inf,
         high + abs(high) * 1e-15 if high > -math.inf else math.inf,
@@ -100,25 +114,32 @@ def join(a: Type, b: Type) -> Type:
 
 
 def weighted_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type]) -> Type:
-    # A matrix row gets exact bounds only over whole values; otherwise it would cost a fraction a weight.
-    if isinstance(weights, Literals):
-        exact = all(term.whole for term in terms)
-    else:
-        exact = all(term.grid is not None or not weight for term, weight in zip(terms, weights))
-    if exact:
+    if _on_grid(weights, terms):
         return _exact_sum(weights, bias, terms)
     if len(terms) > 16:
         return _long_sum(floats(weights), to_float(bias), terms)
     low = high = to_float(bias)
     low_size = high_size = abs(low)
-    for weight, term in zip(map(to_float, weights), terms):
+    for weight, (least, most, _) in zip(float_list(weights), terms):
         if weight:
-            least, most = weight * to_float(term.low), weight * to_float(term.high)
+            if type(least) is not float or type(most) is not float:
+                least, most = to_float(least), to_float(most)
             if weight < 0:
                 least, most = most, least
+            least, most = weight * least, weight * most
             low, low_size = low + least, low_size + abs(least)
             high, high_size = high + most, high_size + abs(most)
     return real(low - low_size * 1e-14, high + high_size * 1e-14)
+
+
+def _on_grid(weights: Sequence[Number], terms: Sequence[Type]) -> bool:
+    # A matrix row gets exact bounds only over whole values; otherwise it would cost a fraction a weight.
+    if isinstance(weights, Literals):
+        return all(term.whole for term in terms)
+    for at, term in enumerate(terms):
+        if term.grid is None and (weights.floats if isinstance(weights, PackedNumbers) else weights)[at]:
+            return False
+    return True
 
 
 def _exact_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type]) -> Type:
@@ -126,21 +147,26 @@ def _exact_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type]) -
     low: Number = 0
     high: Number = 0
     steps = []
-    for top, term in zip(tops, terms):
-        if top and term.grid is not None:
-            low += top * (term.low if top > 0 else term.high)
-            high += top * (term.high if top > 0 else term.low)
-            steps.append(top * term.grid)
-    if bottom == 1 and {*map(type, (low, high, bias, *steps))} == {int}:
-        return discrete(low + bias, high + bias, math.gcd(*steps))  # type: ignore[arg-type]
-    (least, most, grid), scale = integers((low, high, gcd(*steps)))
+    for top, (least, most, grid) in zip(tops, terms):
+        if top and grid is not None:
+            low += top * (least if top > 0 else most)
+            high += top * (most if top > 0 else least)
+            steps.append(top * grid)
+    (low, high, *whole_steps), scale = integers((low, high, *steps))
     offset, under = bias.as_integer_ratio()
     scale *= bottom
-    return discrete(
-        ratio(least * under + offset * scale, scale * under),
-        ratio(most * under + offset * scale, scale * under),
-        ratio(grid, scale),
+    low, high, step = (
+        low * under + offset * scale,
+        high * under + offset * scale,
+        math.gcd(*whole_steps) * under,
     )
+    return _scaled_grid(low, high, step, scale * under)
+
+
+@lru_cache(1024)
+def _scaled_grid(low: int, high: int, step: int, scale: int) -> Type:
+    """Cached, since a circuit's many sums have few types, and fractions are slow to make."""
+    return discrete(ratio(low, scale), ratio(high, scale), ratio(step, scale))
 
 
 def _long_sum(weights: np.ndarray, bias: float, terms: Sequence[Type]) -> Type:

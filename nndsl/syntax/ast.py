@@ -104,7 +104,7 @@ class Chain(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class PlainSum:
-    """A sum such as `0.5 x - y + 1`, with no node for each term: numbers times names, and at most one number."""
+    """Numbers times names and at most one lone number, as in `0.5 x - y + 1`, with no node for each term."""
 
     span: Span
     names: tuple[str, ...]
