@@ -18,8 +18,8 @@ from nndsl.emit.numpy.module_helpers import erf_fit
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array, floats
 from nndsl.ir.ops import COMPARISONS, Spellings
-from nndsl.passes.lower import Ties, lower
-from nndsl.passes.lowered_program import Program
+from nndsl.passes.lower import lower
+from nndsl.passes.lowered_program import Program, Ties
 from nndsl.passes.schedule import Group, Unit, schedule
 
 # Old enough for every runtime in use.

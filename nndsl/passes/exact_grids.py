@@ -1,7 +1,8 @@
 """Values on a grid, computed with float operations that do not round.
 
 A value on a grid is a whole number once it is multiplied by its `scale`, and floats compute whole numbers
-exactly up to 2**24 or 2**53. One that outgrows that is left to `long_arithmetic.py`.
+exactly up to 2**24 or 2**53. The node that holds that whole number is the value's *twin*. A value that
+outgrows one float is left to `long_arithmetic.py`, and its *form* is a `LongSum` of several nodes.
 """
 
 from __future__ import annotations
@@ -17,10 +18,10 @@ from nndsl.ir.linear_forms import Terms, open_sums
 from nndsl.ir.numbers import Number, integers, ratio
 from nndsl.ir.ops import JUMPS, OPS
 from nndsl.ir.types import Type
-from nndsl.passes.long_arithmetic import Form, LongArithmetic
+from nndsl.passes.long_arithmetic import LongArithmetic, LongSum
 
 
-class Exact:
+class ExactGrids:
     def __init__(
         self,
         graph: Graph,
@@ -39,7 +40,7 @@ class Exact:
         """The nodes whose plain translation is exact already."""
         self.twins: dict[int, int] = {}
         """For others, a node that holds the value times its scale."""
-        self.forms: dict[int, Form] = {}
+        self.forms: dict[int, LongSum] = {}
         """For those that one float cannot hold, unless they are sums."""
         self.made: set[int] = set()
         """The nodes of the program that were added here, none of which rounds."""
@@ -139,10 +140,10 @@ class Exact:
     def affordable(self, scale: int, size: Number) -> bool:
         return (math.ceil(size) * scale).bit_length() <= self.longest
 
-    def form(self, top: Terms, bias: Number = 0) -> Form | None:
+    def form(self, top: Terms, bias: Number = 0) -> LongSum | None:
         """A weighted sum of nodes, if all that it adds up is exact."""
         terms, offset = self._opened(top)
-        form = Form({}, offset + bias)
+        form = LongSum({}, offset + bias)
         for arg, weight in terms.items():
             if self.known(arg):
                 node = self.long.sized(self.scaled(arg, self.scale(arg)), self.size(arg) or 1)
@@ -207,7 +208,7 @@ class Exact:
         if abs(offset) + sum(abs(w) * self.long.sizes[n] for n, w in zip(nodes, weights)) <= self.limit:
             total = self.add(Node("sum" if nodes else "const", nodes, tuple(weights), offset, bias_first))
             return self.add(Node("zero" if op == "zero" else "step", (total,)))
-        whole = Form(dict(zip(nodes, weights)), offset)
+        whole = LongSum(dict(zip(nodes, weights)), offset)
         at_least = self.long.at_least_zero(whole)
         if op != "zero":
             return at_least

@@ -21,7 +21,7 @@ MAGNIFICATION = 2.0**12
 
 
 @dataclass
-class Jumps:
+class UnsureJumps:
     """The places where a program in floats can part from the interpreter. All are nodes of the program."""
 
     thresholds: list[int] = field(default_factory=list)
@@ -55,7 +55,7 @@ def add_filter(
     graph: Graph,
     builder: Builder,
     exact: set[int],
-    jumps: Jumps,
+    jumps: UnsureJumps,
     states: Sequence[State],
     sharp: bool,
     float32_inputs: bool,

@@ -11,20 +11,20 @@ from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Number, integers, ratio
 
 
-class Form(NamedTuple):
+class LongSum(NamedTuple):
     """An exact value: a weighted sum of nodes that hold whole numbers, which floats could not add up."""
 
     terms: dict[int, Number]
     bias: Number = 0
 
-    def times(self, factor: Number) -> Form:
-        return Form({node: weight * factor for node, weight in self.terms.items()}, self.bias * factor)
+    def times(self, factor: Number) -> LongSum:
+        return LongSum({node: weight * factor for node, weight in self.terms.items()}, self.bias * factor)
 
-    def plus(self, other: Form) -> Form:
+    def plus(self, other: LongSum) -> LongSum:
         terms = dict(self.terms)
         for node, weight in other.terms.items():
             terms[node] = terms.get(node, 0) + weight
-        return Form(terms, self.bias + other.bias)
+        return LongSum(terms, self.bias + other.bias)
 
     @property
     def scale(self) -> int:
@@ -50,16 +50,16 @@ class LongArithmetic:
         """How many digits a whole number of this magnitude takes."""
         return max(1, -(-math.ceil(size).bit_length() // self.width))
 
-    def joined(self, digits: Sequence[int], scale: int) -> Form:
-        return Form({node: ratio(1 << self.width * at, scale) for at, node in enumerate(digits)})
+    def joined(self, digits: Sequence[int], scale: int) -> LongSum:
+        return LongSum({node: ratio(1 << self.width * at, scale) for at, node in enumerate(digits)})
 
-    def at_least_zero(self, form: Form) -> int:
+    def at_least_zero(self, form: LongSum) -> int:
         """The lower digits are never negative, so the highest has the sign of the whole."""
         total = sum(self.sizes[node] for node in form.terms)
         width = max(self.width, self.bits - 2 - (total + 3).bit_length())
         return self.sized(self.add(Node("step", (self._added(form.times(form.scale), width, 1)[-1],))), 1)
 
-    def digits(self, form: Form, scale: int, size: Number) -> list[int]:
+    def digits(self, form: LongSum, scale: int, size: Number) -> list[int]:
         """The digits of `form * scale`, which has whole weights and is no larger than `size`."""
         count = self.count(size)
         digits = self._added(form.times(scale), self.width, count)
@@ -68,19 +68,19 @@ class LongArithmetic:
         top = math.ceil(size) >> self.width * (count - 1)
         return [self.sized(node, 1 << self.width) for node in digits[:-1]] + [self.sized(digits[-1], top + 1)]
 
-    def normal(self, form: Form, size: Number) -> tuple[list[int], int]:
+    def normal(self, form: LongSum, size: Number) -> tuple[list[int], int]:
         """The digits of a value no larger than `size`, and the scale that makes it whole."""
         return self.digits(form, form.scale, size * form.scale), form.scale
 
-    def relu(self, form: Form, size: Number) -> Form:
+    def relu(self, form: LongSum, size: Number) -> LongSum:
         digits, scale = self.normal(form, size)
         above = self.add(Node("step", (digits[-1],)))
         kept = [self.sized(self.add(Node("mul", (digit, above))), self.sizes[digit]) for digit in digits]
         return self.joined(kept, scale)
 
-    def product(self, a: Form, a_size: Number, b: Form, b_size: Number) -> Form:
+    def product(self, a: LongSum, a_size: Number, b: LongSum, b_size: Number) -> LongSum:
         first, second = (self.joined(*self.normal(*pair)).terms for pair in ((a, a_size), (b, b_size)))
-        return Form(
+        return LongSum(
             {
                 self.sized(self.add(Node("mul", (x, y))), self.sizes[x] * self.sizes[y]): u * v
                 for x, u in first.items()
@@ -95,7 +95,7 @@ class LongArithmetic:
             total = self._sum([total, digit], [1 << self.width, 1])
         return self.add(Node("div", (total, self.add(Node("const", value=scale))))) if scale > 1 else total
 
-    def leaders(self, forms: Sequence[Form], size: Number) -> list[int]:
+    def leaders(self, forms: Sequence[LongSum], size: Number) -> list[int]:
         """Nodes that are in the same order as the forms, as far as the largest of them go."""
         scale = math.lcm(*(form.scale for form in forms))
         columns = list(zip(*(self.digits(form, scale, size * scale) for form in forms)))
@@ -107,7 +107,7 @@ class LongArithmetic:
             keys = [self._sum(pair, [1 << self.width, 1]) for pair in zip(ahead, column)]
         return keys
 
-    def _added(self, form: Form, width: int, count: int) -> list[int]:
+    def _added(self, form: LongSum, width: int, count: int) -> list[int]:
         """At least `count` digits of a form with whole weights."""
         room = 1 << self.bits - width - 2
         terms = self._split({node: int(weight) for node, weight in form.terms.items()}, room)

@@ -3,10 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple
 
 from nndsl.ir.graph import Graph, Neuron, Node
 from nndsl.ir.numbers import Number
+
+
+class Ties(Enum):
+    """What a program does about a jump that is not on a grid, where rounding could decide it."""
+
+    ROUNDED = "leaves it to floats"
+    DECIMAL = "decides thresholds on inputs by `decimal_sum`, and leaves the others"
+    FLAGGED = "flags the row, by bounds that cost little"
+    FLAGGED_FLOAT32 = "the same, for inputs that were float32 and stand for its shortest decimals"
+    FLAGGED_SHARPLY = "flags the row, by bounds that flag few"
+
+    @property
+    def flagged(self) -> bool:
+        return self not in (Ties.ROUNDED, Ties.DECIMAL)
 
 
 class State(NamedTuple):

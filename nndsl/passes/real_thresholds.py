@@ -12,7 +12,7 @@ from nndsl.ir.graph import Node
 from nndsl.ir.linear_forms import Terms, open_sums
 from nndsl.ir.numbers import Number, decimal, integers, ratio, to_float
 from nndsl.ir.ops import OPS
-from nndsl.passes.exact_grids import Exact
+from nndsl.passes.exact_grids import ExactGrids
 from nndsl.passes.monotone_comparisons import Comparison
 
 # How many terms of inner sums a threshold opens. Else a chain of sums would take quadratic time.
@@ -21,7 +21,7 @@ SMALL_WEIGHT_BITS = 10
 
 
 class RealThresholds:
-    def __init__(self, exact: Exact, dtype: str, add: Callable[[Node], int]) -> None:
+    def __init__(self, exact: ExactGrids, dtype: str, add: Callable[[Node], int]) -> None:
         self.exact, self.graph, self.plain, self.add = exact, exact.graph, exact.plain, add
         self.float = np.dtype(dtype).type
 

@@ -17,7 +17,7 @@ from nndsl.emit.numpy.module_helpers import widened
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array
 from nndsl.ir.ops import DRAWS
-from nndsl.passes.lower import Ties
+from nndsl.passes.lowered_program import Ties
 from nndsl.runtime.decimal_grids import DecimalGrid, grid_of_most
 from nndsl.runtime.engine import Clock, Engine, InterpreterEngine, Stepper, check_inputs
 from nndsl.runtime.float_runner import Job, Runner, Suspect

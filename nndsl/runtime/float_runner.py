@@ -14,8 +14,8 @@ from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array
 from nndsl.ir.port_forms import whole_outputs
 from nndsl.ir.types import Type
-from nndsl.passes.lower import Ties, lower
-from nndsl.passes.lowered_program import Program
+from nndsl.passes.lower import lower
+from nndsl.passes.lowered_program import Program, Ties
 from nndsl.runtime.engine import Clock, Stepper
 
 

@@ -21,8 +21,8 @@ from nndsl.emit.numpy.numpy_expressions import Arrays
 from nndsl.ir.graph import Graph
 from nndsl.ir.ops import DRAWS
 from nndsl.ir.port_forms import chosen_nodes, input_types, port_forms, whole_outputs
-from nndsl.passes.lower import Ties, lower
-from nndsl.passes.lowered_program import Program
+from nndsl.passes.lower import lower
+from nndsl.passes.lowered_program import Program, Ties
 
 SEAL = "# Once this file is edited, `nndsl compile` will not replace it unasked: "
 BLOCK_BYTES = 1 << 27
