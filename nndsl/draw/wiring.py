@@ -200,6 +200,13 @@ def wrapped(text: str) -> list[str]:
     return [short(line) for line in textwrap.wrap(text, 22, max_lines=4, placeholder=" …")]
 
 
+def _sign(weight: Number) -> int:
+    """0 also for NaN, which is a weight that is still to be learnt."""
+    if weight > 0:
+        return 1
+    return -1 if weight < 0 else 0
+
+
 def _merged(found: list[Link]) -> list[Link]:
     """One link for each source and delay."""
     merged: dict[tuple[int, int], Link] = {}
@@ -209,7 +216,7 @@ def _merged(found: list[Link]) -> list[Link]:
                 link = link._replace(weight=None, sign=link.sign if link.sign == twin.sign else 0)
             else:
                 weight = twin.weight + link.weight
-                link = link._replace(weight=weight, sign=(weight > 0) - (weight < 0))
+                link = link._replace(weight=weight, sign=_sign(weight))
         merged[link.source, link.delay] = link
     return [link for link in merged.values() if link.weight != 0]
 
