@@ -5,6 +5,7 @@ from nndsl import gc_pause
 with gc_pause.paused():
     from nndsl.api import Network, from_neat, from_sklearn, load, parse, synthesize, threshold_weights
     from nndsl.diagnostics import Diagnostic, Error
+    from nndsl.populations import Population, population
     from nndsl.runtime.compiled import Compiled
 
     gc_pause.promote()
@@ -14,10 +15,12 @@ __all__ = [
     "Diagnostic",
     "Error",
     "Network",
+    "Population",
     "from_neat",
     "from_sklearn",
     "load",
     "parse",
+    "population",
     "synthesize",
     "threshold_weights",
 ]

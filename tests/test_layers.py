@@ -12,6 +12,8 @@ LAYERS = [
     "cli",
     "playground",
     "editor notebook",
+    "populations",
+    "neat_tables",
     "api",
     "train",
     "synth",

@@ -1,6 +1,6 @@
 """The cases, by suite. Held-out shapes are kept out of tuning, to show whether it generalises."""
 
-from . import calls, commands, compiling, module, throughput
+from . import calls, commands, compiling, module, populations, throughput
 
 SUITES = {
     "irregular": throughput.IRREGULAR,
@@ -10,6 +10,8 @@ SUITES = {
     "packed": throughput.PACKED,
     "bytes": throughput.BYTES,
     "simulate": calls.SIMULATE,
+    "step": calls.STEP,
+    "populations": populations.POPULATIONS,
     "module": module.MODULE,
     "first-result": compiling.FIRST_RESULT,
     "startup": commands.STARTUP,

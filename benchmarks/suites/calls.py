@@ -3,6 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
+import nndsl
+
 from .. import machine
 from ..measure import Case, Peer, race
 from ..networks import corpus, dense, irregular
@@ -40,6 +44,27 @@ def simulate_case(size, delays, held_out=False, **shape):
     return Case(f"{size} {kinds} neurons, {delays} delays", run, held_out)
 
 
+def run_step(backend, settings):
+    """ONNX Runtime gets the network of one tick, and its caller feeds the state back in."""
+    net, state = dense.generate((12, 16, 8), "tanh"), 8
+    X = real_rows(net, 200, settings.dtype)[:, :-state].copy()
+    text = net.text().replace("input h0[12]", "input x[4]\nlayer h0[12] = [x, 0.1 * delay(h2)]")
+    run, rows = nndsl.parse(text).compile(backend, settings.dtype, 1).start(), list(X)
+    for row in rows * 20:  # Long enough for `auto` to have moved to native code.
+        run.step(row)
+
+    def ours():
+        run.reset()
+        return [run.step(row) for row in rows]
+
+    def peer():
+        # Each tick's whole input is prepared beforehand, so that only the peer's own call is timed.
+        fed_back = 0.1 * np.array([np.zeros(state, settings.dtype), *ours()[:-1]])
+        return onnx_one_row_calls(net, np.hstack([X, fed_back]))
+
+    return race(settings, ours, [Peer("ONNX Runtime", peer)], len(X), 2, "ns/call")
+
+
 def run_threads(make, rows, settings):
     if len(machine.CORES) < 2:
         raise NotRun("only one core")
@@ -64,8 +89,11 @@ SIMULATE = [
     simulate_case(3, 2, inputs=1, outputs=1, activations=("tanh",)),
     simulate_case(12, 4, inputs=2, outputs=2, activations=("relu",)),
     simulate_case(16, 6, inputs=3, outputs=2),
+    simulate_case(8, 4, inputs=2, outputs=2, activations=("sigmoid",)),
+    simulate_case(20, 8, held_out=True, inputs=3, outputs=1, activations=("sigmoid",)),
     simulate_case(9, 5, held_out=True, inputs=2, outputs=3, activations=("sigmoid", "tanh")),
 ]
+STEP = [Case(f"12-16-8 tanh, {backend}", partial(run_step, backend)) for backend in ("native", "auto")]
 THREADS = [
     Case("5-50×6-5 relu", partial(run_threads, partial(dense.generate, ACAS_SHAPE), 131072)),
     Case("300 neurons", partial(run_threads, partial(irregular.generate, 300, seed=300), 131072)),

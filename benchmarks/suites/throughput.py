@@ -20,8 +20,8 @@ def forward(settings, net, text, rows, peers, target):
     return race(settings, partial(native(text, settings.dtype).forward, X), peers(net, X), len(X), target)
 
 
-def forward_packed(settings, circuit, text, name, build, target):
-    words = packed_rows(circuit, settings.rows(MILLION))
+def forward_packed(settings, circuit, text, name, build, target, rows):
+    words = packed_rows(circuit, rows)
     ours = partial(native(text, settings.dtype).forward_packed, words)
     return race(settings, ours, [Peer(name, partial(build, circuit, words))], 64 * words.shape[1], target)
 
@@ -51,9 +51,14 @@ def dense_case(sizes, activation, rows, held_out=False):
     return Case(f"{shape} {activation}", run, held_out)
 
 
-def run_packed(make, settings):
-    circuit = make()
-    return forward_packed(settings, circuit, circuit.text(), "C (gcc -O3)", circuit_peers.c_calls, 1.5)
+def run_packed(make, words, settings):
+    circuit, count = make(), settings.rows(words) if words > 5000 else words
+    target = None if words == 8 else 1 if words < 4000 else 1.5 if len(circuit.gates) <= 1500 else 2
+    peer = "C (gcc -O3)", circuit_peers.c_calls
+    result = forward_packed(settings, circuit, circuit.text(), *peer, target, 64 * count)
+    if words == 8:
+        result.notes.append(f"{result.time * 64 * words / 1000:.1f} µs a call, against a target of 5")
+    return result
 
 
 def run_bytes(make, settings):
@@ -71,8 +76,8 @@ def run_program(name, peer, build, target, settings):
 
 
 def run_c6288(settings):
-    build = circuit_peers.numpy_packed_calls
-    return forward_packed(settings, corpus.c6288(), corpus.program("c6288"), "numpy", build, 30)
+    build, rows = circuit_peers.numpy_packed_calls, settings.rows(MILLION)
+    return forward_packed(settings, corpus.c6288(), corpus.program("c6288"), "numpy", build, 30, rows)
 
 
 IRREGULAR = [
@@ -104,7 +109,11 @@ CIRCUITS = [
     ("c1355", partial(corpus.iscas, "c1355"), True),
     ("13-bit adder", partial(circuits.adder, 13), True),
 ]
-PACKED = [Case(name, partial(run_packed, make), held_out, "bits") for name, make, held_out in CIRCUITS]
+PACKED = [
+    Case(f"{name}, {words:,} words", partial(run_packed, make, words), held_out, "bits")
+    for name, make, held_out in [*CIRCUITS, ("c2670", partial(corpus.iscas, "c2670"), True)]
+    for words in (8, 520, 4104, 65544)
+]
 BYTES = [Case(name, partial(run_bytes, make), held_out, "bits") for name, make, held_out in CIRCUITS]
 PROGRAMS = [
     Case("grown.nn", partial(run_program, "grown", "numpy", irregular_peers.numpy_calls, 5), dtype="float32"),

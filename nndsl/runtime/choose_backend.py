@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from enum import IntEnum
 from functools import cache
 
 from nndsl.ir.graph import Graph
@@ -52,6 +53,13 @@ def _native(job: Job, as_circuit: bool = True) -> Runner:
     return NativeRunner(job, as_circuit)
 
 
+class Stage(IntEnum):
+    NONE = 0
+    NUMPY = 1
+    KERNELS = 2
+    CIRCUIT = 3
+
+
 class AutoRunner(Runner):
     """Runs on numpy, then on kernels, then as a circuit, each once the time spent would have paid for it."""
 
@@ -59,7 +67,7 @@ class AutoRunner(Runner):
         super().__init__(job)
         graph = job.graph
         self.chosen: Runner | None = None
-        self.stage = 0
+        self.stage = Stage.NONE
         self.spent, self.rows = 0.0, 0
         self.bits = job.int8 and all(graph.types[node].logical for node in graph.input_nodes)
         self.terms = sum(len(node.args) for node in graph.nodes)
@@ -73,9 +81,10 @@ class AutoRunner(Runner):
         start = LLVM_STARTED if "llvmlite.binding" in sys.modules else LLVM_START
         native = (self.spent > min(start, LLVM_START) or self.calls > 10_000) and has_llvm()
         circuit = self.bits and (self.rows > CIRCUIT_ROWS or self.terms < SMALL_CIRCUIT_TERMS)
-        if (stage := native * (1 + circuit)) > self.stage or self.chosen is None:
+        if (stage := Stage.NUMPY if not native else Stage.CIRCUIT if circuit else Stage.KERNELS) > self.stage:
             self.chosen = _native(self.job, circuit) if native else NumpyRunner(self.job)
             self.stage = stage
+        assert self.chosen
         return self.chosen
 
     def attempt(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Attempt:

@@ -39,8 +39,7 @@ class Compiled:
         check_runnable(graph)
         if backend not in BACKENDS:
             raise error(f"there is no back end `{backend}`", hint=f"choose {listing(BACKENDS, last='or')}")
-        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
-            raise error(f"`threads` cannot be {threads!r}", hint="give 1 or more, or None for every core")
+        thread_count(threads)
         self.ir, self.backend, self.dtype, self.threads = graph, backend, float_type(dtype), threads
         self._engines: dict[tuple[int, ...], Engine] = {}
         self.random = any(node.op in DRAWS for node in graph.nodes)
@@ -61,7 +60,7 @@ class Compiled:
         """What computes any nodes of the graph, made on first use."""
         key = tuple(roots)
         if key not in self._engines:
-            threads = int(self.threads or cores())
+            threads = thread_count(self.threads)
             self._engines[key] = make_engine(self.backend, self.ir, key, self.dtype, threads)
         return self._engines[key]
 
@@ -207,6 +206,12 @@ def _unpickled(data: bytes) -> Compiled:
     compiled = Compiled(*pickle.loads(data))
     compiled._pickled = data
     return compiled
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
+        raise error(f"`threads` cannot be {threads!r}", hint="give 1 or more, or None for every core")
+    return int(threads or cores())
 
 
 def float_type(dtype: DTypeLike) -> str:

@@ -40,7 +40,7 @@ def numbers(graph: Graph, X: Any, timed: bool, first_row: int) -> Array:
         elif isinstance(X, list | tuple) and not X and names:
             X = np.empty((0, len(names)))
         X = _array(X, f"the rows are not all of one length; each needs {len(names):,}")
-    x: Array = refusing(module_helpers._shaped, X, names, 2 + timed)
+    x: Array = refusing(module_helpers._shaped, X, names, 3 if timed else 2)
     if x.dtype.kind != "O":
         return x
     cells = list(map(_float, x.flat))

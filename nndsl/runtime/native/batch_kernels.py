@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from nndsl.ir.ops import COMPARISONS
 from nndsl.runtime.native.driver import Frame, Job
+from nndsl.runtime.native.fused import Activation, spelling
 from nndsl.runtime.native.llvm_text import Function, Value, constant, numbered, size, vector
-from nndsl.runtime.native.vector_maths import SPELLINGS, draw
+from nndsl.runtime.native.vector_maths import draw
 
 
 class Shape(NamedTuple):
@@ -70,17 +71,17 @@ class Table(Frame):
     def nans(self, values: Sequence[Value]) -> list[Value]:
         return [self.f.test("uno", a, b) for a, b in zip(values[::2], [*values[1::2], values[-1]])]
 
-    def activate(self, op: str, sums: Sequence[Value], numbers: Value, target: Value) -> list[Value]:
+    def activate(self, op: Activation, sums: Sequence[Value], numbers: Value, target: Value) -> list[Value]:
         """Writes `op(scale * sum + offset)`."""
         scale, offset = self.number(numbers, 0), self.number(numbers, 1)
         sums = [self.f.fma(total, scale, offset) for total in sums]
         # LLVM splits one long vector into instructions that take turns, which hides their latency.
         fours = [self.f.joined(sums[at : at + 4]) for at in range(0, len(sums), 4)]
-        self.write(target, [SPELLINGS[op](self.f, four) for four in fours])
+        self.write(target, [spelling(op)(self.f, four) for four in fours])
         return self.nans(sums) if op in COMPARISONS else []
 
 
-def sparse(f: Function, shape: Shape, op: str) -> None:
+def sparse(f: Function, shape: Shape, op: Activation) -> None:
     """For each unit: its target, count of terms and sources; its scale, offset, bias and weights."""
     k = Table(f, shape)
 
@@ -111,7 +112,7 @@ def pair(f: Function, shape: Shape, op: str) -> None:
     def unit(slots: Value, _: Value) -> None:
         k.write(
             k.slot(slots),
-            [SPELLINGS[op](f, *ab) for ab in zip(k.read(k.slot(slots, 1)), k.read(k.slot(slots, 2)))],
+            [spelling(op)(f, *ab) for ab in zip(k.read(k.slot(slots, 1)), k.read(k.slot(slots, 2)))],
         )
 
     k.each(3, 0, unit)
@@ -148,7 +149,7 @@ def dense(f: Function, shape: Shape, op: str, height: int) -> None:
             starts = [bias for row in range(height) for bias in [k.number(biases, row)] * width]
             coming, _, *sums = f.loop(k.extra, term, [coming, f.at(biases, height, shape.element), *starts])
             for row in range(height):
-                results = [SPELLINGS[op](f, total) for total in sums[row * width : (row + 1) * width]]
+                results = [spelling(op)(f, total) for total in sums[row * width : (row + 1) * width]]
                 k.write(f.at(base, k.integer(targets, row)), results)
             return [coming]
 

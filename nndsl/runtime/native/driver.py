@@ -50,7 +50,7 @@ class Step(NamedTuple):
     kernel: jit.Kernel | jit.Entry
     """An entry is code made for this one network."""
     units: int
-    integers: Sequence[int] = ()
+    integers: Sequence[int] | np.ndarray = ()
     """Mostly the byte offsets of slots."""
     floats: Any = ()
     extra: int = 0
@@ -77,9 +77,9 @@ class Frame:
         self.ahead, self.pace = f.load("i64", step, 5), f.load("i64", step, 6)
         self.integers, self.floats = f.load("ptr", step, 2), f.load("ptr", step, 3)
 
-    def job(self, field: Job, afresh: bool = False) -> Value:
+    def job(self, field: Job) -> Value:
         kind, pointer = "ptr" if field <= Job.STATE_OUT else "i64", self.f.at(self._job, int(field), "i64")
-        return self.f.emit(kind, f"load {'volatile ' * afresh}{kind}, {pointer}")
+        return self.f.emit(kind, f"load {kind}, {pointer}")
 
     def integer(self, table: Value, index: Value | int = 0) -> Value:
         return self.f.cast("zext", self.f.load("i32", table, index), "i64")
@@ -182,7 +182,10 @@ class Plan:
                 floats += bytes(-len(floats) % 64 if len(step.floats) >= 16 else 0)
                 address = step.kernel.address if isinstance(step.kernel, jit.Entry) else found[step.kernel]
                 records.append((address, step.units, 4 * len(integers), len(floats), *step[4:]))
-                integers.extend(step.integers)
+                if isinstance(step.integers, np.ndarray):
+                    integers.frombytes(step.integers.astype(np.uint32, copy=False).tobytes())
+                else:
+                    integers.extend(step.integers)
                 floats += np.asarray(step.floats, dtype).tobytes()
         self._integers, self._floats = np.array(integers, np.uint32), aligned(len(floats))
         self._floats[:] = np.frombuffer(floats, np.uint8)
@@ -198,7 +201,10 @@ class Plan:
         self._run = RUN(found[entry])
 
     def run(self, *job: int) -> int:
-        return int(self._run(self.address, *job))
+        """Not 0 if a kernel saw a bad input or a NaN."""
+        if (status := int(self._run(self.address, *job))) == NO_MEMORY:
+            raise MemoryError
+        return status
 
 
 def aligned(size: int) -> np.ndarray:

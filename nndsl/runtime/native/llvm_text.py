@@ -151,7 +151,12 @@ class Function:
 
     def prefetch(self, pointer: Value, write: bool = False, soon: bool = False) -> None:
         """Into the first cache if it is needed `soon`, else into the second."""
-        self.call("llvm.prefetch.p0", "void", pointer, *(constant("i32", n) for n in (write, 2 + soon, 1)))
+        self.call(
+            "llvm.prefetch.p0",
+            "void",
+            pointer,
+            *(constant("i32", n) for n in (int(write), 3 if soon else 2, 1)),
+        )
 
     def splat(self, scalar: Value, lanes: int) -> Value:
         if not lanes:

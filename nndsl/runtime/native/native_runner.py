@@ -13,7 +13,7 @@ from nndsl.passes.lowered_program import Program
 from nndsl.passes.schedule import Schedule, schedule
 from nndsl.runtime.engine import Clock, Stepper
 from nndsl.runtime.float_runner import Attempt, Job, Runner, Suspect
-from nndsl.runtime.native import driver, jit, plans, single_row, straight_line
+from nndsl.runtime.native import jit, plans, single_row, straight_line
 from nndsl.runtime.native.bit_sliced import Bitwise
 from nndsl.runtime.native.driver import Plan
 from nndsl.runtime.native.llvm_text import ELEMENTS
@@ -146,7 +146,8 @@ class NativeRunner(Runner):
         before = None if state is None else np.ascontiguousarray(state, dtype)
         after = None if before is None else np.empty_like(before)
         pointers = (0 if array is None else array.ctypes.data for array in (x, out, before, after))
-        _check(plan.run(*pointers, x.strides[0], out.strides[0], *clock, rows, ticks))
+        if plan.run(*pointers, x.strides[0], out.strides[0], *clock, rows, ticks):
+            raise Suspect
         return after
 
     def packed(self, words: Array, out: Array | None = None) -> Array | None:
@@ -184,10 +185,3 @@ def _converted(x: Array, dtype: str) -> Array:
         return x
     with np.errstate(over="ignore"):
         return np.ascontiguousarray(x, dtype)
-
-
-def _check(status: int) -> None:
-    if status == driver.NO_MEMORY:
-        raise MemoryError
-    if status:
-        raise Suspect

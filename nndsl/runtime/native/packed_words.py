@@ -62,8 +62,8 @@ class PackedWords:
             first = 8 * part.start
             if direct:
                 direct(x + first, y + first, stride, 8 * len(part))
-            elif self._staged.run(x + first, y + first, 0, 0, stride, stride, 0, 0, 0, len(part), 1):
-                raise MemoryError
+            else:
+                self._staged.run(x + first, y + first, 0, 0, stride, stride, 0, 0, 0, len(part), 1)
 
         threads = max(1, min(self.threads, count * self.work // THREAD_WORK))
         for_each(run, shares(count, CALL_WORK // self.work, threads, block), threads)

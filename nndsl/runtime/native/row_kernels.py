@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 
 from nndsl.ir.ops import COMPARISONS
 from nndsl.runtime.native.driver import Frame, Job
+from nndsl.runtime.native.fused import Activation, spelling
 from nndsl.runtime.native.llvm_text import Function, Value, constant, numbered, size, suffix, vector
-from nndsl.runtime.native.vector_maths import SPELLINGS
 
 
 class Across(Frame):
@@ -35,8 +35,8 @@ class Across(Frame):
         wide = self.f.splat(self.f.cast("trunc", number, "i32"), self.lanes)
         return self.f.test(relation, numbered("i32", range(self.lanes)), wide)
 
-    def activate(self, op: str, sums: Value, at: Value, bad: Value) -> Value:
-        self.f.store(SPELLINGS[op](self.f, sums), self.slot(self.integers), at)
+    def activate(self, op: Activation, sums: Value, at: Value, bad: Value) -> Value:
+        self.f.store(spelling(op)(self.f, sums), self.slot(self.integers), at)
         return self.f.op("or", bad, self.f.test("uno", sums, sums)) if op in COMPARISONS else bad
 
 
@@ -86,14 +86,14 @@ def dense(f: Function, element: str, op: str, height: int) -> None:
         after, *sums = f.loop(k.extra, term, [f.at(biases, height, k.type), *starts])
         targets = f.at(k.slot(k.integers), f.op("mul", at, height), k.type)
         for row, total in enumerate(sums):
-            f.store(SPELLINGS[op](f, total), targets, row)
+            f.store(spelling(op)(f, total), targets, row)
         return [after]
 
     f.loop(k.count, tile, [k.floats])
     f.finish()
 
 
-def sparse(f: Function, element: str, op: str) -> None:
+def sparse(f: Function, element: str, op: Activation) -> None:
     """The first target; then each unit as in `kernels.sparse`, without a target."""
     k = Across(f, element)
 
