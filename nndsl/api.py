@@ -13,7 +13,7 @@ from nndsl import files, limits
 from nndsl.diagnostics import Diagnostic, Source, check_options, error
 from nndsl.elaborate.compiler import compile_source
 from nndsl.elaborate.warnings import find_warnings
-from nndsl.emit.nn_source import GeneratedSource
+from nndsl.emit.nn_source import GeneratedSource, notes
 from nndsl.emit.numpy.module_source import module_source
 from nndsl.ir.connections import neuron_graph
 from nndsl.ir.graph import Graph
@@ -42,8 +42,7 @@ def load(path: str | os.PathLike[str]) -> Network:
 
         # The importer refuses a pickle, and says what to do instead.
         if files.ending(name) in registry.IMPORTS + registry.PICKLES:
-            imported = registry.read_file(name)
-            return Network(imported, {}) if isinstance(imported, Graph) else parse(imported, name)
+            return Network(registry.read_file(name), {})
     snapshot = files.Snapshot(name)
     net = parse(files.read_text(name), name)
     net._loaded_from = snapshot
@@ -60,16 +59,17 @@ def parse(text: str, name: str = "<text>") -> Network:
 
 def from_sklearn(model: Any) -> Network:
     """A fitted scikit-learn model, or a pipeline of scalers that ends in one."""
-    from nndsl.importers.registry import sklearn_source
+    from nndsl.importers.sklearn_model import sklearn_graph
 
-    return parse(sklearn_source(model), "<scikit-learn>")
+    return Network(sklearn_graph(model), {})
 
 
 def from_neat(net: Any) -> Network:
     """A feed-forward or recurrent network of neat-python."""
-    from nndsl.importers.registry import neat_source
+    from nndsl.importers.neat_graph import neat_graph
+    from nndsl.importers.neat_network import from_object
 
-    return parse(neat_source(net), "<neat-python>")
+    return Network(neat_graph(from_object(net), "<neat-python>", "neat-python"), {})
 
 
 def synthesize(formula: str | os.PathLike[str] | None = None, **options: Unpack[synth.Options]) -> Network:
@@ -144,8 +144,6 @@ class Network:
             return [*(Diagnostic(note, severity="warning") for note in source.notes), *find_warnings(self.ir)]
         if files.ending(self.ir.source.name) in ("", ".nn"):
             return self.ir.warnings
-        from nndsl.importers.registry import notes
-
         return [*(Diagnostic(note, severity="warning") for note in notes(self.source)), *self.ir.warnings]
 
     @cached_property
@@ -241,7 +239,7 @@ class Network:
 
     def export(self, path: str | os.PathLike[str], dtype: DTypeLike = "float64") -> None:
         """Writes ONNX or BLIF, as the name ends."""
-        from nndsl.importers.registry import export_bytes
+        from nndsl.emit.export import export_bytes
 
         check_runnable(self.ir)
         data = export_bytes(self.ir, os.fspath(path), float_type(dtype))

@@ -105,7 +105,7 @@ def _without_wires(draft: Draft) -> tuple[list[Node], dict[int, int], list[Neuro
             if node.layer not in repeating:
                 repeating[node.layer] = len(set(args)) < len(args)
             linked = Node._make((node.op, args, *node[2:]))
-            new[index] = builder.add(_merged(linked) if repeating[node.layer] else linked)
+            new[index] = builder.add(merged(linked) if repeating[node.layer] else linked)
     neurons = []
     for target in sorted(named):
         base, position, _, span, total, *rest = named[target]
@@ -113,7 +113,7 @@ def _without_wires(draft: Draft) -> tuple[list[Node], dict[int, int], list[Neuro
     return nodes, new, neurons
 
 
-def _merged(node: Node) -> Node:
+def merged(node: Node) -> Node:
     """A sum with one term for each argument, which gives `a - a` its true range. Later passes count on it."""
     weights: dict[int, Number] = {}
     for arg, weight in zip(node.args, node.weights):

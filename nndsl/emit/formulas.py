@@ -9,13 +9,13 @@ from nndsl.emit.nn_spelling import number, signed_terms
 from nndsl.ir.numbers import Number
 
 # Precedence, from the loosest to the tightest.
-COMPARISON, SUM, PRODUCT, ATOM = range(4)
+COMPARISON, SUM, PRODUCT, POWER, ATOM = range(5)
 INFIX = {
     **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), (COMPARISON, SUM, SUM)),
     **dict.fromkeys("&|^", (COMPARISON, ATOM, ATOM)),
     **dict.fromkeys("+-", (SUM, SUM, PRODUCT)),
-    **dict.fromkeys("*/@", (PRODUCT, PRODUCT, ATOM)),
-    "**": (PRODUCT, ATOM, ATOM),
+    **dict.fromkeys("*/@", (PRODUCT, PRODUCT, POWER)),
+    "**": (POWER, ATOM, ATOM),
 }
 """Each operator's precedence, and the least that its left and right operands may have without brackets."""
 PREFIX = {"negative": ("-", SUM), "not": ("~", COMPARISON)}
@@ -29,17 +29,53 @@ class Formula:
     | `op` | Is | `detail` |
     |---|---|---|
     | `name` | an input, a neuron or an array | |
+    | `number` | a constant | its value |
+    | `alias` | its operand, under a second name | |
     | `list` | its operands joined into one vector | |
     | `slice` | part of its operand | a position, or a `range` of them |
     | `weighted` | a weighted sum of its operands | the weights, the bias, and whether the bias comes first |
 
-    A function's `detail` holds the names of its last operands, if those are options.
+    A function's `detail` holds the names of its last operands, if those are options. A float stands for
+    its shortest decimal. Python's arithmetic operators build formulas.
     """
 
     __slots__ = ("args", "detail", "name", "op")
 
     def __init__(self, op: str, args: Sequence[Operand] = (), detail: Any = (), name: str = "") -> None:
         self.op, self.args, self.detail, self.name = op, args, detail, name
+
+    def __add__(self, other: Operand) -> Formula:
+        return Formula("+", (self, other))
+
+    def __radd__(self, other: Number) -> Formula:
+        return Formula("+", (other, self))
+
+    def __sub__(self, other: Operand) -> Formula:
+        return Formula("-", (self, other))
+
+    def __rsub__(self, other: Number) -> Formula:
+        return Formula("-", (other, self))
+
+    def __mul__(self, other: Operand) -> Formula:
+        return Formula("*", (self, other))
+
+    def __rmul__(self, other: Number) -> Formula:
+        return Formula("*", (other, self))
+
+    def __truediv__(self, other: Operand) -> Formula:
+        return Formula("/", (self, other))
+
+    def __rtruediv__(self, other: Number) -> Formula:
+        return Formula("/", (other, self))
+
+    def __matmul__(self, other: Operand) -> Formula:
+        return Formula("@", (self, other))
+
+    def __pow__(self, other: Operand) -> Formula:
+        return Formula("**", (self, other))
+
+    def __neg__(self) -> Formula:
+        return Formula("negative", (self,))
 
 
 Operand: TypeAlias = Formula | Number
@@ -53,6 +89,11 @@ def call(function: str, *args: Operand, **options: Operand) -> Formula:
     return Formula(function, (*args, *options.values()), tuple(options))
 
 
+def infix(left: Operand, sign: str, right: Operand) -> Formula:
+    """For comparisons and logic, since Python's `==` must go on telling one formula from another."""
+    return Formula(sign, (left, right))
+
+
 def definition(formula: Operand) -> str:
     """The text of a formula itself, even if it has a name."""
     return _spelt(formula)[0] if isinstance(formula, Formula) else number(formula)
@@ -61,14 +102,17 @@ def definition(formula: Operand) -> str:
 def operand(value: Operand, least: int = COMPARISON) -> str:
     """In brackets if its precedence is below `least`."""
     if not isinstance(value, Formula):
-        text, precedence = number(value), SUM if value < 0 else ATOM
-        if "/" in text:
-            precedence = min(precedence, PRODUCT)
+        text, precedence = _number(value)
     elif value.name:
         return value.name
     else:
         text, precedence = _spelt(value)
     return f"({text})" if precedence < least else text
+
+
+def _number(value: Number) -> tuple[str, int]:
+    text = number(value)
+    return text, SUM if value < 0 else PRODUCT if "/" in text else ATOM
 
 
 def _spelt(formula: Formula) -> tuple[str, int]:
@@ -81,25 +125,37 @@ def _spelt(formula: Formula) -> tuple[str, int]:
         return PREFIX[op][0] + operand(args[0], ATOM), PREFIX[op][1]
     if op == "name":
         return formula.name, ATOM
+    if op == "number":
+        return _number(detail)
+    if op == "alias":
+        return operand(args[0]), COMPARISON
     if op == "list":
-        return f"[{', '.join(map(operand, args))}]", ATOM
+        return f"[{', '.join(map(_item, args))}]", ATOM
     if op == "slice":
         index = f"{detail.start}:{detail.stop}" if isinstance(detail, range) else detail
         return f"{operand(args[0], ATOM)}[{index}]", ATOM
     if op == "weighted":
-        return _weighted(args, *detail), SUM
+        return _weighted(formula), SUM
     texts = [operand(arg) for arg in args]
     for at, option in enumerate(detail, len(args) - len(detail)):
         texts[at] = f"{option}={texts[at]}"
     return f"{op}({', '.join(texts)})", ATOM
 
 
-def _weighted(args: Sequence[Operand], weights: Sequence[Number], bias: Number, bias_first: bool) -> str:
+def _item(value: Operand) -> str:
+    """In square brackets, `2 x` could be one element or two."""
+    if isinstance(value, Formula) and value.op == "weighted" and not value.name:
+        return _weighted(value, times_signs=True)
+    return operand(value)
+
+
+def _weighted(formula: Formula, times_signs: bool = False) -> str:
+    weights, bias, bias_first = formula.detail
     terms = []
-    for weight, arg in zip(weights, args):
+    for weight, arg in zip(weights, formula.args):
         text = operand(arg, PRODUCT if abs(weight) == 1 else ATOM)
         # Side by side, `2 3` and `1/3 x` would each have two readings.
-        if abs(weight) != 1 and (not isinstance(arg, Formula) or "/" in number(weight)):
+        if abs(weight) != 1 and (times_signs or not isinstance(arg, Formula) or "/" in number(weight)):
             text = f"* {text}"
         terms.append((weight, text))
     if bias:

@@ -90,6 +90,12 @@ def with_source(graph: Graph, annotations: Annotations) -> Graph:
     return replace(graph, source=source, inputs=inputs, outputs=outputs, neurons=neurons)
 
 
+def notes(text: str) -> list[str]:
+    """The notes in the heading of a text that was written here."""
+    heading, start = text.partition("\n\n")[0], f"# {NOTE}"
+    return [line.removeprefix(start) for line in heading.split("\n") if line.startswith(start)]
+
+
 class GeneratedSource(Source):
     """The text of a graph that was built without any."""
 

@@ -1,4 +1,7 @@
-"""neat-python's networks, from its objects or its JSON. A node is `act(bias + response * aggregate)`."""
+"""Reads neat-python's networks, from its objects or its JSON, into plain records.
+
+A node's value is `activation(bias + response * aggregation(weighted sources))`.
+"""
 
 from __future__ import annotations
 
@@ -10,50 +13,35 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from nndsl.diagnostics import Source, Span, brief, error, listing
-from nndsl.emit.nn_spelling import Names, number, weighted_sum
-from nndsl.importers.netlist import listed
 
-SAME = {"relu": "relu", "elu": "elu", "identity": "linear", "abs": "abs", "square": "square"}
-# The others share a name with a built-in that means something else, or have none.
-ACTIVATIONS = {
-    "sigmoid": "sigmoid(clip(5z, -60, 60))",
-    "tanh": "tanh(2.5z)",
-    "sin": "sin(clip(5z, -60, 60))",
-    "gauss": "exp(-5 square(clip(z, -3.4, 3.4)))",
-    "lelu": "leaky_relu(z, slope=0.005)",
-    "selu": "1.0507009873554805 * (relu(z) + 1.6732632423543772 elu(min(z, 0)))",
-    "softplus": "0.2 softplus(clip(5z, -60, 60))",
-    "clamped": "clip(z, -1, 1)",
-    "inv": "(z != 0) / (z + (z == 0))",
-    "log": "log(max(z, 0.0000001))",
-    "exp": "exp(clip(z, -60, 60))",
-    "hat": "relu(1 - abs(z))",
-    "cube": "z**3",
-}
+ACTIVATIONS = {"abs", "clamped", "cube", "elu", "exp", "gauss", "hat", "identity", "inv", "lelu", "log"}
+ACTIVATIONS |= {"relu", "selu", "sigmoid", "sin", "softplus", "square", "tanh"}
 AGGREGATIONS = ("sum", "product", "max", "min", "maxabs", "median", "mean")
-MAXABS = "gate maxabs(v) = sum(v * (argmax(abs(v)) == range(len(v))))"
-INSERTED = "gate inserted(sorted, v) = min([sorted, max(sorted[-1], v)], [v, max(sorted, v)])"
+LARGEST = 2.0**1023
 KINDS = {"FeedForwardNetwork": "feedforward", "RecurrentNetwork": "recurrent"}
 
 
-class Node(NamedTuple):
+class NeatNode(NamedTuple):
     activation: str
     aggregation: str
     bias: float
     response: float
     links: list[tuple[int, float]]
+    """The key of each source, and its weight."""
 
 
 @dataclass
-class Net:
+class NeatNetwork:
     kind: str
+    """`feedforward` or `recurrent`."""
     inputs: list[int]
     outputs: list[int]
-    nodes: dict[int, Node]
+    nodes: dict[int, NeatNode]
     """Those that are evaluated. Any other stays at 0."""
 
 
-def from_object(net: Any) -> Net:
+def from_object(net: Any) -> NeatNetwork:
+    """A network of `neat.nn` as plain records. `check` tells whether they make sense."""
     if type(net).__name__ not in KINDS or not type(net).__module__.startswith("neat."):
         hint = f"it takes a {listing(KINDS, last='or')} of `neat.nn`; make one from a genome with `create`"
         raise error(f"`from_neat` cannot import a `{type(net).__name__}`", hint=hint)
@@ -64,13 +52,13 @@ def from_object(net: Any) -> Net:
         return name.removesuffix(f"_{role}") if built_in else f"{name} (custom)"
 
     nodes = {
-        key: Node(called(activation, "activation"), called(aggregation, "aggregation"), *rest)
+        key: NeatNode(called(activation, "activation"), called(aggregation, "aggregation"), *rest)
         for key, activation, aggregation, *rest in net.node_evals
     }
-    return Net(KINDS[type(net).__name__], list(net.input_nodes), list(net.output_nodes), nodes)
+    return NeatNetwork(KINDS[type(net).__name__], list(net.input_nodes), list(net.output_nodes), nodes)
 
 
-def from_json(source: Source) -> Net:
+def from_json(source: Source) -> NeatNetwork:
     try:
         return _net(json.loads(source.text), source.name)
     except json.JSONDecodeError as fault:
@@ -83,7 +71,7 @@ def from_json(source: Source) -> Net:
         raise error(f"`{source.name}` is not a network of neat-python: {cause}", hint=hint) from None
 
 
-def _net(data: Any, file: str) -> Net:
+def _net(data: Any, file: str) -> NeatNetwork:
     kind, topology = data["network_type"], data["topology"]
     if str(data["format_version"]).partition(".")[0] != "1":
         raise error(f"`{file}` is in version {data['format_version']} of the format; nndsl reads version 1")
@@ -100,12 +88,14 @@ def _net(data: Any, file: str) -> Net:
             raise error(f"node {key} is in `{file}` twice")
         if key not in inputs:
             functions = [node["activation"], node["aggregation"]]
-            act, aggregate = (f["name"] + " (custom)" * bool(f.get("custom")) for f in functions)
-            nodes[key] = Node(act, aggregate, node["bias"], node["response"], links.pop(key, []))
+            act, aggregate = (f["name"] + (" (custom)" if f.get("custom") else "") for f in functions)
+            nodes[key] = NeatNode(act, aggregate, node["bias"], node["response"], links.pop(key, []))
     if links:
         raise error(f"a connection in `{file}` leads to {min(links)}, which is no hidden or output node")
     # A recurrent network never evaluates a node that nothing feeds.
-    return Net(kind, inputs, outputs, {k: n for k, n in nodes.items() if n.links or kind != "recurrent"})
+    return NeatNetwork(
+        kind, inputs, outputs, {k: n for k, n in nodes.items() if n.links or kind != "recurrent"}
+    )
 
 
 def _key(value: Any) -> int:
@@ -114,77 +104,35 @@ def _key(value: Any) -> int:
     return value
 
 
-def neat_program(net: Net) -> str:
-    _check(net)
-    names = Names()
-    called = {key: names.new(f"x{at}") for at, key in enumerate(net.inputs)}
-    called |= {key: names.new(f"y{at}") for at, key in enumerate(net.outputs)}
-    sources = [source for node in net.nodes.values() for source, _ in node.links]
-    called |= {
-        key: names.new(f"h{key}") for key in dict.fromkeys([*net.nodes, *sources]) if key not in called
-    }
-    inputs, gates, body = set(net.inputs), dict[str, None](), list[str]()
-    seen = {
-        key: f"delay({n})" if net.kind == "recurrent" and key not in inputs else n
-        for key, n in called.items()
-    }
-    for key, node in net.nodes.items():
-        terms = [(float(weight), seen[source]) for source, weight in node.links]
-        if node.aggregation == "sum" and node.response == 1:
-            total = weighted_sum(terms, float(node.bias))
-        else:
-            aggregate = _aggregate(called[key], node.aggregation, terms, gates, body)
-            total = weighted_sum([(float(node.response), aggregate)], float(node.bias))
-        function = SAME.get(node.activation, f"neat_{node.activation}")
-        if node.activation in ACTIVATIONS:
-            gates[f"gate {function}(z) = {ACTIVATIONS[node.activation]}"] = None
-        body.append(f"neuron {called[key]} = {function}({total})")
-    body += [
-        f"neuron {name} = 0" for key, name in called.items() if key not in net.nodes and key not in inputs
-    ]
-    ends = [
-        listed(word, map(called.__getitem__, keys))
-        for word, keys in (("input", net.inputs), ("output", net.outputs))
-    ]
-    return "\n".join([*sorted(gates), "", *ends[0], "", *body, "", *ends[1]])
-
-
-def _aggregate(
-    name: str, kind: str, terms: list[tuple[float, str]], gates: dict[str, None], body: list[str]
-) -> str:
-    items = [f"{number(weight)} * {source}" for weight, source in terms]
-    if not items:
-        return "(1)" if kind == "product" else "(0)"
-    if kind == "sum" or len(items) == 1:
-        return f"({weighted_sum(terms)})"
-    if kind == "median" and len(items) > 2:
-        gates[INSERTED], ordered = None, f"[{items[0]}]"
-        for count, item in enumerate(items[1:], 2):
-            body.append(f"layer {name}_sorted{count} = inserted({ordered}, {item})")
-            ordered = f"{name}_sorted{count}"
-        return f"mean({ordered}[{(len(items) - 1) // 2}:{len(items) // 2 + 1}])"
-    if kind == "maxabs":
-        gates[MAXABS] = None
-    return f"{ {'product': 'prod', 'median': 'mean'}.get(kind, kind) }([{', '.join(items)}])"
-
-
-def _check(net: Net) -> None:
+def check(net: NeatNetwork) -> None:
+    """Refuses custom functions, numbers that are not finite, and links from nowhere."""
     ends = {*net.inputs, *net.outputs}
     if not net.outputs or len(ends) < len(net.inputs) + len(net.outputs):
         raise error("a network needs an output, and a key of its own for each input and output")
     for key, node in net.nodes.items():
-        for function, known in ((node.activation, [*SAME, *ACTIVATIONS]), (node.aggregation, AGGREGATIONS)):
+        for function, known in ((node.activation, ACTIVATIONS), (node.aggregation, AGGREGATIONS)):
             if function not in known:
                 hint = "give the node a built-in one, import it, then write your own as a `gate`"
                 raise error(f"node {key} uses `{function}`, which is not built into neat-python", hint=hint)
-        for value in (node.bias, node.response, *(weight for _, weight in node.links)):
-            if not isinstance(value, Real) or not abs(value) < 2**1023:
+        for value in (node.bias, node.response, *[weight for _, weight in node.links]):
+            if not (isinstance(value, float | Real) and abs(value) < LARGEST):
                 raise error(f"node {key} has `{brief(repr(value))}` where a finite number should be")
         for source, _ in node.links:
-            if net.kind != "recurrent" and source not in net.nodes and source not in ends:
+            if source not in net.nodes and source not in ends and net.kind != "recurrent":
                 raise error(f"node {key} takes a value from {source}, which is no node of the network")
-    if net.kind != "recurrent":
-        try:
-            TopologicalSorter({key: dict(node.links) for key, node in net.nodes.items()}).prepare()
-        except CycleError as fault:
-            raise error(f"a feed-forward network has a loop through node {fault.args[1][0]}") from None
+
+
+def evaluation_order(net: NeatNetwork) -> list[int]:
+    """The keys of the nodes, each after those whose values it needs on the same tick."""
+    waiting = set(net.nodes)
+    for key, node in net.nodes.items():
+        if net.kind != "recurrent" and not waiting.isdisjoint([source for source, _ in node.links]):
+            break
+        waiting.remove(key)
+    else:
+        return list(net.nodes)
+    try:
+        order = TopologicalSorter({key: dict(node.links) for key, node in net.nodes.items()}).static_order()
+        return [key for key in order if key in net.nodes]
+    except CycleError as fault:
+        raise error(f"a feed-forward network has a loop through node {fault.args[1][0]}") from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, NamedTuple
 
@@ -77,14 +77,3 @@ class Netlist:
             shown = " -> ".join(cycle if len(cycle) < 12 else [*cycle[:10], "...", cycle[-1]])
             title = f"these gates form a loop with no flip-flop in it: {shown}"
             raise error(title, self.gates[cycle[0]].span, hint="only a delay can close a cycle") from None
-
-
-def listed(word: str, items: Iterable[str], ending: str = "") -> list[str]:
-    """`input` or `output` lines of a length that can be read."""
-    rows: list[str] = []
-    for item in items:
-        if rows and len(rows[-1]) + len(item) < 90:
-            rows[-1] += f", {item}"
-        else:
-            rows.append(f"{word} {item}")
-    return [row + ending for row in rows]

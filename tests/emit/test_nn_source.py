@@ -61,7 +61,7 @@ def test_warnings_and_errors_quote_the_text():
         "sigmoid(a - 2 b + 1/3, slope=5)",
         "1/3 * a - 0.25 b >= -1.5",
         "a * a - 2 (a / (b + 1)) + max(a, 0)**2.5",
-        "(a > 0) + argmax([a, b, 1])",
+        "(a > 0) + argmax([a, 1 + 2 * b, 1])",
         "7",
         "a",
     ],

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 
 import nndsl
+from nndsl.emit.nn_source import notes
 from nndsl.importers.pla import read_pla
-from nndsl.importers.registry import import_file, notes
+from nndsl.importers.registry import import_file
 from nndsl.ir.connections import declared
 from nndsl.syntax.formatter.format_file import format_source
 

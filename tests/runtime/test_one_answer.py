@@ -15,8 +15,8 @@ from programs import module_of, runners
 
 import nndsl
 from nndsl.data import run_rows
+from nndsl.emit.export import export_bytes
 from nndsl.emit.numpy.module_helpers import widened
-from nndsl.importers.registry import export_bytes
 from nndsl.runtime import input_history
 from nndsl.runtime.interpreter import Interpreter
 

@@ -21,8 +21,8 @@ from programs import inputs_for, module_of
 import nndsl
 from nndsl import cli
 from nndsl.data import run_rows
+from nndsl.emit.export import export_bytes
 from nndsl.emit.numpy import function_bodies
-from nndsl.importers.registry import export_bytes
 from nndsl.ir.numbers import to_float
 from nndsl.runtime import filtered_engine
 from nndsl.runtime.engine import as_written

@@ -38,7 +38,7 @@ SMALL = 2000
 
 
 ODD_VALUES = [None, True, "", [], {}, 0.0, 1e308, 5e-324, 10**400, float("nan"), "recurrent", "\ud800\n"]
-ODD_VALUES += [*neat_network.ACTIVATIONS, *neat_network.SAME, *neat_network.AGGREGATIONS]
+ODD_VALUES += [*sorted(neat_network.ACTIVATIONS), *neat_network.AGGREGATIONS]
 
 
 class Hang(BaseException):

@@ -25,7 +25,7 @@ def export(
     Example:
       nndsl export examples/xnor.nn -o xnor.onnx
     """
-    from nndsl.importers.registry import EXPORTS, export_bytes
+    from nndsl.emit.export import EXPORTS, export_bytes
 
     shell.check_ending(output, "an exported network", *EXPORTS)
     with shell.results(output, force, file) as out:

@@ -24,6 +24,7 @@ def import_(file: Foreign, output: o.Output = None, force: o.Force = False) -> N
       nndsl export examples/xnor.nn -o circuit.blif
       nndsl import circuit.blif -o circuit.nn
     """
+    from nndsl.emit.nn_source import notes
     from nndsl.importers import registry
 
     shell.check_source_ending(output)
@@ -33,5 +34,5 @@ def import_(file: Foreign, output: o.Output = None, force: o.Force = False) -> N
         if files.ending(file) not in registry.CIRCUITS:
             api.parse(text, file)
         out.write(shell.source_bytes(text, output))
-    for note in registry.notes(text):
+    for note in notes(text):
         shell.tell(Diagnostic(note, severity="warning"))

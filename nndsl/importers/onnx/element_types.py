@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from onnx import TensorProto, helper
 from nndsl.diagnostics import error
 from nndsl.importers.onnx import integer_arithmetic as integers
 from nndsl.importers.onnx.integer_arithmetic import Range
-from nndsl.importers.onnx.onnx_operators import COMPARISONS, OPERATORS, Call, labels_of
+from nndsl.importers.onnx.onnx_operators import COMPARISONS, OPERATORS, Call, labelled, labels_of
 from nndsl.importers.onnx.tensors import Tensor, Value
 from nndsl.ir.numbers import Array
 
@@ -92,7 +91,7 @@ def _wrapped(call: Call, x: Tensor, element: Element) -> tuple[list[Value], Elem
     wanted = integers.range_of_type(element.dtype)
     if element.range.within(wanted):
         return [x], element
-    wrap = partial(integers.wrapped, call.tensors.listing, element.range, wanted)
+    wrap = partial(integers.wrapped, call.tensors.layers, element.range, wanted)
     return [call.tensors.each(wrap, x)], Element(element.dtype, wanted)
 
 
@@ -102,7 +101,7 @@ def _divide(call: Call, element: Element) -> tuple[list[Value], Element]:
         raise error("nndsl divides integers only by a constant that is not 0")
     sizes = np.abs(divisor.astype(np.float64))
     least = int(sizes.min())
-    divide = partial(integers.quotient, call.tensors.listing, element.range, least)
+    divide = partial(integers.quotient, call.tensors.layers, element.range, least)
     result = call.arithmetic("Mul", call.tensors.each(divide, call.tensor(), sizes), np.sign(divisor))
     ends = [
         int(np.sign(by)) * (end // least if end >= 0 else -(-end // least))
@@ -133,4 +132,4 @@ def _cast_labels(x: Tensor, to: np.dtype) -> Tensor:
     if to.kind not in "biu":
         return x
     numbers = np.array([int(label) if label.isdecimal() else float(label) for label in x.vector.labels])
-    return x._replace(vector=replace(x.vector, labels=labels_of(numbers.astype(to))))
+    return x._replace(vector=labelled(x.vector, labels_of(numbers.astype(to))))

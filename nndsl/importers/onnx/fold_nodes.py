@@ -1,4 +1,4 @@
-"""Works out an ONNX node whose inputs are all constant, as the model's opset defines it."""
+"""Evaluates an ONNX node whose inputs are all constant, as the model's opset defines it."""
 
 from __future__ import annotations
 
@@ -57,6 +57,13 @@ def _softmax(call: Call) -> Array:
     return logarithms if call.op == "LogSoftmax" else np.exp(logarithms)
 
 
+def _reshape(call: Call) -> Array:
+    x, sizes = call.fixed(0), call.fixed(1, call.options.get("shape")).tolist()
+    if not call.options.get("allowzero"):
+        sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
+    return x.reshape(sizes)
+
+
 def _divide(call: Call) -> Any:
     a, b = call.fixed(0), call.fixed(1)
     if a.dtype.kind not in "iu":
@@ -73,8 +80,9 @@ def _batch_normalization(call: Call) -> Any:
 
 
 OWN: dict[str, Callable[[Call], Any]] = {
-    # An irregular network has one for each neuron, and the reference code is slow to start.
+    # An irregular network has these for each neuron, and the reference code is slow to start.
     "Gather": lambda call: call.fixed(0).take(call.fixed(1), call.options.get("axis", 0)),
+    "Reshape": _reshape,
     # For the rest, the reference code departs from the specification in some opset or release.
     "Squeeze": lambda call: np.squeeze(call.fixed(0), _axes(call) or None),
     "Unsqueeze": lambda call: np.expand_dims(call.fixed(0), _axes(call)),

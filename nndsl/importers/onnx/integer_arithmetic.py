@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nndsl.diagnostics import error
-from nndsl.importers.layer_listing import COMPARISON, SUM, Listing, Vector
+from nndsl.emit.formulas import Formula, infix
+from nndsl.importers.layer_builder import LayerBuilder, Vector
 from nndsl.ir.numbers import Array
 
 LARGEST_EXACT = 2**53
@@ -97,33 +98,33 @@ def _check_exact(values: Range) -> None:
         raise error("its integers can pass 2**53, beyond which nndsl cannot follow them exactly", hint=hint)
 
 
-def wrapped(listing: Listing, values: Range, wanted: Range, x: Vector) -> Vector:
+def wrapped(layers: LayerBuilder, values: Range, wanted: Range, x: Vector) -> Vector:
     """Brings each value into the wanted range, by adding or taking away multiples of that range's size."""
     _check_exact(values)
     size = wanted.high - wanted.low + 1
     above, below = values.high - wanted.high, wanted.low - values.low
     times = -(-max(above, below, 0) // size)
     for digit in reversed(range(times.bit_length())):
-        step, form = size << digit, "{0}"
+        step = size << digit
+        shifted: Formula = x
         if above > 0:
-            form += f" - {step} * ({{0}} >= {wanted.low + step})"
+            shifted -= step * infix(x, ">=", wanted.low + step)
         if below > 0:
-            form += f" + {step} * ({{0}} <= {wanted.high - step})"
-        x = listing.activate(form, SUM, x)
+            shifted += step * infix(x, "<=", wanted.high - step)
+        x = layers.activate(shifted)
     return x
 
 
-def quotient(listing: Listing, values: Range, least_divisor: int, x: Vector, divisor: Vector) -> Vector:
+def quotient(layers: LayerBuilder, values: Range, least_divisor: int, x: Vector, divisor: Vector) -> Vector:
     """Rounded towards 0. The divisor is a positive constant."""
     _check_exact(values)
-    listing.name(x)
-    left, digits = x, []
+    left, digits = layers.name(x), list[Formula]()
     for digit in reversed(range(max((values.magnitude // least_divisor).bit_length(), 1))):
-        step = f"{1 << digit} * {{1}}"
-        fits = f"{{0:1}} >= {step}"
+        place = 1 << digit
+        fits = infix(left, ">=", place * divisor)
         if values.low < 0:
-            fits = f"({fits}) - ({{0}} <= -{step})"
-        taken = listing.activate(fits, COMPARISON, left, divisor)
-        digits.append(f"{1 << digit} * {listing.name(taken)}")
-        left = listing.activate(f"{{0:1}} - {step} * {{2}}", SUM, left, divisor, taken)
-    return Vector(" + ".join(digits), x.size, SUM)
+            fits -= infix(left, "<=", -place * divisor)
+        taken = layers.name(layers.activate(fits))
+        digits.append(place * taken)
+        left = layers.activate(left - place * divisor * taken)
+    return layers.apply(sum(digits[1:], digits[0]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,68 +12,88 @@ from typing import Any
 import numpy as np
 
 from nndsl.diagnostics import error
-from nndsl.importers.layer_listing import ATOM, COMPARISON, PRODUCT, SUM, Vector
-from nndsl.importers.onnx.tensors import Tensor, Tensors, Value
+from nndsl.emit.formulas import Formula, infix
+from nndsl.emit.formulas import call as function
+from nndsl.importers.layer_builder import Vector
+from nndsl.importers.onnx.tensors import Tensor, Tensors, Value, broadcast
 from nndsl.ir.numbers import Array
 
-# The form, how it binds, and the attributes that follow the inputs, with their defaults.
-ACTIVATIONS: dict[str, tuple[str, int, dict[str, float]]] = {
+Make = Callable[..., Formula]
+"""Gives an operator's formula from the vectors that it is applied to."""
+
+
+def _named(name: str) -> Make:
+    return partial(function, name)
+
+
+def _sign(sign: str) -> Make:
+    return lambda a, b: infix(a, sign, b)
+
+
+relu, elu, sigmoid, satlin = map(_named, ("relu", "elu", "sigmoid", "satlin"))
+exp, log, sqrt, square, absolute = map(_named, ("exp", "log", "sqrt", "square", "abs"))
+total_of, mean, least, greatest = map(_named, ("sum", "mean", "min", "max"))
+
+# The formula, and the attributes that follow the inputs, with their defaults.
+ACTIVATIONS: dict[str, tuple[Make, dict[str, float]]] = {
     **{
-        name: (f"{name.lower()}({{0}})", ATOM, {})
+        name: (_named(name.lower()), {})
         for name in ("Relu", "Sigmoid", "Tanh", "Softplus", "Abs", "Exp", "Log", "Sqrt", "Sin", "Cos", "Sign")
     },
-    "Erf": ("erf({0})", ATOM, {}),
-    "LeakyRelu": ("leaky_relu({0}, slope={1})", ATOM, {"alpha": 0.01}),
-    "PRelu": ("relu({0}) + {1:2} * min({0}, 0)", SUM, {}),
-    "Elu": ("relu({0}) + {1:2} * elu(min({0}, 0))", SUM, {"alpha": 1}),
-    "Celu": ("relu({0}) + {1:2} * elu(min({0}, 0) / {1:3})", SUM, {"alpha": 1}),
+    "Erf": (_named("erf"), {}),
+    "LeakyRelu": (lambda x, alpha: function("leaky_relu", x, slope=alpha), {"alpha": 0.01}),
+    "PRelu": (lambda x, slope: relu(x) + slope * least(x, 0), {}),
+    "Elu": (lambda x, alpha: relu(x) + alpha * elu(least(x, 0)), {"alpha": 1}),
+    "Celu": (lambda x, alpha: relu(x) + alpha * elu(least(x, 0) / alpha), {"alpha": 1}),
     "Selu": (
-        "{2:2} * (relu({0}) + {1:2} * elu(min({0}, 0)))",
-        PRODUCT,
+        lambda x, alpha, gamma: gamma * (relu(x) + alpha * elu(least(x, 0))),
         {"alpha": 1.6732632, "gamma": 1.050701},
     ),
-    "ThresholdedRelu": ("({0:1} > {1}) * {0:3}", PRODUCT, {"alpha": 1}),
-    "HardSigmoid": ("satlin({1:2} * {0:3} + {2:2})", ATOM, {"alpha": 0.2, "beta": 0.5}),
-    "HardSwish": ("{0:2} * satlin({0:2} / 6 + 0.5)", PRODUCT, {}),
-    "Softsign": ("{0:2} / (1 + abs({0}))", PRODUCT, {}),
-    "Swish": ("{0:2} * sigmoid({0}, slope={1})", PRODUCT, {"alpha": 1}),
-    "Mish": ("{0:2} * tanh(softplus({0}))", PRODUCT, {}),
-    "Gelu": (
-        f"{{0:2}} * sigmoid({2 * math.sqrt(2 / math.pi)} * ({{0}} + 0.044715 * {{0:3}}**3))",
-        PRODUCT,
-        {},
-    ),
+    "ThresholdedRelu": (lambda x, alpha: infix(x, ">", alpha) * x, {"alpha": 1}),
+    "HardSigmoid": (lambda x, alpha, beta: satlin(alpha * x + beta), {"alpha": 0.2, "beta": 0.5}),
+    "HardSwish": (lambda x: x * satlin(x / 6 + 0.5), {}),
+    "Softsign": (lambda x: x / (1 + absolute(x)), {}),
+    "Swish": (lambda x, alpha: x * sigmoid(x, slope=alpha), {"alpha": 1}),
+    "Mish": (lambda x: x * function("tanh", function("softplus", x)), {}),
+    "Gelu": (lambda x: x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)), {}),
 }
-# The form, how it binds, and what a constant in it is called.
-ARITHMETIC = {
-    "Add": ("{0:1} + {1:2}", SUM, "b"),
-    "Sub": ("{0:1} - {1:2}", SUM, "offset"),
-    "Mul": ("{0:2} * {1:3}", PRODUCT, "scale"),
-    "Div": ("{0:2} / {1:3}", PRODUCT, "scale"),
-    "Neg": ("-{0:3}", SUM, ""),
-    "Reciprocal": ("1 / {0:3}", PRODUCT, ""),
-    "Pow": ("{0:3}**{1:3}", PRODUCT, "power"),
-    "Where": ("{0:2} * {1:3} + (1 - {0:2}) * {2:3}", SUM, "c"),
-    "Greater": ("{0:1} > {1:1}", COMPARISON, "level"),
-    "GreaterOrEqual": ("{0:1} >= {1:1}", COMPARISON, "level"),
-    "Less": ("{0:1} < {1:1}", COMPARISON, "level"),
-    "LessOrEqual": ("{0:1} <= {1:1}", COMPARISON, "level"),
-    "Equal": ("{0:1} == {1:1}", COMPARISON, "level"),
-    "And": ("{0:3} & {1:3}", COMPARISON, "c"),
-    "Or": ("{0:3} | {1:3}", COMPARISON, "c"),
-    "Xor": ("{0:3} ^ {1:3}", COMPARISON, "c"),
-    "Not": ("~{0:3}", COMPARISON, ""),
+# The formula, and what a constant in it is called.
+ARITHMETIC: dict[str, tuple[Make, str]] = {
+    "Add": (_sign("+"), "b"),
+    "Sub": (_sign("-"), "offset"),
+    "Mul": (_sign("*"), "scale"),
+    "Div": (_sign("/"), "scale"),
+    "Neg": (lambda x: -x, ""),
+    "Reciprocal": (lambda x: 1 / x, ""),
+    "Pow": (_sign("**"), "power"),
+    "Where": (lambda test, yes, no: test * yes + (1 - test) * no, "c"),
+    "Greater": (_sign(">"), "level"),
+    "GreaterOrEqual": (_sign(">="), "level"),
+    "Less": (_sign("<"), "level"),
+    "LessOrEqual": (_sign("<="), "level"),
+    "Equal": (_sign("=="), "level"),
+    "And": (_sign("&"), "c"),
+    "Or": (_sign("|"), "c"),
+    "Xor": (_sign("^"), "c"),
+    "Not": (_named("not"), ""),
 }
+IDENTITIES = {"Sub": 0, "Mul": 1, "Div": 1}
 COMPARISONS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal")
-SEVERAL = {"Sum": "sum", "Mean": "mean", "Max": "max", "Min": "min"}
-REDUCTIONS = {f"Reduce{name}": f"{name.lower()}({{0}})" for name in ("Sum", "Mean", "Max", "Min", "Prod")}
-REDUCTIONS |= {"ReduceL1": "sum(abs({0}))", "ReduceL2": "sqrt(sum(square({0})))"}
-REDUCTIONS |= {"ReduceSumSquare": "sum(square({0}))", "ArgMax": "argmax({0})", "ArgMin": "argmax(-{0:3})"}
-SHARES = {
-    "LogSoftmax": "{0} - max({0}) - log(sum(exp({0} - max({0}))))",
-    "LayerNormalization": "({0} - mean({0})) / sqrt(mean(square({0} - mean({0}))) + {1})",
+SEVERAL = {"Sum": total_of, "Mean": mean, "Max": greatest, "Min": least}
+REDUCTIONS: dict[str, Make] = {
+    **{f"Reduce{name}": make for name, make in SEVERAL.items()},
+    "ReduceProd": _named("prod"),
+    "ReduceL1": lambda x: total_of(absolute(x)),
+    "ReduceL2": lambda x: sqrt(total_of(square(x))),
+    "ReduceSumSquare": lambda x: total_of(square(x)),
+    "ArgMax": _named("argmax"),
+    "ArgMin": lambda x: function("argmax", -x),
 }
-NORMS = {"MAX": "max({0})", "L1": REDUCTIONS["ReduceL1"], "L2": REDUCTIONS["ReduceL2"]}
+SHARES: dict[str, Make] = {
+    "LogSoftmax": lambda x, _: x - greatest(x) - log(total_of(exp(x - greatest(x)))),
+    "LayerNormalization": lambda x, epsilon: (x - mean(x)) / sqrt(mean(square(x - mean(x))) + epsilon),
+}
+NORMS = {"MAX": greatest, "L1": REDUCTIONS["ReduceL1"], "L2": REDUCTIONS["ReduceL2"]}
 
 
 @dataclass
@@ -84,6 +105,8 @@ class Call:
     args: list[Any]
     options: dict[str, Any]
     opset: int
+    summed: bool = False
+    """Whether the only use of its result is in a `ReduceSum`."""
 
     def tensor(self, at: int = 0) -> Tensor:
         if not isinstance(found := self.args[at], Tensor):
@@ -103,16 +126,17 @@ class Call:
             if self.options.get(name, value) != value:
                 raise error(f"nndsl has no form for `{name}={self.options[name]}`")
 
-    def each(self, form: str, binding: int, *args: Value, stems: tuple[str, ...] = ()) -> Tensor:
-        return self.tensors.each(partial(self.tensors.listing.apply, form, binding), *args, stems=stems)
+    def each(self, make: Make, *args: Value, stems: tuple[str, ...] = ()) -> Tensor:
+        apply = self.tensors.layers.apply
+        return self.tensors.each(lambda *vectors: apply(make(*vectors)), *args, stems=stems)
 
     def arithmetic(self, op: str, *args: Value) -> Tensor:
         first, last = args[0], args[-1]
-        idle = not isinstance(last, Tensor) and np.all(last == {"Sub": 0, "Mul": 1, "Div": 1}.get(op, np.nan))
+        idle = op in IDENTITIES and not isinstance(last, Tensor) and np.all(last == IDENTITIES[op])
         if idle and isinstance(first, Tensor) and np.broadcast_shapes(first.shape, last.shape) == first.shape:
             return first
-        form, binding, stem = ARITHMETIC[op]
-        return self.each(form, binding, *args, stems=(stem,))
+        make, stem = ARITHMETIC[op]
+        return self.each(make, *args, stems=(stem,))
 
 
 def align_old_broadcast(call: Call) -> None:
@@ -129,14 +153,14 @@ def align_old_broadcast(call: Call) -> None:
         call.args[1] = second._replace(at=second.at.reshape(shape)) if varies else second.reshape(shape)
 
 
-def refuse_training(call: Call, outputs: int) -> None:
+def refuse_training(call: Call, outputs: list[str]) -> None:
     """In training, `Dropout` is random and `BatchNormalization` takes its statistics from the batch."""
     training = False
     if call.op == "Dropout":
         training = bool(call.fixed(2, False))
     if call.op == "BatchNormalization":
         call.expect(spatial=1)
-        training = outputs > 1 or call.options.get("training_mode", 0)
+        training = any(outputs[1:]) or call.options.get("training_mode", 0)
     if training:
         raise error("it is in training mode", hint="export the model for inference, after `model.eval()`")
 
@@ -162,18 +186,22 @@ def _comparison(call: Call) -> Value:
     return call.arithmetic("And", compared("GreaterOrEqual"), compared("LessOrEqual"))
 
 
+def _celu_below_zero(x: Vector, alpha: Vector) -> Formula:
+    return relu(x) + alpha * (exp(least(x, 0) / alpha) - 1)
+
+
 def _activation(call: Call) -> Value:
-    form, binding, defaults = ACTIVATIONS[call.op]
+    make, defaults = ACTIVATIONS[call.op]
     if call.op == "Gelu" and call.options.get("approximate") != "tanh":
-        form, binding = "gelu({0})", ATOM
+        make = _named("gelu")
     options = [np.asarray(call.options.get(*default), np.float32) for default in defaults.items()]
     if call.op == "ThresholdedRelu":
         options = [_level(options[0], np.maximum)]
     if call.op == "Celu" and options[0] < 0:
-        form = "relu({0}) + {1:2} * (exp(min({0}, 0) / {1:3}) - 1)"
+        make = _celu_below_zero
     if call.op == "Elu" and options[0] == 1:
-        form, binding = "elu({0})", ATOM
-    result = call.each(form, binding, *call.args, *options, stems=("slope",))
+        make, options = elu, []
+    result = call.each(make, *call.args, *options, stems=("slope",))
     result.vector.own_line = True
     return result
 
@@ -186,14 +214,18 @@ def _arithmetic(call: Call) -> Value:
             return kept  # type: ignore[no-any-return]
     if call.op == "Pow" and isinstance(args[1], Tensor) and not np.all(call.fixed(0) > 0):
         raise error("a power needs a constant exponent or a positive constant base")
+    if call.op == "Mul" and call.summed:
+        x, weights = args if isinstance(args[0], Tensor) else args[::-1]
+        fixed = not isinstance(weights, Tensor) and weights.size > 1 and weights.dtype.kind == "f"
+        if fixed and weights.shape == x.shape[-weights.ndim :]:
+            return Tensor(x.vector, x.at, broadcast(weights, x.shape))
     return call.arithmetic(call.op, *args)
 
 
 def _several(call: Call) -> Value:
     if len(call.args) == 1:
         return call.tensor()
-    places = ", ".join(f"{{{at}}}" for at in range(len(call.args)))
-    return call.each(f"{SEVERAL[call.op]}({places})", ATOM, *call.args)
+    return call.each(SEVERAL[call.op], *call.args)
 
 
 def _clip(call: Call) -> Value:
@@ -201,8 +233,8 @@ def _clip(call: Call) -> Value:
     high = call.fixed(2, call.options.get("max", np.inf))
     if low == -np.inf and high == np.inf:
         return call.tensor()
-    form = "min({0}, {1})" if low == -np.inf else "max({0}, {1})" if high == np.inf else "clip({0}, {1}, {2})"
-    result = call.each(form, ATOM, call.tensor(), *(end for end in (low, high) if np.isfinite(end)))
+    make = least if low == -np.inf else greatest if high == np.inf else _named("clip")
+    result = call.each(make, call.tensor(), *(end for end in (low, high) if np.isfinite(end)))
     result.vector.own_line = True
     return result
 
@@ -263,17 +295,30 @@ def _batch_normalization(call: Call) -> Value:
     x = call.tensor()
     columns = [call.fixed(at).reshape(-1, *(1,) * (len(x.shape) - 2)) for at in (3, 4, 1, 2)]
     epsilon = np.asarray(call.options.get("epsilon", 1e-5), np.float32)
-    form = "({0:1} - {1:2}) / sqrt({2} + {5:2}) * {3:3} + {4:2}"
-    return call.each(form, SUM, x, *columns, epsilon, stems=("mean", "variance", "gain", "shift"))
+
+    def normalized(
+        x: Vector, mean: Vector, variance: Vector, gain: Vector, shift: Vector, tiny: Vector
+    ) -> Formula:
+        return (x - mean) / sqrt(variance + tiny) * gain + shift
+
+    return call.each(normalized, x, *columns, epsilon, stems=("mean", "variance", "gain", "shift"))
 
 
 def _over(call: Call, axes: list[int], make: Callable[[Vector], Vector], *, reduces: bool) -> Tensor:
-    x, ends = call.tensor(), range(-len(axes), 0)
-    moved = np.moveaxis(x.at, axes, ends)
+    """Applies `make` to each line of the elements that differ only along these axes."""
+    x = call.tensor()
+    axes = [range(x.at.ndim)[axis] for axis in axes]
+    order = [axis for axis in range(x.at.ndim) if axis not in axes] + axes
+    moved = x.at.transpose(order)
     outer = moved.shape[: moved.ndim - len(axes)]
-    result = call.tensors.along(make, x._replace(at=moved.reshape(*outer, -1)))
+    lines = Tensor(x.vector, moved.reshape(*outer, -1))
+    if x.weights is None:
+        result = call.tensors.along(make, lines)
+    else:
+        result = call.tensors.weighted_sums(lines, x.weights.transpose(order).reshape(lines.shape))
     shape = outer + (1,) * len(axes) if reduces else moved.shape
-    return result._replace(at=np.moveaxis(result.at.reshape(shape), ends, axes))
+    back = sorted(range(len(order)), key=order.__getitem__)
+    return Tensor(result.vector, result.at.reshape(shape).transpose(back))
 
 
 def softmax_axes(call: Call) -> list[int]:
@@ -286,18 +331,20 @@ def softmax_axes(call: Call) -> list[int]:
     return [axes[call.options.get("axis", -1)]]
 
 
-def _probabilities(call: Call, function: str, scores: Vector) -> Vector:
-    return replace(call.tensors.listing.activate(f"{function}({{0}})", ATOM, scores), logits=scores)
+def _probabilities(call: Call, name: str, scores: Vector) -> Vector:
+    result = call.tensors.layers.activate(function(name, scores))
+    result.logits = scores
+    return result
 
 
 def _shares(call: Call) -> Value:
-    listing = call.tensors.listing
-    epsilon = listing.constant(np.asarray(call.options.get("epsilon", 1e-5), np.float32))
+    layers = call.tensors.layers
+    epsilon = layers.constant(np.asarray(call.options.get("epsilon", 1e-5), np.float32))
 
     def make(line: Vector) -> Vector:
         if call.op == "Softmax":
             return _probabilities(call, "softmax", line)
-        return listing.activate(SHARES[call.op], SUM, line, epsilon)
+        return layers.activate(SHARES[call.op](line, epsilon))
 
     result = _over(call, softmax_axes(call), make, reduces=False)
     for op, arg in zip(("Mul", "Add"), call.args[1:]):
@@ -316,14 +363,24 @@ def _reduction(call: Call) -> Value:
     def make(line: Vector) -> Vector:
         if call.op == "ArgMax":
             return winner(call, line)
-        return call.tensors.listing.apply(REDUCTIONS[call.op], ATOM, line, size=1)
+        return call.tensors.layers.apply(REDUCTIONS[call.op](line), size=1)
 
     result = _over(call, sorted(axes), make, reduces=True)
     return result if call.options.get("keepdims", 1) else result._replace(at=result.at.squeeze(tuple(axes)))
 
 
 def winner(call: Call, scores: Vector) -> Vector:
-    return Vector(f"argmax({call.tensors.listing.name(scores)})", 1, scores=scores)
+    layers = call.tensors.layers
+    position = layers.apply(function("argmax", layers.name(scores)), size=1)
+    position.scores = scores
+    return position
+
+
+def labelled(position: Vector, labels: tuple[str, ...]) -> Vector:
+    """The position of a winner, as the label of its class."""
+    result = copy.copy(position)
+    result.labels = labels
+    return result
 
 
 def labels_of(values: Any) -> tuple[str, ...]:
@@ -336,7 +393,7 @@ def look_up(call: Call) -> Value:
     scores = position.vector.scores
     if scores is None or position.vector.labels or classes.shape != (scores.size,):
         raise error("its index depends on the inputs, and is not the `ArgMax` over a list of classes")
-    return position._replace(vector=replace(position.vector, labels=labels_of(classes)))
+    return position._replace(vector=labelled(position.vector, labels_of(classes)))
 
 
 def _features(call: Call) -> Value:
@@ -351,30 +408,30 @@ def _scaler(call: Call) -> Value:
 
 
 def _normalizer(call: Call) -> Value:
-    listing = call.tensors.listing
+    layers = call.tensors.layers
 
     def make(line: Vector) -> Vector:
         if line.logits and call.options.get("norm") == "L1":
             return line
-        listing.name(line)
-        size = listing.apply(NORMS[call.options.get("norm", "MAX")], ATOM, line, size=1)
-        return listing.activate("{0} / ({1} + ({1} == 0))", PRODUCT, line, size)
+        layers.name(line)
+        size = layers.apply(NORMS[call.options.get("norm", "MAX")](line), size=1)
+        return layers.activate(line / (size + infix(size, "==", 0)))
 
     return call.tensors.along(make, call.tensor())
 
 
 def _linear(call: Call) -> Value | list[Value]:
-    x, options, listing = call.tensor(), call.options, call.tensors.listing
+    x, options, layers = call.tensor(), call.options, call.tensors.layers
     x = x._replace(at=np.atleast_2d(x.at))
     matrix = np.reshape(options["coefficients"], (-1, x.shape[-1]))
-    scores = call.tensors.along(partial(listing.dense, matrix, np.asarray(options.get("intercepts", 0))), x)
+    scores = call.tensors.along(partial(layers.dense, matrix, np.asarray(options.get("intercepts", 0))), x)
     if call.op == "LinearRegressor":
         call.expect(post_transform="NONE")
         return scores
     labels = labels_of(options.get("classlabels_strings") or options["classlabels_ints"])
     if len(labels) != len(matrix):
         raise error("it does not have one row of weights for each class")
-    label = call.tensors.along(lambda line: replace(winner(call, line), labels=labels), scores)
+    label = call.tensors.along(lambda line: labelled(winner(call, line), labels), scores)
     after = options.get("post_transform")
     rows = np.column_stack([matrix, np.broadcast_to(options.get("intercepts", 0), len(matrix))])
     if after == "SOFTMAX":
@@ -383,7 +440,7 @@ def _linear(call: Call) -> Value | list[Value]:
         scores = call.tensors.along(partial(_probabilities, call, "sigmoid"), scores)
     elif after == "LOGISTIC":
         # Several of these may round to 1 at once, so they cannot stand in for the label's scores.
-        scores = call.tensors.along(partial(listing.activate, "sigmoid({0})", ATOM), scores)
+        scores = call.tensors.along(lambda line: layers.activate(sigmoid(line)), scores)
     else:
         call.expect(post_transform="NONE")
     return [label._replace(at=label.at[..., 0]), scores]
