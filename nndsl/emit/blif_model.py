@@ -61,7 +61,7 @@ def blif_text(graph: Graph, title: str) -> str:
         lines.append("# A bipolar signal is 0 for -1.")
     lines += [comment(f"The classes of {p.name}: {', '.join(p.labels)}") for p in graph.outputs if p.labels]
     lines.append(".model " + (re.sub(r"\W", "_", title) or "network"))
-    writer = _Writer(circuit)
+    writer = _BlifWriter(circuit)
     # A label may hold anything, but a name in BLIF ends at a space or a #.
     outputs = [re.sub(r"[^\w\[\]]", "_", name) for name in graph.output_names]
     outputs = writer.outputs(outputs, circuit.outputs[:count])
@@ -90,7 +90,7 @@ class _WireNames(UniqueNames):
         return name + "_" * clashes
 
 
-class _Writer:
+class _BlifWriter:
     """Each gate has one wire, named after its neuron if it has one, and inverted if that neuron is."""
 
     def __init__(self, circuit: Circuit) -> None:

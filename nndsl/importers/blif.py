@@ -23,7 +23,7 @@ class Instance(NamedTuple):
     span: Span
 
 
-class Clock(NamedTuple):
+class LatchClock(NamedTuple):
     kind: str
     control: str
     latch: str
@@ -34,7 +34,7 @@ class Clock(NamedTuple):
 class Model:
     netlist: Netlist
     instances: list[Instance] = field(default_factory=list)
-    clocks: list[Clock] = field(default_factory=list)
+    clocks: list[LatchClock] = field(default_factory=list)
     """The type and the control of each latch that has them."""
     unknown: list[str] = field(default_factory=list)
     """The latches with no first value."""
@@ -126,7 +126,7 @@ def _command(model: Model, command: str, words: list[str], span: Span) -> None:
             raise error("this is not a latch", span, hint="write `.latch IN OUT [TYPE CONTROL] [0|1|2|3]`")
         netlist.add_gate(words[1], NetlistGate("delay", words[:1], span, value=int(first == "1")))
         if words[2:]:
-            model.clocks.append(Clock(words[2].lower(), words[3], words[1], span))
+            model.clocks.append(LatchClock(words[2].lower(), words[3], words[1], span))
         if first in "23":
             model.unknown.append(words[1])
     elif command == ".subckt" and words and all("=" in word for word in words[1:]):
@@ -154,7 +154,7 @@ def _flattened(models: dict[str, Model]) -> Model:
             top.netlist.add_gate(wires.get(signal, prefix + signal), gate._replace(inputs=inputs))
         for kind, control, latch, span in inner.clocks:
             outer = control if control == "NIL" else wires.get(control, prefix + control)
-            top.clocks.append(Clock(kind, outer, wires.get(latch, prefix + latch), span))
+            top.clocks.append(LatchClock(kind, outer, wires.get(latch, prefix + latch), span))
         top.unknown += [wires.get(signal, prefix + signal) for signal in inner.unknown]
         if copies[name] == 1:
             top.netlist.notes += inner.netlist.notes
@@ -196,12 +196,12 @@ def _check_hierarchy(models: dict[str, Model]) -> None:
         raise error(f"the model `{outer}` contains itself", span) from None
 
 
-def _is_transparent(netlist: Netlist, clock: Clock) -> bool:
+def _is_transparent(netlist: Netlist, clock: LatchClock) -> bool:
     """Whether a signal of the circuit holds the latch open, as opposed to a clock from outside it."""
     return clock.kind in LEVELS and (clock.control in netlist.inputs or clock.control in netlist.gates)
 
 
-def _make_transparent(netlist: Netlist, clock: Clock) -> None:
+def _make_transparent(netlist: Netlist, clock: LatchClock) -> None:
     """The latch follows its input while it is open, and otherwise keeps its value from the last tick."""
     latch, held = netlist.gates[clock.latch], f"{clock.latch} held"
     cubes = ["11-", "0-1"] if clock.kind == "ah" else ["01-", "1-1"]

@@ -21,7 +21,7 @@ PHASE = re.compile(r"(?m)^[^\S\n]*#\.phase\b([^#\n]*)")
 MOST_COLUMNS, MOST_TABLE_INPUTS = 10_000, 24
 
 
-class Term(NamedTuple):
+class ProductTerm(NamedTuple):
     cube: str
     marks: str
     """For each output: 1 on, 0 off, - don't care, ~ nothing. Marks that the type ignores are ~."""
@@ -33,7 +33,7 @@ class Pla:
     source: Source
     inputs: list[str]
     outputs: list[str]
-    terms: list[Term]
+    terms: list[ProductTerm]
     rest: str
     """What an output is where no term marks it."""
     inverted: set[str]
@@ -160,10 +160,10 @@ def _names(
     return names
 
 
-def _terms(rows: list[tuple[str, Span]], inputs: int, outputs: int, kind: str) -> list[Term]:
+def _terms(rows: list[tuple[str, Span]], inputs: int, outputs: int, kind: str) -> list[ProductTerm]:
     """A term may run over several lines, but ends where a line does."""
     ignored = {ord(mark): "~" for mark, letter in zip("10-", "frd") if letter not in kind}
-    terms: list[Term] = []
+    terms: list[ProductTerm] = []
     row, first = "", None
     for part, span in rows:
         row, first = row + part, first or span
@@ -174,14 +174,14 @@ def _terms(rows: list[tuple[str, Span]], inputs: int, outputs: int, kind: str) -
             if cube.strip("01-") or marks.strip("01-~"):
                 hint = "an input is `0`, `1` or `-`, and an output may also be `~`"
                 raise error("this term has a character with no meaning", first, hint=hint)
-            terms.append(Term(cube, marks.translate(ignored), first))
+            terms.append(ProductTerm(cube, marks.translate(ignored), first))
             row, first = "", None
     if row:
         raise error(f"this term is not {counted(inputs, 'input')} and {counted(outputs, 'output')}", first)
     return terms
 
 
-def _check_apart(terms: list[Term], outputs: list[str]) -> None:
+def _check_apart(terms: list[ProductTerm], outputs: list[str]) -> None:
     """No row may be both on and off. Sets of terms are bits of an integer, so a term meets all at once."""
 
     def having(marks: str, column: tuple[str, ...]) -> int:

@@ -9,18 +9,18 @@ import numpy as np
 from nndsl import limits
 from nndsl.logic.bdd import BddTooLarge, ThresholdBdd
 from nndsl.logic.cube_cover import prime_cover
-from nndsl.synth.boolean_formula import Formula
+from nndsl.synth.boolean_formula import BooleanFormula
 from nndsl.synth.threshold_identification import Bits
-from nndsl.synth.threshold_net import Literal, Net, Unit, node_of
+from nndsl.synth.threshold_net import Literal, Net, ThresholdGate, node_of
 
 MOST_GATES = 200_000
 # For each gate, whether it is an AND with the inputs inverted, and with the output inverted.
 GATES = {"and": (False, False), "or": (True, True), "nand": (False, True), "nor": (True, False)}
 
 
-def gate(kind: str, sources: Sequence[int]) -> Unit:
+def gate(kind: str, sources: Sequence[int]) -> ThresholdGate:
     before, after = GATES["nor" if kind == "not" else kind]
-    unit = Unit.of([(~source if before else source, 1) for source in sources], -len(sources))
+    unit = ThresholdGate.of([(~source if before else source, 1) for source in sources], -len(sources))
     return unit.opposite if after else unit
 
 
@@ -42,7 +42,7 @@ class AndInverterGraph:
     def choice(self, test: Literal, yes: Literal, no: Literal) -> Literal:
         return yes if yes == no else self.any_of([self.all_of([test, yes]), self.all_of([~test, no])])
 
-    def formula(self, formula: Formula, inputs: Mapping[str, int]) -> Literal:
+    def formula(self, formula: BooleanFormula, inputs: Mapping[str, int]) -> Literal:
         parts = [self.formula(part, inputs) for part in formula.parts]
         if formula.op in inputs or formula.op == "~":
             return ~parts[0] if parts else inputs[formula.op]
@@ -83,7 +83,7 @@ def narrowed(net: Net, fan_in: int) -> Net:
     logic = AndInverterGraph(Net(net.inputs), fan_in)
     new = {node: node for node in range(net.inputs)}
     for node in net.order():
-        unit = Unit.of(
+        unit = ThresholdGate.of(
             [(new[source], weight) for source, weight in net.units[node].terms], net.units[node].bias
         )
         if len(unit.sources) <= fan_in:

@@ -17,7 +17,7 @@ from nndsl.elaborate.port_statements import natural
 from nndsl.emit.nn_spelling import Names
 from nndsl.syntax import characters
 from nndsl.syntax.lalr import lark_for, one_pattern
-from nndsl.synth.formula_variables import Reading, Variables, splits
+from nndsl.synth.formula_variables import Factoring, Variables, splits
 from nndsl.synth.minterms import Terms, find_terms
 
 LONGEST = 100_000
@@ -31,14 +31,14 @@ CONSTANTS = ("0", "1", "false", "true")
 MOST_LITERALS = 100_000
 
 
-class Formula(NamedTuple):
+class BooleanFormula(NamedTuple):
     op: str
     """One of `& | ^ ~`, or with no parts a variable's name, `0` or `1`."""
-    parts: tuple[Formula, ...] = ()
+    parts: tuple[BooleanFormula, ...] = ()
 
     @property
-    def opposite(self) -> Formula:
-        return self.parts[0] if self.op == "~" else Formula("~", (self,))
+    def opposite(self) -> BooleanFormula:
+        return self.parts[0] if self.op == "~" else BooleanFormula("~", (self,))
 
     def written(self, names: Mapping[str, str], inner: bool = False) -> str:
         """As a `.nn` expression, with brackets that leave no doubt."""
@@ -51,8 +51,8 @@ class Formula(NamedTuple):
 class Output(NamedTuple):
     name: str
     """Empty if it was given none."""
-    formula: Formula
-    ignored: Formula | None
+    formula: BooleanFormula
+    ignored: BooleanFormula | None
     """True on the rows that do not matter."""
 
 
@@ -61,7 +61,7 @@ class Formulas(NamedTuple):
     outputs: list[Output]
 
 
-class _Definition(NamedTuple):
+class _OutputDefinition(NamedTuple):
     """`F(A, B) = ...` names the output, and puts the inputs in order."""
 
     name: str
@@ -70,16 +70,16 @@ class _Definition(NamedTuple):
     body: Span
 
 
-def _joined(op: str, parts: Sequence[Formula]) -> Formula:
+def _joined(op: str, parts: Sequence[BooleanFormula]) -> BooleanFormula:
     if not parts:
-        return Formula("1" if op == "&" else "0")
-    return Formula(op, tuple(parts)) if parts[1:] else parts[0]
+        return BooleanFormula("1" if op == "&" else "0")
+    return BooleanFormula(op, tuple(parts)) if parts[1:] else parts[0]
 
 
-def _of_rows(rows: Iterable[int], inputs: Sequence[str], maxterms: bool = False) -> Formula:
+def _of_rows(rows: Iterable[int], inputs: Sequence[str], maxterms: bool = False) -> BooleanFormula:
     """A sum of minterms, or a product of maxterms. The first input is the most significant."""
     outer, inner = "&|" if maxterms else "|&"
-    literals = [(Formula(name).opposite, Formula(name)) for name in inputs]
+    literals = [(BooleanFormula(name).opposite, BooleanFormula(name)) for name in inputs]
     terms = []
     for row in rows:
         bits = f"{row:0{len(inputs)}b}"
@@ -87,7 +87,7 @@ def _of_rows(rows: Iterable[int], inputs: Sequence[str], maxterms: bool = False)
     return _joined(outer, terms)
 
 
-def _value(formula: Formula, end: int | None) -> Token:
+def _value(formula: BooleanFormula, end: int | None) -> Token:
     token = Token("F_VALUE", "", end_pos=end)
     token.value = formula
     return token
@@ -106,10 +106,10 @@ def _scanner() -> re.Pattern[str]:
 
 def read_formulas(written: str) -> Formulas:
     limits.check(len(written), LONGEST, "characters in a formula")
-    return _Reader(Source("<formula>", written)).formulas()
+    return _FormulaReader(Source("<formula>", written)).formulas()
 
 
-class _Reader:
+class _FormulaReader:
     def __init__(self, source: Source) -> None:
         self.source, self.text = source, characters.fold(source.text)
         self.used: set[str] = set()
@@ -120,13 +120,13 @@ class _Reader:
     def fault(self, title: str, token: Token, hint: str) -> Error:
         return error(title, Span(self.source, token.start_pos or 0, token.end_pos or 0), hint=hint)
 
-    def definition(self, start: int, end: int) -> _Definition:
+    def definition(self, start: int, end: int) -> _OutputDefinition:
         head = HEAD.match(self.text, start, end)
         body = Span(self.source, head.end() if head else start, end)
         if not head:
-            return _Definition("", body, [], body)
+            return _OutputDefinition("", body, [], body)
         inputs = list(dict.fromkeys(re.findall(r"\w+", head[2] or "")))
-        return _Definition(head[1], Span(self.source, *head.span(1)), inputs, body)
+        return _OutputDefinition(head[1], Span(self.source, *head.span(1)), inputs, body)
 
     def formulas(self) -> Formulas:
         if not self.definitions:
@@ -143,7 +143,7 @@ class _Reader:
                 raise error(f"`{name}` names two things", head, hint="give each output a name of its own")
         return Formulas([*self.listed, *sorted(self.used - set(self.listed), key=natural)], outputs)
 
-    def scan(self, definition: _Definition) -> tuple[list[Token], Formula | None]:
+    def scan(self, definition: _OutputDefinition) -> tuple[list[Token], BooleanFormula | None]:
         """The tokens, with one for each list of numbered rows, and the rows that do not matter."""
         body, inputs = definition.body, definition.inputs or self.listed
         terms = find_terms(body, self.text, inputs, self.listed)
@@ -204,7 +204,7 @@ class _Reader:
                 raise self.one_or_several(word, readings)
         return {word: reading.factors for word, reading in readings.items()}
 
-    def one_or_several(self, word: Token, readings: dict[str, Reading]) -> Error:
+    def one_or_several(self, word: Token, readings: dict[str, Factoring]) -> Error:
         if ways := splits(word, self.listed):
             hint = f"write `{' '.join(ways[0])}` or `{' '.join(ways[1])}`"
             return self.fault(f"`{word}` could be either of two products", word, hint)
@@ -235,7 +235,7 @@ class _Reader:
             else:
                 yield token
 
-    def formula(self, tokens: Iterable[Token], start: int) -> Formula:
+    def formula(self, tokens: Iterable[Token], start: int) -> BooleanFormula:
         parsers: list[Any] = [_lark().parse_interactive("")]
         opened: list[Token] = []
         token = Token("$END", "", start, end_pos=start)
@@ -264,11 +264,11 @@ class _Reader:
             hint = "an operator stands between two values, as in `A + B` or `a and b`"
             raise self.fault(f"a variable is missing {place}", token, hint) from None
 
-    def built(self, tree: Tree[Token]) -> Formula:
+    def built(self, tree: Tree[Token]) -> BooleanFormula:
         signs = [child for child in tree.children if isinstance(child, Token)]
         if tree.data == "f_not":
             [value] = [sign for sign in signs if sign.type in ("F_WORD", "F_VALUE")]
-            result: Formula = self.variable(value) if value.type == "F_WORD" else value.value
+            result: BooleanFormula = self.variable(value) if value.type == "F_WORD" else value.value
             return result if len(signs) % 2 else result.opposite
         parts = tuple(self.built(child) for child in tree.children if isinstance(child, Tree))
         if len(parts) == 1:
@@ -278,15 +278,15 @@ class _Reader:
             hint = f"add brackets, as in `(a {odd[0]} b) {odd[0]} c`"
             raise self.fault(f"it is not clear what this `{odd[0]}` covers", odd[0], hint)
         if odd and odd[0].lower() not in INVERTING:
-            return Formula("|", (parts[0].opposite, parts[1]))
-        result = Formula(OPERATORS[tree.data], parts)
+            return BooleanFormula("|", (parts[0].opposite, parts[1]))
+        result = BooleanFormula(OPERATORS[tree.data], parts)
         return result.opposite if odd else result
 
-    def variable(self, word: Token) -> Formula:
+    def variable(self, word: Token) -> BooleanFormula:
         if word.lower() in CONSTANTS:
-            return Formula(str(characters.typed_number(word)))
+            return BooleanFormula(str(characters.typed_number(word)))
         if word[0].isdigit():
             hint = "the constants are 0 and 1; for a truth table, use `--bits`"
             raise self.fault(f"`{word}` is not a variable", word, hint)
         self.used.add(str(word))
-        return Formula(str(word))
+        return BooleanFormula(str(word))

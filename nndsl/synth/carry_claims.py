@@ -16,13 +16,13 @@ from nndsl.ir.graph import Claim, Graph, Port, fields
 from nndsl.syntax import ast as s
 from nndsl.syntax import line_ends
 from nndsl.synth import net_comments
-from nndsl.synth.source_outline import Entry, Outline, Passage, is_neuron, with_comments
+from nndsl.synth.source_outline import Outline, OutlineEntry, Passage, is_neuron, with_comments
 
 CALLED_BY_THE_RESULT = ("step", "bipolar_step", "delay")
 NO_OUTPUT = -1
 
 
-class Carrier:
+class ClaimCarrier:
     """`folder` is where the result will lie, which its `use` lines start from."""
 
     def __init__(self, graph: Graph, read: Reader, folder: str) -> None:
@@ -32,8 +32,8 @@ class Carrier:
         self.warnings: list[Diagnostic] = []
         """One for each claim or table that is not carried whole."""
         self._dropped: list[str] = []
-        self._tables: dict[Entry, str] = {}
-        self._needs: dict[Entry, set[Entry]] = {}
+        self._tables: dict[OutlineEntry, str] = {}
+        self._needs: dict[OutlineEntry, set[OutlineEntry]] = {}
         self._written: set[Passage] = set(self.outline.ports.values())
         outputs = {port.base for port in graph.outputs if "[" in port.place.text}
         self._partial = outputs & self.outline.names.keys()
@@ -86,7 +86,7 @@ class Carrier:
         self._dropped += ["", *heading, *(nn_spelling.comment(f"  {line}") for line in lines)]
         self._written.add(passage)
 
-    def _carry_table(self, entry: Entry, table: s.Table, columns: tuple[Port, ...]) -> None:
+    def _carry_table(self, entry: OutlineEntry, table: s.Table, columns: tuple[Port, ...]) -> None:
         outputs = {(field.name, field.nodes) for field in fields(self.graph.outputs)}
         # A table may also name an element of a class by its position.
         by_position = [port._replace(labels=()) for port in self.graph.outputs]
@@ -103,7 +103,7 @@ class Carrier:
             done = cell.end
         self._tables[entry] = " ".join([*pieces, table.span.source.text[done : table.span.end]])
 
-    def _carry_claim(self, claim: Entry) -> None:
+    def _carry_claim(self, claim: OutlineEntry) -> None:
         needs, waiting, gone = {claim}, [claim], set[str]()
         while waiting:
             entry = waiting.pop()
@@ -127,8 +127,10 @@ class Carrier:
         else:
             self._needs[claim] = needs
 
-    def _fitting(self, claims: list[Entry], network: list[str]) -> tuple[list[Entry], Graph | None]:
-        """The claims that mean in the new network what they meant, found by halving; and that network.
+    def _fitting(
+        self, claims: list[OutlineEntry], network: list[str]
+    ) -> tuple[list[OutlineEntry], Graph | None]:
+        """The claims that mean in the new network what they meant, found by bisection; and that network.
 
         Only compiling tells which elements an index picks.
         """
@@ -176,12 +178,12 @@ class Carrier:
                 reason = "the neurons that its gate made are replaced"
                 self._drop(passages.get(span, Passage(span)), "this claim is dropped", reason)
 
-    def _program(self, claims: list[Entry], network: list[str]) -> tuple[list[str], set[Passage]]:
+    def _program(self, claims: list[OutlineEntry], network: list[str]) -> tuple[list[str], set[Passage]]:
         """The network between its `use` lines and its claims, and the passages that went into these."""
         needed = {*self._tables, *(entry for claim in claims for entry in self._needs[claim])}
         passages: set[Passage] = set()
 
-        def lines(entries: Iterable[Entry]) -> Iterator[str]:
+        def lines(entries: Iterable[OutlineEntry]) -> Iterator[str]:
             for entry in filter(needed.__contains__, entries):
                 stands_apart = entry in self._tables or (entry.closing and not entry.parent)
                 if stands_apart or _follows_a_gap(entry.passage):

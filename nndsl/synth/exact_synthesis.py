@@ -14,7 +14,7 @@ from nndsl.ir.numbers import integers
 from nndsl.synth.and_inverter import GATES, gate
 from nndsl.synth.goal import Goal, Rules
 from nndsl.synth.search_budget import Budget
-from nndsl.synth.threshold_net import Net, Unit
+from nndsl.synth.threshold_net import Net, ThresholdGate
 
 
 def network_of(size: int, goal: Goal, rules: Rules, budget: Budget, effort: int) -> Net | bool:
@@ -22,26 +22,26 @@ def network_of(size: int, goal: Goal, rules: Rules, budget: Budget, effort: int)
 
     `effort` is in the solver's own count of steps, and 0 is no limit.
     """
-    question = _Question(size, goal, rules)
-    text = "\n".join(f"(assert {fact})" for fact in question.facts())
+    encoding = _Encoding(size, goal, rules)
+    text = "\n".join(f"(assert {constraint})" for constraint in encoding.constraints())
     context = z3.Context()
     solver = z3.SolverFor("QF_FD" if rules.gates else "QF_LRA", ctx=context)
     solver.set(rlimit=effort)
-    solver.from_string("".join(f"(declare-const {n} {sort})" for n, sort in question.sorts.items()) + text)
+    solver.from_string("".join(f"(declare-const {n} {sort})" for n, sort in encoding.sorts.items()) + text)
     if (verdict := verify.verdict_of(solver, budget.seconds)) is None:
         budget.timed_out = True
     if verdict != z3.sat:
         return bool(verdict != z3.unsat)
     model = solver.model()
-    return question.network({name.name(): model[name] for name in model.decls()})
+    return encoding.network({name.name(): model[name] for name in model.decls()})
 
 
 def _all(op: str, parts: Iterable[str]) -> str:
     return f"({op} {'true' if op == 'and' else 'false'} {' '.join(parts)})"
 
 
-class _Question:
-    """In SMT-LIB text, which Z3 reads far sooner than Python can build its terms."""
+class _Encoding:
+    """The constraints as SMT-LIB text, which Z3 parses much faster than Python can build terms."""
 
     def __init__(self, size: int, goal: Goal, rules: Rules) -> None:
         self.goal, self.rules, self.inputs = goal, rules, len(goal.rows)
@@ -56,10 +56,10 @@ class _Question:
     def value(self, node: int, row: int) -> str:
         return self.var("value", node, row) if node >= self.inputs else str(self.goal.rows[node, row]).lower()
 
-    def facts(self) -> Iterator[str]:
+    def constraints(self) -> Iterator[str]:
         for node in self.neurons:
             yield from self.gate(node) if self.rules.gates else self.neuron(node)
-            yield from self.shape(node)
+            yield from self.structure(node)
         outputs = range(len(self.goal.wanted))
         for output in outputs:
             yield _all("or", (self.var("output", output, node) for node in self.neurons))
@@ -75,7 +75,7 @@ class _Question:
             elif len(roles) == 1:
                 yield f"(not {roles[0]})"
             if not self.rules.gates:
-                # A hidden neuron is as good as its opposite, so only one of the two need be tried.
+                # Symmetry breaking: a hidden neuron can be inverted, so it is fixed to be 0 on the first row.
                 yield _all("or", [*roles, f"(not {self.value(node, 0)})"])
 
     def neuron(self, node: int) -> Iterator[str]:
@@ -100,7 +100,7 @@ class _Question:
                 result = f"(xor {_all('and', met)} {str(after).lower()})"
                 yield f"(=> {self.var(kind, node)} (= {self.value(node, row)} {result}))"
 
-    def shape(self, node: int) -> Iterator[str]:
+    def structure(self, node: int) -> Iterator[str]:
         uses = [self.var("uses", node, source) for source in range(node)]
         if self.rules.fan_in < node:
             yield f"((_ at-most {self.rules.fan_in}) {' '.join(uses)})"
@@ -131,7 +131,7 @@ class _Question:
                     self.var("bias", node),
                 ]
                 (*weights, bias), _ = integers([Fraction(str(model.get(name, 0))) for name in names])
-                net.add(Unit.of(enumerate(weights), bias))
+                net.add(ThresholdGate.of(enumerate(weights), bias))
         for output in range(len(self.goal.wanted)):
             net.outputs.append(next(node for node in self.neurons if holds("output", output, node)))
         return net

@@ -15,7 +15,7 @@ SIGNALS = {"in", "out", "cin", "cout", "bin", "bout", "ci", "co", "en", "sel", "
 SIGNALS |= {"on", "up", "go", "ok", "hi", "lo", "rd", "wr", "cs", "we", "oe", "eq", "gt", "lt"}
 
 
-class Reading(NamedTuple):
+class Factoring(NamedTuple):
     factors: list[str]
     certain: bool = True
     """If not, the word could as well be one variable."""
@@ -63,19 +63,19 @@ class Variables:
         self.letters = self.alone.union(*(_letters(word) for word in runs if self._like_letters(word)))
         self.names = self.words | self.letters
 
-    def read(self, word: str) -> Reading:
+    def read(self, word: str) -> Factoring:
         letters = _letters(word)
         if word in self.listed or word in self.alone:
-            return Reading([word])
+            return Factoring([word])
         if ways := splits(word, self.listed):
-            return Reading(ways[0], len(ways) == 1)
+            return Factoring(ways[0], len(ways) == 1)
         if letters and (self.alone.issuperset(letters) or min(map(len, letters)) > 1):
-            return Reading(letters)
+            return Factoring(letters)
         if letters and word.isupper():
-            return Reading(letters, self._like_letters(word))
+            return Factoring(letters, self._like_letters(word))
         if factors := self._of_other_words(word):
-            return Reading(factors, certain=False)
-        return Reading(letters, certain=False) if self._like_letters(word) else Reading([word])
+            return Factoring(factors, certain=False)
+        return Factoring(letters, certain=False) if self._like_letters(word) else Factoring([word])
 
     def _of_other_words(self, word: str) -> list[str]:
         """`acin` beside `a` and `cin`, or `ACin` beside `AB`."""

@@ -6,7 +6,7 @@ import sys
 from typing import NamedTuple
 
 from nndsl.synth.threshold_identification import Bits
-from nndsl.synth.threshold_net import Net, Unit
+from nndsl.synth.threshold_net import Net, ThresholdGate
 
 UNLIMITED = sys.maxsize
 
@@ -17,7 +17,7 @@ class Goal(NamedTuple):
     wanted: Bits
     """(outputs, rows)."""
     cares: Bits
-    """Like `wanted`: where it matters."""
+    """Like `wanted`: False for a don't care."""
 
     def of(self, output: int) -> tuple[Bits, Bits]:
         """The rows that matter to one output, and its value in them."""
@@ -40,15 +40,18 @@ class Rules(NamedTuple):
 
     def finished(self, net: Net) -> Net:
         """With every neuron that the file will need: one for each output, and relays through a layer."""
-        net = net.tidied().spelt_out()
+        net = net.cleaned().with_output_neurons()
         relays: dict[int, int] = {}
         for node in net.order() if self.layered else ():
             unit = net.units[node]
             if any(source in net.units for source in unit.sources):
                 for source in unit.sources:
                     if source < net.inputs and source not in relays:
-                        relays[source] = net.add(Unit((source,), (1,), -1))
-                net.put(node, Unit.of([(relays.get(s, s), weight) for s, weight in unit.terms], unit.bias))
+                        relays[source] = net.add(ThresholdGate((source,), (1,), -1))
+                net.put(
+                    node,
+                    ThresholdGate.of([(relays.get(s, s), weight) for s, weight in unit.terms], unit.bias),
+                )
         return net
 
     def levels(self, net: Net) -> int:

@@ -25,7 +25,7 @@ from nndsl.syntax import line_ends
 from nndsl.syntax.formatter.format_file import format_source
 from nndsl.synth import net_comments, result_checks
 from nndsl.synth.and_inverter import narrowed
-from nndsl.synth.carry_claims import Carrier
+from nndsl.synth.carry_claims import ClaimCarrier
 from nndsl.synth.goal import Goal, Rules
 from nndsl.synth.net_from_graph import NetReader
 from nndsl.synth.net_to_graph import add_neurons
@@ -33,7 +33,7 @@ from nndsl.synth.resubstitution import shrink
 from nndsl.synth.search import smallest
 from nndsl.synth.search_budget import Budget
 from nndsl.synth.threshold_identification import Weights, all_rows, least_weights
-from nndsl.synth.threshold_net import Net, Unit
+from nndsl.synth.threshold_net import Net, ThresholdGate
 
 SECONDS = 120
 WORK_A_NEURON = 150
@@ -65,7 +65,7 @@ def minimize(
     # An output that is an input needs no neuron, and nor does the value that a delay takes.
     free = [at for at, node in enumerate(graph.output_nodes) if node < len(graph.input_nodes)]
     free += range(len(graph.output_nodes), len(net.outputs))
-    net, least = net.spelt_out(free), False
+    net, least = net.with_output_neurons(free), False
     if not free and 0 < net.inputs <= MOST_TABLE_INPUTS and len(net.outputs) <= MOST_TABLE_OUTPUTS:
         net, least = _resynthesized(net, rules, budget)
         # Of a label's bits just one is on, which the table does not know.
@@ -80,7 +80,7 @@ def minimize(
         notes.append("This is proved least.")
     elif budget.timed_out:
         notes.append("The search ran out of time.")
-    carrier = Carrier(graph, read, os.path.dirname(destination or graph.source.name))
+    carrier = ClaimCarrier(graph, read, os.path.dirname(destination or graph.source.name))
     small, comments, states = _rebuilt(net, graph, reading)
     lines = carrier.around(
         [
@@ -103,7 +103,7 @@ def minimize(
         # Each rewrite was proved as it was made. What is left is that the text holds those very neurons.
         nodes, both = {neuron.name: neuron.node for neuron in result.neurons}, Net(net.inputs)
         again = NetReader(result, [nodes[name] for name in states])
-        result_checks.confirm(both.take_in(net) == both.take_in(again.net))
+        result_checks.confirm(both.merge(net) == both.merge(again.net))
     return line_ends.restored(written, graph.source.text), carrier.warnings
 
 
@@ -120,12 +120,12 @@ def _minimize_weights(net: Net, budget: Budget) -> None:
     @cache
     def least(weights: tuple[int, ...], bias: int) -> Weights | None:
         rows = all_rows(len(weights))
-        return least_weights(rows, Unit((), weights, bias).fire(rows), budget)
+        return least_weights(rows, ThresholdGate((), weights, bias).fire(rows), budget)
 
     for node in net.order():
         sources, weights, bias = net.units[node]
         if 0 < len(sources) <= WIDEST_REWEIGHTED and not budget.late and (found := least(weights, bias)):
-            net.put(node, Unit.fitted(sources, found))
+            net.put(node, ThresholdGate.fitted(sources, found))
 
 
 def _rebuilt(net: Net, old: Graph, reading: NetReader) -> tuple[Graph, dict[str, str], list[str]]:

@@ -10,7 +10,7 @@ from nndsl.emit import nn_spelling
 from nndsl.logic.threshold_builder import SignalName
 from nndsl.synth.goal import Goal
 from nndsl.synth.threshold_identification import Bits
-from nndsl.synth.threshold_net import Net, Unit
+from nndsl.synth.threshold_net import Net, ThresholdGate
 
 WIDTH = 100
 WIDEST_DESCRIBED = 4
@@ -35,7 +35,7 @@ def descriptions(net: Net, names: Mapping[int, SignalName], gates: Collection[st
     return {str(names[node]): _described(net.units[node], names, gates) for node in net.order()}
 
 
-def _described(unit: Unit, names: Mapping[int, SignalName], gates: Collection[str]) -> str:
+def _described(unit: ThresholdGate, names: Mapping[int, SignalName], gates: Collection[str]) -> str:
     plain = [str(names[source]) for source in unit.sources]
     if not plain:
         return "always on" if unit.bias >= 0 else "always off"

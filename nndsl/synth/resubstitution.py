@@ -1,4 +1,4 @@
-"""Makes a network smaller by rewriting one neuron at a time.
+"""Resubstitution: makes a network smaller by expressing one neuron at a time through others.
 
 A rewrite keeps the neuron's value for every value of the leaves of a window round it. That is checked row by
 row in whole numbers, or holds by algebra, so each rewrite is proved, however large the network.
@@ -14,8 +14,8 @@ import numpy as np
 from nndsl.synth.search_budget import Budget
 from nndsl.synth.symmetric_functions import count_digits
 from nndsl.synth.threshold_identification import Weights, separate
-from nndsl.synth.threshold_net import Net, Unit, node_of
-from nndsl.synth.windows import Shape, cut, decides, tables, window
+from nndsl.synth.threshold_net import Net, ThresholdGate, node_of
+from nndsl.synth.windows import WindowLogic, cut, is_cut, tables, window
 
 # Small windows go first, since a wide neuron hides the adders and parities that they find.
 WINDOWS = (3, 4, 6, 8, 11, 14)
@@ -28,7 +28,7 @@ WIDEST_MERGE = 256
 
 def shrink(net: Net, fan_in: int, budget: Budget) -> Net:
     """An equal network. No neuron that it writes has more than `fan_in` sources."""
-    search = _Search(net, fan_in, budget)
+    search = _Resubstitution(net, fan_in, budget)
     search.eliminate_all(2)
     search.count_parities()
     for leaves in WINDOWS:
@@ -36,18 +36,18 @@ def shrink(net: Net, fan_in: int, budget: Budget) -> Net:
     idle = 0
     while idle < IDLE_ROUNDS and not budget.spent:
         size = len(search.net.units)
-        search.stir()
+        search.perturb()
         search.eliminate_all(10)
         idle = idle + 1 if len(search.net.units) == size else 0
-    search.flatten()
-    search.flatten()
+    search.reduce_depth()
+    search.reduce_depth()
     return search.net
 
 
-class _Search:
+class _Resubstitution:
     def __init__(self, net: Net, fan_in: int, budget: Budget) -> None:
         self.net, self.fan_in, self.budget = net, fan_in, budget
-        self.answers: dict[tuple[Shape, int], Weights | None] = {}
+        self.answers: dict[tuple[WindowLogic, int], Weights | None] = {}
         self.random = random.Random(0)
         self.changed = True
         self.tidy()
@@ -56,12 +56,12 @@ class _Search:
         if self.budget.spent and not self.changed:
             return
         self.changed = False
-        self.net = self.net.tidied()
+        self.net = self.net.cleaned()
         self.kept = set(map(node_of, self.net.outputs))
         self.levels = self.net.levels()
 
     def live(self, nodes: Iterable[int]) -> Iterable[int]:
-        """Those that are still there when their turn comes, each with a fresh journal."""
+        """Skips nodes that have been removed meanwhile, and clears the undo journal before each."""
         for node in nodes:
             if self.budget.spent:
                 break
@@ -70,7 +70,7 @@ class _Search:
                 self.budget.work -= 0.2
                 yield node
 
-    def replace(self, node: int, unit: Unit) -> None:
+    def replace(self, node: int, unit: ThresholdGate) -> None:
         """Also removes whatever only the old neuron needed."""
         waiting = list(self.net.units[node].sources)
         self.net.put(node, unit)
@@ -91,53 +91,55 @@ class _Search:
         """Removes a neuron, if each of its users can do without it."""
         for user in sorted(self.net.users[node], key=lambda user: (self.levels[user], user)):
             if user in self.net.users[node]:
-                if not (unit := self.without(user, node, leaves)):
+                if not (unit := self.resubstituted(user, node, leaves)):
                     return self.net.undo()
                 self.replace(user, unit)
 
-    def without(self, root: int, unwanted: int, most: int) -> Unit | None:
-        """The neuron `root` in terms of others that are there already."""
+    def resubstituted(self, root: int, unwanted: int, most: int) -> ThresholdGate | None:
+        """The neuron `root` in terms of existing neurons other than `unwanted`."""
         if (leaves := cut(self.net, root, [unwanted], most)) is None:
             return self.merged(root, unwanted) if most == WINDOWS[-1] else None
-        nodes, shape = window(self.net, root, leaves)
-        key = shape, nodes.index(unwanted)
+        nodes, logic = window(self.net, root, leaves)
+        key = logic, nodes.index(unwanted)
         if key not in self.answers:
             if len(self.answers) > MOST_REMEMBERED:
                 self.answers.clear()
-            values = tables(shape)
-            costs = [1.0 + 0.5 * (at >= len(leaves)) + at / 100 for at in range(len(nodes) - 2)]
+            values = tables(logic)
+            costs = [(1.0 if at < len(leaves) else 1.5) + at / 100 for at in range(len(nodes) - 2)]
             self.answers[key] = separate(np.delete(values[:-1], key[1], 0), values[-1], self.budget, costs)
         nodes.remove(unwanted)
         return self.narrow_enough(nodes, self.answers[key])
 
-    def merged(self, root: int, inner: int) -> Unit | None:
+    def merged(self, root: int, inner: int) -> ThresholdGate | None:
         """For neurons too wide for a window: a neuron AND some literals is one neuron, and so is its dual."""
         for inverted, outer in enumerate((self.net.units[root], self.net.units[root].opposite)):
             weight = outer.weights[outer.sources.index(inner)]
             if outer.slack >= abs(weight):
                 continue
-            rest = Unit.of([term for term in outer.terms if term[0] != inner], outer.bias + max(weight, 0))
+            rest = ThresholdGate.of(
+                [term for term in outer.terms if term[0] != inner], outer.bias + max(weight, 0)
+            )
             needed = self.net.units[inner] if weight > 0 else self.net.units[inner].opposite
             for base, vetoes in ((rest, needed), (needed, rest)):
                 if vetoes.is_and and 0 <= base.slack < HEAVIEST_VETO:
                     terms = [(~literal, -1 - base.slack) for literal in vetoes.literals]
-                    unit = Unit.of([*base.terms, *terms], base.bias)
+                    unit = ThresholdGate.of([*base.terms, *terms], base.bias)
                     if len(unit.sources) <= min(self.fan_in, WIDEST_MERGE):
                         return unit.opposite if inverted else unit
         return None
 
-    def narrow_enough(self, nodes: list[int], found: Weights | None) -> Unit | None:
-        unit = found and Unit.fitted(nodes, found)
+    def narrow_enough(self, nodes: list[int], found: Weights | None) -> ThresholdGate | None:
+        unit = found and ThresholdGate.fitted(nodes, found)
         return unit if unit and len(unit.sources) <= self.fan_in else None
 
-    def stir(self) -> None:
-        """Rewrites each neuron in some other way, leaning on those that would be hard to remove anyway."""
+    def perturb(self) -> None:
+        """Leaves a local minimum by random rewrites, which favour sources that are hard to remove."""
         net = self.net
         for root in self.live(net.order()):
             if (leaves := cut(net, root, [], self.random.choice((4, 6, 8, 10)))) is None:
                 continue
-            nodes, shape = window(net, root, leaves)
-            values = tables(shape)
+            nodes, logic = window(net, root, leaves)
+            values = tables(logic)
             fixed = [node in self.kept or node not in net.units for node in nodes[:-1]]
             costs = [
                 (0.2 + self.random.random()) * (1 if stays else 1 + 6 / (0.5 + len(net.users[node] - {root})))
@@ -147,15 +149,15 @@ class _Search:
                 self.replace(root, unit)
         self.tidy()
 
-    def flatten(self) -> None:
+    def reduce_depth(self) -> None:
         """Lets each neuron do without its deepest sources, if it can."""
         net, levels = self.net, self.levels
         for root in self.live(net.order()):
             levels[root] = 1 + max((levels[source] for source in net.units[root].sources), default=0)
             deepest = [s for s in net.units[root].sources if levels[s] == levels[root] - 1 > 0]
             if deepest and (leaves := cut(net, root, deepest, WINDOWS[-2])):
-                nodes, shape = window(net, root, leaves)
-                values = tables(shape)
+                nodes, logic = window(net, root, leaves)
+                values = tables(logic)
                 early = [at for at, node in enumerate(nodes[:-1]) if levels[node] < levels[root] - 1]
                 found = separate(values[early], values[-1], self.budget) if early else None
                 if unit := self.narrow_enough([nodes[at] for at in early], found):
@@ -170,7 +172,7 @@ class _Search:
         return bool(same[0]) if (same == same[0]).all() else None
 
     def count_parities(self) -> None:
-        """A tree of exclusive ors takes two neurons for each input, and counting only one for each digit."""
+        """Replaces XOR trees, at two neurons an input, with counters, at one for each binary digit."""
         net = self.net
         parts: dict[int, list[int]] = {}
         for node in self.live(net.order()):
@@ -198,7 +200,7 @@ class _Search:
 
     def count(self, root: int, leaves: list[int]) -> bool:
         """Makes the neuron the last digit of a count of the leaves, if that is what it is."""
-        if not decides(self.net, root, leaves) or (odd := self.parity_of(root, leaves)) is None:
+        if not is_cut(self.net, root, leaves) or (odd := self.parity_of(root, leaves)) is None:
             return False
         last = count_digits(self.net, leaves)[-1]
         unit = self.net.units[last]

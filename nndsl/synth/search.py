@@ -1,4 +1,4 @@
-"""From a truth table to the smallest network that can be found: quick methods first, and then proof."""
+"""From a truth table to the smallest network that can be found: heuristics first, then exact synthesis."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from nndsl.synth.resubstitution import shrink
 from nndsl.synth.search_budget import Budget
 from nndsl.synth.table_cover import MOST_PRODUCTS, covers, pruned
 from nndsl.synth.threshold_identification import least_weights
-from nndsl.synth.threshold_net import Net, Unit
+from nndsl.synth.threshold_net import Net, ThresholdGate
 
 MOST_INPUTS = 16
 """For a table with every row."""
 WORK_A_STAGE = 20_000
 EFFORT = 10_000_000
-# Beyond these the solver all but never answers.
+# Beyond these sizes, Z3 almost never finishes.
 MOST_EXACT_ROWS = 128
 MOST_EXACT_NEURONS = 12
-WIDEST_POLISHED = 24
+WIDEST_REWEIGHTED = 24
 
 Written = Callable[[int], Net]
 """The function as its formula lays it out, in ANDs within a given fan-in."""
@@ -48,9 +48,9 @@ def smallest(
             break
     proved = bool(best and len(best.order()) <= fewest)
     if goal and not proved and goal.rows.shape[1] <= MOST_EXACT_ROWS:
-        best, proved = _descend(best, goal, rules, fewest, budget)
+        best, proved = _exact_descent(best, goal, rules, fewest, budget)
     if best and goal and not rules.gates:
-        _polish(best, goal, budget)
+        _minimize_weights(best, goal, budget)
     return best, proved
 
 
@@ -66,7 +66,7 @@ def _candidates(goal: Goal | None, written: Written | None, rules: Rules, budget
             smaller = shrink(narrowed(net, rules.fan_in), rules.fan_in, budget)
             net = smaller if rules.allow(smaller) else net
         budget.work = WORK_A_STAGE
-        net = pruned(net.tidied(), goal, rules, budget) if goal else net
+        net = pruned(net.cleaned(), goal, rules, budget) if goal else net
         budget.work = WORK_A_STAGE
         return rules.finished(net)
 
@@ -74,11 +74,11 @@ def _candidates(goal: Goal | None, written: Written | None, rules: Rules, budget
         budget.work = WORK_A_STAGE
         for net in covers(goal, rules, budget):
             yield improved(net, local=not rules.allow(net))
-    for ands in _plain(goal, written, rules.fan_in):
+    for ands in _and_inverter_graphs(goal, written, rules.fan_in):
         yield in_gates(ands, rules.gates) if rules.gates else improved(ands, local=True)
 
 
-def _plain(goal: Goal | None, written: Written | None, fan_in: int) -> Iterator[Net]:
+def _and_inverter_graphs(goal: Goal | None, written: Written | None, fan_in: int) -> Iterator[Net]:
     """The formula itself, a sum of products, a product of sums, and a decision diagram."""
     if written:
         yield written(fan_in)
@@ -101,10 +101,10 @@ def _plain(goal: Goal | None, written: Written | None, fan_in: int) -> Iterator[
         yield logic.net
 
 
-def _descend(
+def _exact_descent(
     best: Net | None, goal: Goal, rules: Rules, fewest: int, budget: Budget
 ) -> tuple[Net | None, bool]:
-    """Asks for one neuron fewer until the answer is no, or is out of reach."""
+    """Asks Z3 for one neuron fewer until it proves that impossible, or gives up."""
     from nndsl.synth.exact_synthesis import network_of
 
     # One output of four inputs is always settled, so only the clock may stop that.
@@ -120,14 +120,14 @@ def _descend(
     return best, bool(best)
 
 
-def _polish(net: Net, goal: Goal, budget: Budget) -> None:
+def _minimize_weights(net: Net, goal: Goal, budget: Budget) -> None:
     """Gives each neuron the least weights that keep its value in the rows that matter."""
     values, order = net.values(goal.rows), net.order()
     for node in order:
         sources = net.units[node].sources
-        if sources and len(sources) <= WIDEST_POLISHED and not budget.late:
+        if sources and len(sources) <= WIDEST_REWEIGHTED and not budget.late:
             last = node in net.outputs and net.users[node].isdisjoint(order)
             cares = goal.cares[net.outputs.index(node)] if last else goal.cares.any(axis=0)
             signals = np.array([values[source] for source in sources])
             if found := least_weights(signals[:, cares], values[node][cares], budget):
-                net.put(node, Unit.fitted(sources, found))
+                net.put(node, ThresholdGate.fitted(sources, found))

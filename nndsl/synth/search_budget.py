@@ -11,7 +11,7 @@ class Budget:
     def __init__(self, seconds: float, work: float) -> None:
         self.deadline = time.monotonic() + seconds
         self.work = work
-        """What is left, in small linear programs."""
+        """The work that is left. One unit is about the cost of solving a small linear program."""
         self.timed_out = False
 
     @property

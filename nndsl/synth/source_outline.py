@@ -41,17 +41,17 @@ def with_comments(code: str, passages: Iterable[Passage]) -> list[str]:
 
 
 @dataclass(eq=False)
-class Entry:
+class OutlineEntry:
     statement: s.Statement
-    parent: Entry | None
+    parent: OutlineEntry | None
     passage: Passage
-    body: list[Entry] = field(default_factory=list)
+    body: list[OutlineEntry] = field(default_factory=list)
     closing: Passage | None = None
-    names: dict[str, Entry] = field(default_factory=dict)
+    names: dict[str, OutlineEntry] = field(default_factory=dict)
     """What is defined in it, for a loop or a gate."""
 
     @property
-    def gate(self) -> Entry | None:
+    def gate(self) -> OutlineEntry | None:
         """The gate that it is, or stands in."""
         return self if isinstance(self.statement, s.Gate) else self.parent and self.parent.gate
 
@@ -59,10 +59,10 @@ class Entry:
 class Outline:
     def __init__(self, source: Source, read: Reader) -> None:
         self.source, self._read, self._folded = source, read, characters.fold(source.text)
-        self.names: dict[str, Entry] = {}
-        self.gates: dict[str, Entry] = {}
+        self.names: dict[str, OutlineEntry] = {}
+        self.gates: dict[str, OutlineEntry] = {}
         """The `gate` or the `use` that gives each."""
-        self.entries: list[Entry] = []
+        self.entries: list[OutlineEntry] = []
         """All of them, in the order of the text."""
         self.ports: dict[int, Passage] = {}
         """By where each name of an `input` or `output` line starts."""
@@ -77,8 +77,8 @@ class Outline:
     def used_path(self, use: s.Use) -> str:
         return os.path.normpath(os.path.join(os.path.dirname(self.source.name), use.path.value))
 
-    def _enter(self, statement: s.Statement, parent: Entry | None) -> Entry:
-        entry = Entry(statement, parent, Passage(statement.span))
+    def _enter(self, statement: s.Statement, parent: OutlineEntry | None) -> OutlineEntry:
+        entry = OutlineEntry(statement, parent, Passage(statement.span))
         self.entries.append(entry)
         if isinstance(statement, s.Inputs | s.Outputs):
             for target in statement.targets:
@@ -97,7 +97,7 @@ class Outline:
             self.passages.append(entry.closing)
         return entry
 
-    def _declare(self, entry: Entry) -> None:
+    def _declare(self, entry: OutlineEntry) -> None:
         match statement := entry.statement:
             case s.Define():
                 for target in statement.targets:
@@ -129,7 +129,7 @@ class Outline:
             else:
                 (self.passages[at].above if at < len(starts) else self.ending).append(comment)
 
-    def mentions(self, entry: Entry) -> Iterator[tuple[str, Entry | None, bool]]:
+    def mentions(self, entry: OutlineEntry) -> Iterator[tuple[str, OutlineEntry | None, bool]]:
         """Each name in a statement, the statement that defines it, and whether it is indexed there.
 
         An input or a built-in has no such statement.
@@ -138,7 +138,7 @@ class Outline:
             value, gate = self._value(name, entry), self.gates.get(name)
             yield name, (gate if role == "called" else value or gate), role == "indexed"
 
-    def _value(self, name: str, entry: Entry) -> Entry | None:
+    def _value(self, name: str, entry: OutlineEntry) -> OutlineEntry | None:
         block = entry if isinstance(entry.statement, s.Gate) else entry.parent
         while block and name not in block.names:
             block = block.parent
@@ -147,7 +147,7 @@ class Outline:
         return None if found and not block and entry.gate and is_neuron(found) else found
 
 
-def is_neuron(entry: Entry) -> bool:
+def is_neuron(entry: OutlineEntry) -> bool:
     return isinstance(entry.statement, s.Define) and entry.statement.kind in ("neuron", "layer")
 
 

@@ -20,7 +20,7 @@ from nndsl.importers.pla import read_pla
 from nndsl.logic.threshold_builder import SignalName
 from nndsl.match_columns import match_columns
 from nndsl.synth.and_inverter import AndInverterGraph
-from nndsl.synth.boolean_formula import Formula, read_formulas
+from nndsl.synth.boolean_formula import BooleanFormula, read_formulas
 from nndsl.synth.goal import UNLIMITED, Goal
 from nndsl.synth.search import MOST_INPUTS
 from nndsl.synth.threshold_identification import all_rows
@@ -43,7 +43,7 @@ class Specification:
     """None for a formula with too many inputs to list its rows."""
     title: str
     bipolar: bool = False
-    formulas: list[Formula] = field(default_factory=list)
+    formulas: list[BooleanFormula] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
     """The inputs as the formulas spell them."""
 
@@ -52,7 +52,7 @@ class Specification:
         return _net_of(self.formulas, self.variables, fan_in)
 
 
-def _net_of(formulas: list[Formula], variables: list[str], fan_in: int) -> Net:
+def _net_of(formulas: list[BooleanFormula], variables: list[str], fan_in: int) -> Net:
     logic = AndInverterGraph(Net(len(variables)), fan_in)
     places = {name: at for at, name in enumerate(variables)}
     logic.net.outputs = [logic.formula(formula, places) for formula in formulas]
@@ -140,7 +140,7 @@ def _from_formula(text: str) -> Specification:
         spec.formulas, spec.variables = formulas, variables
     if len(variables) <= MOST_INPUTS:
         rows = all_rows(len(variables))
-        ignored = [output.ignored or Formula("0") for output in outputs]
+        ignored = [output.ignored or BooleanFormula("0") for output in outputs]
         wanted, free = (_net_of(some, variables, UNLIMITED).run(rows) for some in (formulas, ignored))
         spec.goal = Goal(rows, wanted & ~free, ~free)
     return spec

@@ -1,4 +1,4 @@
-"""Networks for functions that depend only on how many of their inputs are on."""
+"""Networks for symmetric functions, which depend only on how many of their inputs are on."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from nndsl.synth.threshold_identification import Bits
-from nndsl.synth.threshold_net import Literal, Net, Unit
+from nndsl.synth.threshold_net import Literal, Net, ThresholdGate
 
 
 def count_digits(net: Net, literals: Sequence[Literal]) -> list[int]:
@@ -14,14 +14,14 @@ def count_digits(net: Net, literals: Sequence[Literal]) -> list[int]:
     terms = [(literal, 1) for literal in literals]
     digits = []
     for place in reversed(range(len(literals).bit_length())):
-        digits.append(net.add(Unit.of(terms, -(1 << place))))
+        digits.append(net.add(ThresholdGate.of(terms, -(1 << place))))
         terms.append((digits[-1], -(1 << place)))
     return digits
 
 
 def count_steps(rows: Bits, wanted: Bits) -> tuple[tuple[int, ...], list[int]] | None:
-    """If the value goes by a count: the inputs that are counted, and the counts at which it changes."""
-    for inputs in (list(range(len(rows))), _felt(rows, wanted)):
+    """For a symmetric function, the inputs that are counted and the counts at which it changes."""
+    for inputs in (list(range(len(rows))), _support(rows, wanted)):
         counts = rows[inputs].sum(axis=0)
         on, off = set(counts[wanted].tolist()), set(counts[~wanted].tolist())
         if on and off and not on & off:
@@ -30,8 +30,8 @@ def count_steps(rows: Bits, wanted: Bits) -> tuple[tuple[int, ...], list[int]] |
     return None
 
 
-def _felt(rows: Bits, wanted: Bits) -> list[int]:
-    """The inputs that can change the value all by themselves."""
+def _support(rows: Bits, wanted: Bits) -> list[int]:
+    """The inputs for which flipping that input alone changes the value in some row."""
     codes = rows.T.astype(object) @ [1 << at for at in range(len(rows))]
     on, off = codes[wanted].tolist(), set(codes[~wanted].tolist())
     return [at for at in range(len(rows)) if any(code ^ 1 << at in off for code in on)]

@@ -11,7 +11,7 @@ from nndsl.synth.goal import Goal, Rules
 from nndsl.synth.search_budget import Budget
 from nndsl.synth.symmetric_functions import count_digits, count_steps
 from nndsl.synth.threshold_identification import Bits, separate
-from nndsl.synth.threshold_net import Literal, Net, Unit, node_of
+from nndsl.synth.threshold_net import Literal, Net, ThresholdGate, node_of
 
 MOST_PRODUCTS = 3_000
 MOST_SIGNALS = 120
@@ -19,9 +19,9 @@ MOST_MISSES = 25
 
 
 def covers(goal: Goal, rules: Rules, budget: Budget) -> Iterator[Net]:
-    """Networks from several beginnings: the digits of a count, its steps, or nothing."""
+    """Networks that start from a count's digits or steps, or cover the on-set or the off-set."""
     counts = [found for output in range(len(goal.wanted)) if (found := count_steps(*goal.of(output)))]
-    for beginning in ("digits", "steps") * bool(counts) + ("on", "off"):
+    for beginning in ("digits", "steps", "on", "off") if counts else ("on", "off"):
         net = Net(len(goal.rows))
         if beginning == "digits":
             for inputs in dict.fromkeys(inputs for inputs, _ in counts):
@@ -30,7 +30,7 @@ def covers(goal: Goal, rules: Rules, budget: Budget) -> Iterator[Net]:
             for inputs, steps in counts:
                 net.outputs += [net.share([(at, 1) for at in inputs], -step) for step in steps]
         if _Cover(net, goal, rules, budget).complete(inverted=beginning == "off"):
-            yield net.tidied()
+            yield net.cleaned()
 
 
 def _choices(levels: dict[int, int], rules: Rules, level: int) -> list[list[int]]:
@@ -42,14 +42,14 @@ def _choices(levels: dict[int, int], rules: Rules, level: int) -> list[list[int]
 
 def _fit(
     values: dict[int, Bits], choices: list[list[int]], wanted: Bits, cares: Bits, budget: Budget
-) -> Unit | None:
+) -> ThresholdGate | None:
     for nodes in filter(None, choices):
         nodes = (
             nodes if len(nodes) <= MOST_SIGNALS else nodes[: MOST_SIGNALS // 2] + nodes[-MOST_SIGNALS // 2 :]
         )
         signals = np.array([values[node] for node in nodes])[:, cares]
         if found := separate(signals, wanted[cares], budget):
-            return Unit.fitted(nodes, found)
+            return ThresholdGate.fitted(nodes, found)
     return None
 
 
@@ -58,13 +58,13 @@ class _Cover:
         self.net, self.goal, self.rules, self.budget = net, goal, rules, budget
         self.values, self.levels = net.values(goal.rows), net.levels()
 
-    def add(self, unit: Unit) -> int:
+    def add(self, unit: ThresholdGate) -> int:
         node = self.net.add(unit)
         self.values[node] = unit.fire(np.array([self.values[s] for s in unit.sources] or self.goal.rows[:0]))
         self.levels[node] = 1 + max((self.levels[source] for source in unit.sources), default=0)
         return node
 
-    def fit(self, wanted: Bits, cares: Bits, level: int) -> Unit | None:
+    def fit(self, wanted: Bits, cares: Bits, level: int) -> ThresholdGate | None:
         return _fit(self.values, _choices(self.levels, self.rules, level), wanted, cares, self.budget)
 
     def direct(self, output: int) -> Literal | None:
@@ -93,7 +93,7 @@ class _Cover:
             return None
         on = (self.goal.wanted[output] ^ inverted) & self.goal.cares[output]
         off = self.goal.cares[output] & ~on
-        units = [Unit.of([(literal, 1) for literal in product], -len(product)) for product in left]
+        units = [ThresholdGate.of([(literal, 1) for literal in product], -len(product)) for product in left]
         waiting = [(unit, unit.fire(self.goal.rows[list(unit.sources)])) for unit in units]
         parts = []
         while waiting := [(unit, fires) for unit, fires in waiting if (fires & on).any()]:
@@ -115,12 +115,12 @@ class _Cover:
             on = on & ~self.values[parts[-1]]
             if not self.budget.spent and (literal := self.direct(output)) is not None:
                 return literal
-        either = self.add(Unit.of([(part, 1) for part in parts], -1))
+        either = self.add(ThresholdGate.of([(part, 1) for part in parts], -1))
         return ~either if inverted else either
 
 
 def pruned(net: Net, goal: Goal, rules: Rules, budget: Budget) -> Net:
-    """Without the neurons that their users can spare. A user may change in rows where no output minds."""
+    """Removes neurons whose users can be refitted without them, using observability don't cares."""
     size = None
     while size != len(net.units) and len(net.units) <= MOST_SIGNALS:
         size = len(net.units)
@@ -135,7 +135,7 @@ def pruned(net: Net, goal: Goal, rules: Rules, budget: Budget) -> Net:
                 if user in net.order() and not _rewrite(net, user, node, goal, rules, budget):
                     net.undo()
                     break
-        net = net.tidied()
+        net = net.cleaned()
     return net
 
 

@@ -34,13 +34,13 @@ def all_rows(inputs: int) -> Bits:
 
 
 def separate(signals: Bits, wanted: Bits, budget: Budget, costs: Sequence[float] = ()) -> Weights | None:
-    """Small whole weights on (signals, rows), most of them 0. A costly signal is used reluctantly."""
-    return _Program(signals, wanted, budget, costs).weights(least=False)
+    """Small whole weights on (signals, rows), most of them 0. `costs` penalises each signal's weight."""
+    return _LinearProgram(signals, wanted, budget, costs).weights(least=False)
 
 
 def least_weights(signals: Bits, wanted: Bits, budget: Budget) -> Weights | None:
     """The whole weights whose sizes have the least sum, or if time runs out, some that work."""
-    return _Program(signals, wanted, budget, ()).weights(least=True)
+    return _LinearProgram(signals, wanted, budget, ()).weights(least=True)
 
 
 def _solver(costs: Floats, lowest: Floats) -> Any:
@@ -69,8 +69,8 @@ def _solve(solver: Any) -> Floats | None:
     return np.array(solver.getSolution().col_value)
 
 
-class _Program:
-    """Each weight is a positive part less a negative one. A row joins only once some answer gets it wrong."""
+class _LinearProgram:
+    """Each weight is a positive part less a negative one. Rows are added as solutions violate them."""
 
     def __init__(self, signals: Bits, wanted: Bits, budget: Budget, costs: Sequence[float]) -> None:
         self.signals, self.wanted, self.budget = signals.astype(np.float64), wanted, budget
@@ -118,7 +118,7 @@ class _Program:
             if not len(wrong):
                 return weights
             if self.solver.getNumRow() > 2 * len(signs) + 4 * self.size:
-                return None  # Rounding has it going in circles.
+                return None  # Rounding keeps bringing back the same rows.
             most = self.size + 8
             if len(wrong) > most:
                 worst = wrong[np.argpartition(-errors[wrong], most // 2)[: most // 2]]
@@ -156,7 +156,7 @@ def contradiction(signals: Bits, wanted: Bits) -> dict[int, int]:
 
 
 def _two_pairs(signals: Bits, wanted: Bits) -> list[int]:
-    """Two rows of each kind with equal sums: the plainest reason, and nearly always there."""
+    """Two true and two false rows with equal sums (2-summability): the usual, and simplest, reason."""
     # In base 4 the sum of two rows has no carries.
     codes = (signals.T.astype(object) @ [4**at for at in range(len(signals))]).tolist()
     on, off = np.flatnonzero(wanted)[:400].tolist(), np.flatnonzero(~wanted)[:400].tolist()

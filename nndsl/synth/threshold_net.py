@@ -1,4 +1,4 @@
-"""A threshold network on bits with whole weights, in a form that is cheap to change and to change back."""
+"""A threshold network on bits with whole weights, with a journal so that changes can be undone."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def node_of(literal: Literal) -> int:
     return max(literal, ~literal)
 
 
-class Unit(NamedTuple):
+class ThresholdGate(NamedTuple):
     """A neuron, which fires when its sum is at least 0."""
 
     sources: tuple[int, ...]
@@ -26,8 +26,8 @@ class Unit(NamedTuple):
     bias: int
 
     @classmethod
-    def of(cls, terms: Iterable[tuple[Literal, int]], bias: int) -> Unit:
-        """In the one form that equal sums share: sources in order, and weights in lowest terms."""
+    def of(cls, terms: Iterable[tuple[Literal, int]], bias: int) -> ThresholdGate:
+        """In canonical form: sources in order, and weights in lowest terms."""
         total: dict[int, int] = {}
         for literal, weight in terms:
             if literal < 0:
@@ -41,7 +41,7 @@ class Unit(NamedTuple):
         return cls(tuple(sources), tuple(total[source] // common for source in sources), bias // common)
 
     @classmethod
-    def fitted(cls, sources: Iterable[int], found: Weights) -> Unit:
+    def fitted(cls, sources: Iterable[int], found: Weights) -> ThresholdGate:
         return cls.of(zip(sources, found[0]), found[1])
 
     @property
@@ -49,8 +49,8 @@ class Unit(NamedTuple):
         return list(zip(self.sources, self.weights))
 
     @property
-    def opposite(self) -> Unit:
-        return Unit(self.sources, tuple(-weight for weight in self.weights), -1 - self.bias)
+    def opposite(self) -> ThresholdGate:
+        return ThresholdGate(self.sources, tuple(-weight for weight in self.weights), -1 - self.bias)
 
     @property
     def literals(self) -> list[Literal]:
@@ -59,7 +59,7 @@ class Unit(NamedTuple):
 
     @property
     def slack(self) -> int:
-        """The greatest sum."""
+        """The greatest sum, which is how much weight the neuron can lose and still fire."""
         return self.bias + sum(weight for weight in self.weights if weight > 0)
 
     @property
@@ -77,24 +77,24 @@ class Net:
 
     def __init__(self, inputs: int) -> None:
         self.inputs = inputs
-        self.units: dict[int, Unit] = {}
+        self.units: dict[int, ThresholdGate] = {}
         self.outputs: list[Literal] = []
         self.users: list[set[int]] = [set() for _ in range(inputs)]
-        self.journal: list[tuple[int, Unit | None]] = []
-        self._known: dict[Unit, Literal] = {}
+        self.journal: list[tuple[int, ThresholdGate | None]] = []
+        self._known: dict[ThresholdGate, Literal] = {}
 
-    def add(self, unit: Unit) -> int:
+    def add(self, unit: ThresholdGate) -> int:
         self.users.append(set())
         self.put(len(self.users) - 1, unit)
         return len(self.users) - 1
 
     def share(self, terms: Iterable[tuple[Literal, int]], bias: int) -> Literal:
-        """Adds a neuron, unless it is a wire or is there already. Only for a network that is being built."""
+        """Adds a neuron with structural hashing, unless it is a wire. Only for a net that is being built."""
         terms = list(terms)
         fixed = {lit: self.units[n] for lit, _ in terms if (n := node_of(lit)) in self.units}
         fixed = {literal: unit for literal, unit in fixed.items() if not unit.sources}
         bias += sum(w for lit, w in terms if lit in fixed and (fixed[lit].bias >= 0) == (lit >= 0))
-        unit = Unit.of([term for term in terms if term[0] not in fixed], bias)
+        unit = ThresholdGate.of([term for term in terms if term[0] not in fixed], bias)
         if len(unit.sources) == 1:
             return unit.literals[0]
         if unit not in self._known:
@@ -102,7 +102,7 @@ class Net:
             self._known |= {unit: node, unit.opposite: ~node}
         return self._known[unit]
 
-    def put(self, node: int, unit: Unit | None) -> None:
+    def put(self, node: int, unit: ThresholdGate | None) -> None:
         """Sets a neuron, or with None removes it."""
         old = self.units.pop(node, None)
         self.journal.append((node, old))
@@ -138,7 +138,7 @@ class Net:
             levels[node] = 1 + max((levels[source] for source in self.units[node].sources), default=0)
         return levels
 
-    def take_in(self, other: Net) -> list[Literal]:
+    def merge(self, other: Net) -> list[Literal]:
         """Adds another network on the same inputs, sharing what it can, and gives its outputs."""
         new = {node: node for node in range(self.inputs)}
         for node in other.order():
@@ -146,28 +146,28 @@ class Net:
             new[node] = self.share([(new[source], weight) for source, weight in unit.terms], unit.bias)
         return [new[literal] if literal >= 0 else ~new[~literal] for literal in other.outputs]
 
-    def tidied(self) -> Net:
+    def cleaned(self) -> Net:
         """A copy with no dead, repeated or constant neurons, and none that only passes a value on."""
         net = Net(self.inputs)
-        net.outputs = net.take_in(self)
+        net.outputs = net.merge(self)
         for node in net.units.keys() - set(net.order()):
             net.put(node, None)
         return net
 
-    def spelt_out(self, free: Sequence[int] = ()) -> Net:
+    def with_output_neurons(self, free: Sequence[int] = ()) -> Net:
         """A copy in which each output is a neuron of its own, as in a file, unless its position is `free`."""
         net = Net(self.inputs)
         new = {node: node for node in range(self.inputs)}
         first = {node_of(literal): literal for literal in reversed(self.outputs)}
         for node in self.order():
             unit, inverted = self.units[node], first.get(node, 0) < 0
-            unit = Unit.of([(new[source], weight) for source, weight in unit.terms], unit.bias)
+            unit = ThresholdGate.of([(new[source], weight) for source, weight in unit.terms], unit.bias)
             new[node] = ~net.add(unit.opposite) if inverted else net.add(unit)
         taken = set(range(self.inputs))
         for at, literal in enumerate(self.outputs):
             literal = new[literal] if literal >= 0 else ~new[~literal]
             if literal < 0 or (literal in taken and at not in free):
-                unit = net.units.get(node_of(literal)) or Unit((node_of(literal),), (1,), -1)
+                unit = net.units.get(node_of(literal)) or ThresholdGate((node_of(literal),), (1,), -1)
                 literal = net.add(unit if literal >= 0 else unit.opposite)
             taken.add(literal)
             net.outputs.append(literal)

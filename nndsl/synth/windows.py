@@ -1,4 +1,4 @@
-"""A small piece of a network, in which every case can be tried."""
+"""Cuts and windows: pieces of a network that are small enough to simulate on every row."""
 
 from __future__ import annotations
 
@@ -9,20 +9,20 @@ from functools import cache
 import numpy as np
 
 from nndsl.synth.threshold_identification import Bits, all_rows
-from nndsl.synth.threshold_net import Net, Unit
+from nndsl.synth.threshold_net import Net, ThresholdGate
 
 MOST_NODES = 60
 MOST_USERS = 80
 SPARE_LEAVES = 4
 
-Shape = tuple[int, tuple[Unit, ...]]
-"""The number of leaves, and the neurons with their sources renumbered. Equal shapes compute alike."""
+WindowLogic = tuple[int, tuple[ThresholdGate, ...]]
+"""The number of leaves, and the neurons with their sources renumbered. It serves as a cache key."""
 
 _rows = cache(all_rows)
 
 
 def cut(net: Net, root: int, opened: Iterable[int], most: int) -> list[int] | None:
-    """At most `most` nodes that decide `root`, found by opening whichever adds the fewest."""
+    """A reconvergence-driven cut of at most `most` leaves, with `opened` inside it."""
     inside = {root, *opened}
     leaves = {source for node in inside for source in net.units[node].sources} - inside
     seen = inside | leaves
@@ -32,7 +32,7 @@ def cut(net: Net, root: int, opened: Iterable[int], most: int) -> list[int] | No
         if not choices:
             break
         added, node = min(choices)
-        # Going over can pay, when paths then meet again.
+        # The cut may pass its limit for a while, since it shrinks again where paths reconverge.
         if len(leaves) + added - 1 > most + SPARE_LEAVES and added > 1:
             break
         fresh = set(net.units[-node].sources) - seen
@@ -43,8 +43,8 @@ def cut(net: Net, root: int, opened: Iterable[int], most: int) -> list[int] | No
     return best
 
 
-def decides(net: Net, root: int, leaves: list[int]) -> bool:
-    """Whether every path from an input to `root` meets one of the leaves, and soon."""
+def is_cut(net: Net, root: int, leaves: list[int]) -> bool:
+    """Whether every path from an input to `root` meets a leaf. False also if the cone is too large."""
     seen, waiting = set(leaves), [root]
     while waiting and waiting[-1] in net.units and len(seen) < 3 * MOST_NODES:
         fresh = set(net.units[waiting.pop()].sources) - seen
@@ -53,8 +53,8 @@ def decides(net: Net, root: int, leaves: list[int]) -> bool:
     return not waiting
 
 
-def window(net: Net, root: int, leaves: list[int]) -> tuple[list[int], Shape]:
-    """The leaves, then the neurons that they decide and that do not need `root`, and last `root` itself."""
+def window(net: Net, root: int, leaves: list[int]) -> tuple[list[int], WindowLogic]:
+    """The leaves, then the divisors (functions of the leaves that do not use `root`), then `root`."""
     place = {leaf: at for at, leaf in enumerate(leaves)}
     waiting = [root]
     while waiting:
@@ -74,13 +74,13 @@ def window(net: Net, root: int, leaves: list[int]) -> tuple[list[int], Shape]:
                 nodes.append(user)
     nodes.append(root)
     units = [net.units[node] for node in nodes[len(leaves) :]]
-    renumbered = (Unit(tuple([place[s] for s in u.sources]), u.weights, u.bias) for u in units)
+    renumbered = (ThresholdGate(tuple([place[s] for s in u.sources]), u.weights, u.bias) for u in units)
     return nodes, (len(leaves), tuple(renumbered))
 
 
-def tables(shape: Shape) -> Bits:
+def tables(logic: WindowLogic) -> Bits:
     """(nodes, rows), over every value of the leaves."""
-    leaves, units = shape
+    leaves, units = logic
     values = np.empty((leaves + len(units), 1 << leaves), bool)
     values[:leaves] = _rows(leaves)
     for at, unit in enumerate(units, leaves):
