@@ -12,6 +12,7 @@ from fractions import Fraction
 from functools import reduce
 
 from nndsl.diagnostics import Source
+from nndsl.ir.builder import Builder
 from nndsl.ir.constant_folding import enclosure, folded, steps
 from nndsl.ir.graph import Graph, Node, cone
 from nndsl.ir.linear_forms import Terms, open_sums
@@ -39,7 +40,8 @@ class Formula:
     """
 
     def __init__(self) -> None:
-        self.graph = Graph(Source("<claim>", ""), [], [], [], [], [], {})
+        self._builder = Builder()
+        self.graph = Graph(Source("<claim>", ""), self._builder.nodes, [], [], [], [], {})
         self.nodes, self.types = self.graph.nodes, self.graph.types
         self._known: dict[Node, int] = {}
         self._rivals: dict[int, Sequence[int]] = {}
@@ -56,7 +58,7 @@ class Formula:
         check_time()
         index = self._known.setdefault(node, len(self.nodes))
         if index == len(self.nodes):
-            self.nodes.append(node)
+            self._builder.add(node)
             self.types.append(kind)
         return index
 

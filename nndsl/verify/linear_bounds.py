@@ -23,6 +23,7 @@ WIDEST = 256
 DEEPEST = 40
 """A sum is written back through at most this many layers, or the work would grow as the depth squared."""
 KINKED = ("step", "zero", "relu")
+"""The operations of a formula that are linear on each side of 0."""
 
 
 @dataclass
@@ -34,7 +35,9 @@ class Sums:
 
 
 @dataclass
-class Layer:
+class OpLayer:
+    """Nodes with one operation, at one depth. They need not share arguments, as the rows of a matrix do."""
+
     op: str
     args: list[Sums]
     gap: Array
@@ -61,7 +64,7 @@ class Bounds:
     def __init__(self, formula: Formula, root: int) -> None:
         self.formula, self.variables = formula, formula.variables(root)
         self.places = {index: (0, at) for at, index in enumerate(self.variables)}
-        self.layers = [Layer("input", [], np.zeros(len(self.variables)), False)]
+        self.layers = [OpLayer("input", [], np.zeros(len(self.variables)), False)]
         depths: dict[int, int] = {}
         groups = defaultdict(list)
         for index in formula.cone(root):
@@ -80,11 +83,13 @@ class Bounds:
         """No product passes through more additions than there are nodes."""
 
     def _add_layer(self, op: str, members: list[int], logic: bool) -> None:
-        columns = list(zip(*(self.formula.nodes[index].args for index in members)))[op == "div" :]
+        columns = list(zip(*(self.formula.nodes[index].args for index in members)))
+        if op == "div":
+            del columns[0]  # In a formula it is always 1.
         gaps = []
         for low, _, grid in (self.formula.types[arg] for arg in columns[0]):
             gaps.append(_float(-low % grid or grid) / 2 if logic and grid else 0.0)
-        self.layers.append(Layer(op, [self._sums(list(args)) for args in columns], np.array(gaps), logic))
+        self.layers.append(OpLayer(op, [self._sums(list(args)) for args in columns], np.array(gaps), logic))
         self.places |= {index: (len(self.layers) - 1, at) for at, index in enumerate(members)}
 
     def _sums(self, roots: list[int]) -> Sums:
