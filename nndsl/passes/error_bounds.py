@@ -25,6 +25,7 @@ ONE = -1
 ROUNDING = 2.0**-51
 FUNCTION_ROUNDING = 2.0**-47
 UNDERFLOW = 1e-300
+SMALLEST_NORMAL = 2.0**-1022
 # A value past this may have overflowed on its way, and its error bound is then larger still.
 LARGEST = 1e280
 SMOOTH = {name for name, op in OPS.items() if op.smooth}
@@ -34,7 +35,7 @@ KEPT_APART = 16
 
 
 class ErrorBounds(Builder):
-    """Coarse bounds add little to a program's time. `sharp` ones follow each row's slopes and exact zeros."""
+    """Coarse bounds cost little to compute. `sharp` ones follow each row's derivatives and exact zeros."""
 
     def __init__(self, builder: Builder, exact: set[int], states: Mapping[int, Bound], sharp: bool) -> None:
         """`states` gives the error that each state brings with it."""
@@ -91,7 +92,7 @@ class ErrorBounds(Builder):
         self.doubts.append(self.op("min", rivals, self.op("max", *margins)) if self.sharp else rivals)
 
     def _sum(self, node: Node, in_layer: bool) -> Bound:
-        weights, rounding = np.abs(floats(node.weights)), (len(node.args) + 3) * ROUNDING
+        weights, rounding = _weight_sizes(node), (len(node.args) + 3) * ROUNDING
         loads = [_added(self.errors[arg], _times(self.size(arg), rounding)) for arg in node.args]
         rest = {ONE: abs(to_float(node.value)) * rounding}
         floor = self._underflow(1 + float(weights.sum()), () if node.value else node.args)
@@ -103,7 +104,7 @@ class ErrorBounds(Builder):
 
     def _layer(self, rows: list[Node]) -> list[Bound]:
         """Bounds that several arguments share are carried through the matrix; the others are pooled."""
-        args, weights = rows[0].args, np.abs(np.array([floats(row.weights) for row in rows]))
+        args, weights = rows[0].args, np.array([_weight_sizes(row) for row in rows])
         rounding = (len(args) + 3) * ROUNDING
         loads = [_added(self.errors[arg], _times(self.size(arg), rounding), {ONE: UNDERFLOW}) for arg in args]
         counts = Counter(node for load in loads for node in load)
@@ -171,7 +172,7 @@ class ErrorBounds(Builder):
         return _added({self.op("mul", error, self.op("min", slope, self.const(op.steepest))): 1}, own)
 
     def _propagated(self, index: int, op: str, args: tuple[int, ...]) -> Bound:
-        """For the operations whose slope has no bound. Where one of these formulas fails, there is doubt."""
+        """For operations whose derivative has no bound. Where a formula fails, the row is in doubt."""
         errors, sizes = [self._full_error(arg) for arg in args], [self.size(arg) for arg in args]
         result, tiny = self.size(index), {ONE: UNDERFLOW}
         if op in ("mul", "square"):
@@ -249,6 +250,16 @@ class ErrorBounds(Builder):
         if node not in self._made:
             self._made[node] = self.builder.add(node)
         return self._made[node]
+
+
+def _weight_sizes(node: Node) -> Array:
+    """A weight that underflows has lost as much as one of the smallest normal size can lose by rounding."""
+    sizes = np.abs(floats(node.weights))
+    small = np.flatnonzero(sizes < SMALLEST_NORMAL)
+    # Weights that are kept as arrays are never so small that their floats are 0.
+    exact = node.weights if isinstance(node.weights, tuple | list) else sizes
+    sizes[[at for at in small.tolist() if exact[at]]] = SMALLEST_NORMAL
+    return sizes
 
 
 def _times(bound: Bound, factor: float) -> Bound:

@@ -66,9 +66,12 @@ class ExactGrids:
             node, factor = self.twins[index], scale // self.scale(index)
         else:
             node, factor = self.plain[index], scale
-        if factor != 1 and (node, factor) not in self._scaled:
+        # A 0 can go with any scale, even one that would overflow as a factor.
+        if factor == 1 or not self.types[index].magnitude:
+            return node
+        if (node, factor) not in self._scaled:
             self._scaled[node, factor] = self.add(Node("sum", (node,), (factor,)))
-        return node if factor == 1 else self._scaled[node, factor]
+        return self._scaled[node, factor]
 
     def note(self, index: int, node: Node) -> None:
         """Finds an exact form for a node that has just been translated, if it lies on a grid and fits."""

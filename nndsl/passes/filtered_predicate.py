@@ -133,7 +133,7 @@ def _magnifying(graph: Graph, delays: Sequence[int]) -> set[int]:
 
 
 def _steepest(graph: Graph, index: int) -> list[float]:
-    """A bound on the node's slope by each of its arguments."""
+    """A bound on the node's derivative by each of its arguments."""
     node = graph.nodes[index]
     if node.op == "sum":
         return [abs(to_float(weight)) for weight in node.weights]

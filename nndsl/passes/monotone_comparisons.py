@@ -104,6 +104,9 @@ def _through_function(graph: Graph, comparison: Comparison, rounded: bool) -> Co
     node, level, sign = graph.nodes[index], -Fraction(bias) / Fraction(weight), 1 if weight > 0 else -1
     if node.op in INVERSES:
         row = OPS[node.op]
+        for end, side in ((row.range.low, -1), (row.range.high, 1)):
+            if level == end and _reaches_infinity(graph, node.args[0], side):
+                return None
         if level < row.range.low or (level == row.range.low and row.above_range_low):
             return _constant(op, sign)
         if level >= row.range.high:
@@ -118,6 +121,10 @@ def _through_function(graph: Graph, comparison: Comparison, rounded: bool) -> Co
         if too_long(threshold) or (isinstance(threshold, float) and not 1e-300 < abs(threshold) < 1e300):
             return None
         return Comparison(op, {node.args[0]: sign}, -sign * threshold)
+    if node.op == "mul" and not level:
+        for kept, factor in (node.args, node.args[::-1]):
+            if _always_positive(graph, factor):
+                return Comparison(op, {kept: sign})
     if node.op == "relu":
         return _through_kink(op, node.args[0], 1, 0, sign, level)
     if node.op in ("min", "max") and len(node.args) == 2:
@@ -126,6 +133,25 @@ def _through_function(graph: Graph, comparison: Comparison, rounded: bool) -> Co
                 side = 1 if node.op == "max" else -1
                 return _through_kink(op, free, side, Fraction(graph.nodes[fixed].value), sign, level)
     return None
+
+
+def _reaches_infinity(graph: Graph, index: int, side: int) -> bool:
+    """Whether a node can be infinite on paper, as `log(0)` is. A function of it then reaches its limit."""
+    terms, _ = open_sums(graph, {index: side}, lambda at: len(graph.nodes[at].args) <= SHORT_SUM)
+    for term, weight in terms.items():
+        op, args = graph.nodes[term][:2]
+        pole = weight < 0 if op == "log" else op == "pow" and weight > 0 > graph.types[args[1]].low
+        if pole and graph.types[args[0]].holds(0):
+            return True
+    return False
+
+
+def _always_positive(graph: Graph, index: int) -> bool:
+    """Whether a node is above 0 on paper, though it may round to 0, as `sigmoid(s)` and `1 + erf(s)` do."""
+    terms, bias = open_sums(graph, {index: 1}, lambda at: len(graph.nodes[at].args) <= SHORT_SUM)
+    if len(terms) != 1 or graph.nodes[min(terms)].op not in INVERSES or _has_float(graph, {index: 1}):
+        return False
+    return _through_function(graph, Comparison("positive", terms, bias), False) == _constant("positive", 1)
 
 
 def _through_kink(op: str, free: int, side: int, corner: Number, sign: int, level: Fraction) -> Comparison:

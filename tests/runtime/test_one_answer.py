@@ -286,3 +286,40 @@ def test_a_module_reads_names_and_masks():
 def test_elements_that_share_a_value_are_all_outputs():
     net = nndsl.parse("input x[2]\nlayer y = sum(x) * [1, 1, -1]\nlayer z = tanh(x[0]) + [0, 1]")
     assert net.outputs == ("y[0]", "y[1]", "y[2]", "z[0]", "z[1]")
+
+
+@pytest.mark.parametrize(
+    ("bit", "a", "b", "wanted"),
+    [
+        # The inverse at the level lies nearer to a short decimal than a float can show.
+        ("log(a) >= 1e-20", 1, 0, 0),
+        ("softplus(a) > 40", 40, 0, 1),
+        ("softplus(a) >= 40.1", 40.1, 0, 1),
+        ("softplus(a) == 800", 800, 0, 0),
+        ("tanh(a) >= 1e-10", 1e-10, 0, 0),
+        ("elu(a) > -1e-20", -1e-20, 0, 1),
+        # A factor that is positive on paper has rounded to 0.
+        ("gelu(a) < 0", -10, 0, 1),
+        ("silu(a + b) == 0", -400, -400, 0),
+        ("gelu(a + b - 0.3) == 0", 0.1, 0.2, 1),
+        # An infinity takes a function to its limit.
+        ("exp(2 log(a)) > 0", 0, 0, 0),
+        ("b * sigmoid(log(a)) > 0", 0, 1, 0),
+        ("tanh(a**-0.5) < 1", 0, 0, 0),
+        ("sigmoid(log(a)) < 1", 1e30, 0, 1),
+        # A weight is too small for a float.
+        ("1e-400 * a + b >= 0", 1e300, -1e-101, 1),
+        ("1.2e-323 * a + b >= 0", 1e300, -1.1e-23, 1),
+    ],
+)
+def test_bits_at_the_ends_of_what_floats_hold(bit, a, b, wanted):
+    net = nndsl.parse(f"input a, b\nneuron y = {bit}")
+    for backend in LIBRARY:
+        assert net.compile(backend).forward([[a, b]] * 3).tolist() == [[wanted]] * 3, backend
+
+
+@pytest.mark.parametrize(("dtype", "tiny"), [("float32", "1e-50"), ("float64", "1e-400")])
+def test_a_zero_among_values_on_a_very_fine_grid(dtype, tiny):
+    source = f"input a, b: bit\nlayer y = [max({tiny} * a, 0, {tiny} * b) >= {tiny}, argmax([0, {tiny} * a])]"
+    for name, runner in runners(source, dtype).items():
+        assert runner.forward(np.array([[0, 0], [0, 1], [1, 0]])).tolist() == [[0, 0], [1, 0], [1, 1]], name
