@@ -38,7 +38,8 @@ def show(what, figure, target, met):
 
 def with_nndsl(x, y):
     # Start-up is left out for every library. Here that is importing LLVM and reading the grammar.
-    import nndsl.train.gradient_descent
+    import nndsl.runtime.native.training_loop
+    import nndsl.train
 
     nndsl.parse("neuron y = x")
 

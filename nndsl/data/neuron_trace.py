@@ -145,8 +145,6 @@ class _ExpressionPrinter(NamedTuple):
             return number_text(self.values[index])
         if index in self.graph.names:
             return self.graph.names[index]
-        if node.op == "param":
-            return number_text(self.graph.params[int(node.value)].value or 0)
         return number_text(node.value) if node.op == "const" else "..."
 
 

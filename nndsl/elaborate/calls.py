@@ -16,7 +16,18 @@ from nndsl.elaborate.builtins import ACTIVATIONS, BUILTINS, filled, over
 from nndsl.elaborate.draft import Draft, Form
 from nndsl.elaborate.expressions import PI, Evaluator
 from nndsl.elaborate.scopes import Binding, Reported, Scope, placed
-from nndsl.elaborate.values import OneHot, Scalar, Sum, Value, Vector, describe, is_constant, scalars, shape
+from nndsl.elaborate.values import (
+    OneHot,
+    Scalar,
+    Sum,
+    Value,
+    Vector,
+    describe,
+    is_constant,
+    is_parameters,
+    scalars,
+    shape,
+)
 from nndsl.syntax import ambiguity
 from nndsl.syntax import ast as s
 
@@ -106,8 +117,8 @@ class Caller:
         """An activation of one value. With the same options, it makes the same nodes every time."""
         draft = self.draft
         argument = draft.node(total)
-        # A product with a parameter in it is regrouped when it is multiplied again.
-        if draft.nodes[argument].op == "mul" or (
+        # A lone parameter is not read as a node: it becomes a term of each sum that uses it.
+        if (total.trainable and draft.settled(total) is total) or (
             call.options and not {*map(type, options)} <= {int, Fraction}
         ):
             return self._builtin(call, [total, *options], "")
@@ -253,7 +264,10 @@ class Caller:
 
     def _settled(self, args: list[Value]) -> list[Value]:
         settle = partial(self.draft.each, self.draft.settled)
-        return [arg if isinstance(arg, OneHot) or is_constant(arg) else settle(arg) for arg in args]
+        return [
+            arg if isinstance(arg, OneHot) or is_constant(arg) or is_parameters(arg) else settle(arg)
+            for arg in args
+        ]
 
     def _arguments(
         self, call: s.Call, scope: Scope, required: tuple[str, ...] | None, options: dict[str, Value]

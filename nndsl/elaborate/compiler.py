@@ -34,7 +34,7 @@ PATIENCE, WORK_A_STATEMENT = 200_000, 120
 
 
 def compile_source(source: Source, read: Reader, *, trainable: bool = False) -> Graph:
-    """`trainable` keeps each number of a `param` as a node of its own."""
+    """`trainable` keeps the numbers of each `param` as parameters, where otherwise they are constants."""
     with gc_pause.paused():
         try:
             return _Program(read, trainable, Draft(), cache(parse)).compile(source)

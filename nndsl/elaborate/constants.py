@@ -14,41 +14,46 @@ from nndsl.elaborate.scopes import Scope
 from nndsl.elaborate.values import (
     SCALARS,
     Matrix,
-    Scalar,
+    Parameters,
     Sum,
     Value,
     describe,
     is_constant,
-    reference,
+    parameter,
     rows,
     scalars,
     shape,
 )
-from nndsl.ir.graph import Node, Param, cone
+from nndsl.ir.graph import cone
 from nndsl.ir.numbers import Number
 from nndsl.ir.weights import ConstantArray
 from nndsl.syntax import ast as s
 
 
 def constant(evaluator: Evaluator, statement: s.Define, scope: Scope, trainable: bool) -> Value:
-    """The statement's value. A `param` folds like a `const`, unless `trainable` keeps it as nodes."""
+    """The statement's value. A `param` folds like a `const`, unless it has a `?` or is `trainable`."""
     draft, target, expr = evaluator.draft, statement.targets[0], statement.value
     evaluator.check_names(statement, scope)
     name, size, is_param = target.name.name, evaluator.size(target, scope), statement.kind == "param"
-    unknown = is_param and isinstance(expr, s.Hole)
     limits.check(math.prod(size), limits.CONNECTIONS, "numbers in a matrix", target.span)
-    draft.spend(math.prod(size) * (10 if unknown else 0))
+    if is_param and isinstance(expr, s.Hole):
+        draft.spend(math.prod(size) * 10)
+        unknown = [[None] * math.prod(size[-1:])] * math.prod(size[:-1])
+        return _parameters(draft.declare(name, size, unknown, expr.span), size)
     first = len(draft.params)
-    value = 0 if unknown else evaluator.value(expr, scope)
-    holes = {param.node for param in draft.params[first:]}
+    value = evaluator.value(expr, scope)
+    holes: set[int] = set()
     if not is_constant(value):
-        nodes = {draft.node(x) for x in scalars(value) if isinstance(x, Sum)}
-        if holes and not (is_param and nodes == holes):
+        holes = {array.first for array in draft.params[first:] if not array.name}
+        sums = [x for x in scalars(value) if isinstance(x, Sum)]
+        if holes and not (is_param and sorted(map(_bare_parameter, sums)) == sorted(holes)):
             hint = f"write `param {name} = ?` for a number that training is to find"
             raise error(f"a `?` cannot be part of `{name}` like this", expr.span, hint=hint)
-        # A constant may follow from parameters that are still to be found.
-        moving = {"wire", "input", "delay", "normal", "logistic", *(["param"] * (is_param and not holes))}
-        if any(draft.nodes[node].op in moving for node in cone(draft.nodes, nodes, {})):
+        varying = {"wire", "input", "delay", "normal", "logistic"}
+        if is_param:  # A constant may follow from parameters, but another parameter may not.
+            varying.add("trainable_sum")
+        used = () if holes else cone(draft.nodes, map(draft.node, sums), {})
+        if any(draft.nodes[node].op in varying for node in used):
             hint = f"write `{'layer' if shape(value) else 'neuron'} {name} = ...` for a value that changes"
             raise error(f"`{name}` is not known when compiling", expr.span, hint=hint)
     if size and isinstance(value, SCALARS) and not isinstance(value, Sum):
@@ -56,8 +61,8 @@ def constant(evaluator: Evaluator, statement: s.Define, scope: Scope, trainable:
     if size and size != shape(value):
         title = f"`{name}` is declared as {describe(size)}, but is {describe(shape(value))}"
         raise error(title, target.span, hint="correct the size or the numbers; a matrix is `[rows, columns]`")
-    if is_param and (unknown or holes or trainable):
-        return _parameters(draft, statement, value, unknown, trainable)
+    if is_param and (holes or trainable) and all(shape(value)):
+        return _with_starting_values(draft, statement, value, holes)
     if scope.kind == "file" and shape(value) and all(shape(value)) and is_constant(value):
         array = ConstantArray(name, shape(value), cast("Sequence[Sequence[Number]]", rows(value)))
         draft.arrays[name] = array
@@ -65,25 +70,33 @@ def constant(evaluator: Evaluator, statement: s.Define, scope: Scope, trainable:
     return value
 
 
-def _parameters(draft: Draft, statement: s.Define, value: Value, unknown: bool, trainable: bool) -> Value:
-    name, size = statement.targets[0].name.name, shape(value)
-    places = (list(divmod(at, size[1])) if size[1:] else [at] for at in range(math.prod(size)))
+def _bare_parameter(total: Sum) -> int:
+    """The number of the parameter that the sum is, or -1 if it is anything else."""
+    if total.trainable and total.trainable.size == 1 and not (total.args or total.bias):
+        for param, factor in total.trainable.weights.biases:
+            if factor == 1:
+                return param
+    return -1
 
-    def one(start: Scalar) -> Scalar:
-        element = f"{name}{next(places) if size else ''}"
-        if isinstance(start, Sum):
-            node = draft.node(start)
-            if draft.nodes[node].op != "param":
-                hint = "it rests on a comparison of numbers that are too close to tell apart; write a number"
-                raise error(f"`{element}` has no clear starting value", statement.value.span, hint=hint)
-            at = int(draft.nodes[node].value)
-            draft.params[at] = draft.params[at]._replace(name=element)
-            draft.holes.discard(node)
-            return start
-        if not unknown and not trainable:
-            return start
-        node = draft.add(Node("param", value=len(draft.params)))
-        draft.params.append(Param(element, node, None if unknown else start, statement.value.span))
-        return reference(node)
 
-    return draft.each(one, value)
+def _with_starting_values(draft: Draft, statement: s.Define, value: Value, holes: set[int]) -> Value:
+    """One array of parameters, which takes over each `?` that stands among the numbers."""
+    name, size, span = statement.targets[0].name.name, shape(value), statement.value.span
+    starts = cast("Sequence[Sequence[Number | None]]", rows(value))
+    if not is_constant(value):
+        starts = [[None if isinstance(x, Sum) else x for x in row] for row in rows(value)]
+    while draft.params and draft.params[-1].first in holes:
+        draft.hole_params.remove(draft.params.pop().first)
+    draft.spend(math.prod(size) * 10)
+    numbers = draft.declare(name, size, starts, span)
+    if not holes and draft.params[-1].unknown:
+        number = next(number for number, x in zip(numbers, scalars(value)) if isinstance(x, Sum))
+        hint = "it rests on a comparison of numbers that are too close to tell apart; write a number"
+        raise error(f"`{draft.params[-1].element_name(number)}` has no clear starting value", span, hint=hint)
+    return _parameters(numbers, size)
+
+
+def _parameters(numbers: range, size: tuple[int, ...]) -> Value:
+    if len(size) < 2:
+        return Parameters(numbers) if size else parameter(numbers[0])
+    return Matrix([Parameters(numbers[at : at + size[1]]) for at in range(0, len(numbers), size[1])])

@@ -11,20 +11,24 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import repeat, takewhile
+from itertools import chain, repeat, takewhile
 from typing import Any, NamedTuple, TypeVar, cast
 
 from nndsl import limits
 from nndsl.diagnostics import Diagnostic, Error, Span, error
+from nndsl.elaborate.trainable_terms import TrainableTerms
 from nndsl.elaborate.values import (
     SCALARS,
     Matrix,
+    Parameters,
     Scalar,
     Sum,
     Value,
     Vector,
     describe,
     is_constant,
+    is_parameters,
+    parameter,
     reference,
     rows,
     scalars,
@@ -32,11 +36,11 @@ from nndsl.elaborate.values import (
 )
 from nndsl.ir.builder import Builder
 from nndsl.ir.constant_folding import folded, is_exactly
-from nndsl.ir.graph import Claim, Neuron, Node, Param, Port
+from nndsl.ir.graph import Claim, Neuron, Node, Port
 from nndsl.ir.numbers import Number, show
 from nndsl.ir.ops import JUMPS
 from nndsl.ir.types import Type
-from nndsl.ir.weights import ConstantArray
+from nndsl.ir.weights import ConstantArray, ParameterArray, TrainableWeights
 
 T = TypeVar("T")
 SHARED_HOLE = "give it a name and a size, as in `param w = ?` or `param w[3] = ?`"
@@ -78,11 +82,13 @@ class Draft:
     delays: dict[int, int] = field(default_factory=dict)
     demands: list[Demand] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
-    params: list[Param] = field(default_factory=list)
+    params: list[ParameterArray] = field(default_factory=list)
     arrays: dict[str, ConstantArray] = field(default_factory=dict)
     instances: dict[str, str] = field(default_factory=dict)
     holes: set[int] = field(default_factory=set)
-    """Each `?`, and the unnamed nodes computed from one."""
+    """The unnamed nodes that are computed from a `?`."""
+    hole_params: set[int] = field(default_factory=set)
+    """The number of the parameter for each `?` in an expression."""
     problems: list[Diagnostic] = field(default_factory=list)
     owner: str = ""
     """The neuron whose statement is being worked out, after which its unnamed parts are called."""
@@ -146,20 +152,49 @@ class Draft:
             self.holes.add(len(self.nodes))
         return self.builder.add(node)
 
+    def declare(
+        self, name: str, size: tuple[int, ...], values: Sequence[Sequence[Number | None]], span: Span
+    ) -> range:
+        """Adds an array of parameters, and gives their numbers."""
+        first = self.params[-1].numbers.stop if self.params else 0
+        self.params.append(ParameterArray(name, size, first, values, span))
+        return self.params[-1].numbers
+
+    def hole(self, span: Span) -> Sum:
+        """A `?` in an expression."""
+        self.spend(0, 1)
+        (number,) = self.declare("", (), [[None]], span)
+        self.hole_params.add(number)
+        return parameter(number)
+
     def wire(self) -> Sum:
         return reference(self.add(Node("wire")))
 
     def node(self, scalar: Scalar) -> int:
         if not isinstance(scalar, Sum):
             return self.add(Node("const", value=scalar))
+        if scalar.node is None and scalar.trainable:
+            scalar.node = self._trainable_node(scalar, scalar.trainable)
         if scalar.node is None:
             node = Node("sum", scalar.args, scalar.weights, scalar.bias, scalar.bias_first)
             scalar.node = scalar.args[0] if _is_plain(scalar) else self.add(node)
         return scalar.node
 
+    def _trainable_node(self, total: Sum, terms: TrainableTerms) -> int:
+        if total.args:
+            terms = TrainableTerms.joined([terms, TrainableTerms.fixed(total.args, total.weights)])
+        # A lone term keeps its constant apart, so that training can take `? x + 3` as an offset of `? x`.
+        apart = terms.size == 1 and bool(total.bias)
+        node = self.add(Node("trainable_sum", terms.args, terms.weights, 0 if apart else total.bias))
+        if self._has_hole(total):
+            self.holes.add(node)
+        return self.add(Node("sum", (node,), (1,), total.bias, total.bias_first)) if apart else node
+
     def settled(self, scalar: Scalar) -> Scalar:
-        """The value as one node, so that using it twice computes it once."""
-        return reference(self.node(scalar)) if isinstance(scalar, Sum) else scalar
+        """The value as one node, so that using it twice computes it once. A parameter needs no computing."""
+        if not isinstance(scalar, Sum) or (scalar.trainable and _is_parameter(scalar)):
+            return scalar
+        return reference(self.node(scalar))
 
     def op(self, name: str, *args: Scalar) -> Scalar:
         constants = [arg for arg in args if not isinstance(arg, Sum)]
@@ -183,14 +218,18 @@ class Draft:
         if len(sums) == 1:
             only = sums[0]
             same = bias is only.bias or (not isinstance(bias, float) and is_exactly(only.bias, bias))
-            return only if same else Sum(only.args, only.weights, bias, only.row, first)
+            return only if same else Sum(only.args, only.weights, bias, only.row, first, None, only.trainable)
         args: list[int] = []
         weights: list[Number] = []
         for term in sums:
             args += (self.node(term),) if term.row else term.args
             weights += (1,) if term.row else term.weights
         self.spend(len(args))
-        return Sum(tuple(args), tuple(weights), bias, bias_first=first)
+        parts = [term.trainable for term in sums if term.trainable] if self.params else ()
+        trainable = TrainableTerms.joined(parts) if parts else None
+        if trainable and sum(1 for part in parts if part.args) > 1:
+            self.spend(len(trainable.args))
+        return Sum(tuple(args), tuple(weights), bias, False, first, None, trainable)
 
     def times(self, a: Scalar, b: Scalar) -> Scalar:
         if isinstance(a, Sum):
@@ -201,6 +240,11 @@ class Draft:
         unit = a if type(a) is int else 0
         if unit == 1:
             return b
+        if b.trainable:
+            if unit != -1 and not _lone_term(b):
+                return Sum((self.node(b),), (a,))
+            trainable = b.trainable.scaled(lambda factor: -factor if unit == -1 else fold("mul", a, factor))
+            return Sum(b.args, tuple(-weight for weight in b.weights), -b.bias, trainable=trainable)
         if unit == -1 and not b.row:
             return Sum(b.args, tuple(-weight for weight in b.weights), -b.bias, bias_first=b.bias_first)
         if len(b.args) == 1 and is_exactly(b.bias, 0):
@@ -211,11 +255,11 @@ class Draft:
     def _product(self, a: Scalar, b: Scalar) -> Scalar:
         """`? x y` is one weight on `x y`, so that training can scale that product as it does a column."""
         if self.params and isinstance(a, Sum) and isinstance(b, Sum):
-            for first, second in ((a, b), (b, a)):
-                if _is_plain(first) and (node := self.nodes[first.args[0]]).op == "mul":
-                    for weight, value in (node.args, node.args[::-1]):
-                        if self.nodes[weight].op == "param":
-                            return self.op("mul", reference(weight), self.op("mul", reference(value), second))
+            found = [(term, other) for one, other in ((a, b), (b, a)) if (term := _lone_term(one))]
+            if found:
+                (arg, param, factor), other = min(found, key=lambda pair: pair[0][0] is None)
+                source = other if arg is None else self._product(reference(arg), other)
+                return Sum((), (), trainable=TrainableTerms.one(param, factor, self.node(source)))
         return self.op("mul", a, b)
 
     def minus(self, a: Scalar, b: Scalar) -> Scalar:
@@ -245,7 +289,7 @@ class Draft:
             raise error(f"sizes do not match: {found}", hint=hint)
         self.spend(height * width * 10)
         grids = [rows(value) for value in values]
-        for size, grid in zip(sizes, grids) if self.holes else ():
+        for size, grid in zip(sizes, grids) if self.hole_params else ():
             if size != (height, width) and any(self._has_hole(x) for row in grid for x in row):
                 raise error("one `?` would be shared by several elements here", hint=SHARED_HOLE)
 
@@ -259,13 +303,28 @@ class Draft:
 
     def dots(self, matrix: Sequence[Vector], vector: Vector) -> list[Scalar]:
         """The product of each row with the vector."""
-        if is_constant(Matrix(matrix)) and not is_constant(vector):
+        if self.params and is_parameters(Matrix(matrix)) and not is_constant(vector):
+            return self._trainable_dots(cast("Sequence[Parameters]", matrix), vector)
+        if is_constant(Matrix(matrix)) and not is_constant(vector) and not is_parameters(vector):
             args = tuple(self.map(self.node, vector))
             self.spend(len(matrix) * len(args) // 2)
             return self.map(lambda row: Sum(args, cast("Sequence[Number]", row), row=True), matrix)
         self.spend(len(matrix) * len(vector) * 5)
         vector = self.map(self.settled, vector)
         return self.map(lambda row: self.total(self.map(self.times, row, vector)), matrix)
+
+    def _trainable_dots(self, matrix: Sequence[Parameters], vector: Vector) -> list[Scalar]:
+        varying = [at for at, x in enumerate(vector) if isinstance(x, Sum)]
+        constants = [(at, x) for at, x in enumerate(vector) if not isinstance(x, Sum)]
+        args = tuple(self.map(self.node, [vector[at] for at in varying]))
+        self.spend(len(matrix) * len(vector) * (5 if constants else 0.5))
+
+        def dot(row: Parameters) -> Scalar:
+            params = tuple([row.numbers[at] for at in varying]) if constants else row.numbers
+            biases = tuple([(row.numbers[at], x) for at, x in constants])
+            return Sum((), (), trainable=TrainableTerms(args, TrainableWeights(params, None, biases)))
+
+        return self.map(dot, matrix)
 
     def demand_bits(self, value: Value, span: Span, user: str, within: Span | None = None) -> None:
         def demand(scalar: Scalar) -> None:
@@ -279,10 +338,34 @@ class Draft:
         self.map(demand, scalars(value))
 
     def _shared(self, scalar: Scalar) -> Scalar:
-        return self.settled(scalar) if isinstance(scalar, Sum) and len(scalar.args) > 1 else scalar
+        if not isinstance(scalar, Sum):
+            return scalar
+        terms = len(scalar.args) + (scalar.trainable.size if scalar.trainable else 0)
+        return self.settled(scalar) if terms > 1 else scalar
 
     def _has_hole(self, scalar: Scalar) -> bool:
-        return isinstance(scalar, Sum) and not self.holes.isdisjoint(scalar.args)
+        if not isinstance(scalar, Sum) or not self.hole_params:
+            return False
+        if scalar.trainable:
+            args, weights = scalar.trainable
+            params = chain(weights.params, (param for param, _ in weights.biases))
+            if not (self.hole_params.isdisjoint(params) and self.holes.isdisjoint(args)):
+                return True
+        return not self.holes.isdisjoint(scalar.args)
+
+
+def _lone_term(total: Sum) -> tuple[int | None, int, Number] | None:
+    """The argument, parameter and factor of a sum that is one trainable term and nothing else."""
+    terms = total.trainable
+    if terms is None or terms.size > 1 or total.args or total.bias:
+        return None
+    return next(terms.weights.terms(terms.args))
+
+
+def _is_parameter(total: Sum) -> bool:
+    """Whether it is a parameter, or a multiple of one."""
+    term = _lone_term(total)
+    return term is not None and term[0] is None
 
 
 def _is_plain(total: Sum) -> bool:

@@ -28,7 +28,7 @@ from nndsl.elaborate.values import (
     shape,
 )
 from nndsl.ir import constant_folding
-from nndsl.ir.graph import Node, Param
+from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Number, show
 from nndsl.syntax import ambiguity
 from nndsl.syntax import ast as s
@@ -225,10 +225,7 @@ class Evaluator:
         if span in self.seen_holes:
             raise error("this `?` would be shared by several neurons", span, hint=SHARED_HOLE)
         self.seen_holes.add(span)
-        node = self.draft.add(Node("param", value=len(self.draft.params)))
-        self.draft.params.append(Param("", node, None, span))
-        self.draft.holes.add(node)
-        return reference(node)
+        return self.draft.hole(span)
 
     def _plain_sum(self, total: s.PlainSum, scope: Scope) -> Value:
         """Where every name is one node, the weights serve as they were read."""
@@ -236,7 +233,7 @@ class Evaluator:
         for name in total.names:
             binding = scope.names.get(name) or scope.find(name)
             value = binding and binding.value
-            if type(value) is not Sum or value.node != value.args[0]:
+            if type(value) is not Sum or value.trainable or value.node != value.args[0]:
                 return self._sum(total.chain, scope)
             args.append(value.args[0])
         if len(args) == 1:

@@ -43,7 +43,7 @@ def link(draft: Draft, source: Source) -> Graph:
         [port(old) for old in draft.outputs],
         neurons,
         delays,
-        [param._replace(node=new[param.node]) for param in draft.params],
+        draft.params,
         [
             claim._replace(
                 holds=moved(claim.holds),
@@ -92,7 +92,7 @@ def _without_wires(draft: Draft) -> tuple[list[Node], dict[int, int], list[Neuro
                 target = new[source]
                 # In `sum(x) * [1, 2]` the first element must not become a neuron that the second one reads.
                 shared = readers[source] > 1 and old[source].op != "wire"
-                if neuron and (shared or target in named or nodes[target].op in ("input", "param")):
+                if neuron and (shared or target in named or nodes[target].op == "input"):
                     target = builder.add(Node("sum", (target,), (1,)))
             else:
                 # An unconnected wire has had its error; as a constant it causes no more.
@@ -105,7 +105,8 @@ def _without_wires(draft: Draft) -> tuple[list[Node], dict[int, int], list[Neuro
             if node.layer not in repeating:
                 repeating[node.layer] = len(set(args)) < len(args)
             linked = Node._make((node.op, args, *node[2:]))
-            new[index] = builder.add(merged(linked) if repeating[node.layer] else linked)
+            merge = repeating[node.layer] and node.op == "sum"
+            new[index] = builder.add(merged(linked) if merge else linked)
     neurons = []
     for target in sorted(named):
         base, position, _, span, total, *rest = named[target]
@@ -187,7 +188,7 @@ def _set_cut_off(graph: Graph, draft: Draft, port: Port) -> bool:
         total = graph.nodes[port.choice].args[0]
         graph.nodes[total] = graph.nodes[total]._replace(value=Fraction(-1, 2))
         return True
-    plain = node.op in ("sum", "input") and activation in ("", "linear")
+    plain = node.op in ("sum", "trainable_sum", "input") and activation in ("", "linear")
     # `1 - sigmoid(s)` is a sum too, but read from 0 up it would always give the second label.
     plain = plain and (kind.low < 0 or kind.grid is not None)
     if not (kind.bipolar or node.op == "tanh" or plain):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 from nndsl.diagnostics import counted
+from nndsl.elaborate.trainable_terms import TrainableTerms
 from nndsl.ir import weights
 from nndsl.ir.numbers import Decimals, Literals, Number
 
@@ -23,10 +24,32 @@ class Sum:
     """A row of a matrix product, which stays whole so that its layer can be found again."""
     bias_first: bool = False
     node: int | None = None
+    trainable: TrainableTerms | None = None
+    """The terms that have a parameter, which `args` and `weights` leave out."""
 
 
 def reference(node: int) -> Sum:
     return Sum((node,), node=node)
+
+
+def parameter(number: int) -> Sum:
+    return Sum((), (), trainable=TrainableTerms.one(number))
+
+
+class Parameters(Sequence[Sum]):
+    """A vector of parameters, which costs no object for each."""
+
+    def __init__(self, numbers: range) -> None:
+        self.numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[Sum]:
+        return map(parameter, self.numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Parameters(self.numbers[index]) if isinstance(index, slice) else parameter(self.numbers[index])
 
 
 Scalar: TypeAlias = Number | Sum
@@ -46,6 +69,12 @@ class Matrix:
     def transposed(self) -> Matrix:
         if is_constant(self):
             return Matrix(weights.transposed(cast("Sequence[Sequence[Number]]", self.rows)))
+        if len(ranges := [row.numbers for row in self.rows if isinstance(row, Parameters)]) == len(self.rows):
+            step = ranges[1].start - ranges[0].start if ranges[1:] else 1
+            columns = [range(first, first + step * len(ranges), step or 1) for first in ranges[0]]
+            ends = [[row[at] for row in ranges] for at in (0, -1)]
+            if ends == [list(columns[0]), list(columns[-1])]:
+                return Matrix([Parameters(column) for column in columns])
         return Matrix([list(column) for column in zip(*self.rows)])
 
 
@@ -73,6 +102,11 @@ def rows(value: Value) -> Sequence[Vector]:
 
 def scalars(value: Value) -> list[Scalar]:
     return [scalar for row in rows(value) for scalar in row]
+
+
+def is_parameters(value: Value) -> bool:
+    """Whether it is an array of parameters, or a slice of one."""
+    return all(isinstance(row, Parameters) for row in rows(value))
 
 
 def is_constant(value: Value) -> bool:

@@ -11,6 +11,7 @@ from nndsl.ir.graph import Graph, Neuron, Port
 from nndsl.ir.linear_forms import open_sums
 from nndsl.ir.numbers import Literals, Number, to_float
 from nndsl.ir.ops import OPS
+from nndsl.ir.weights import FIXED
 
 LONG_ROW = 64
 
@@ -66,11 +67,16 @@ def _walk(graph: Graph, neuron: Neuron, top: Link) -> tuple[list[Link], Number]:
                 if (index, delay, link.sign) not in seen or scaled is not None:
                     seen.add((index, delay, link.sign))
                     waiting.append(link._replace(source=graph.delays[index], delay=delay + 1))
-            elif node.op == "param":
-                bias += 0 if scaled is None else scaled * _parameter(graph, index)
-            elif node.op == "mul" and scaled is not None and (pair := _weighted(graph, node.args)):
-                if pair[0]:
-                    waiting.append(Link(pair[1], scaled * pair[0], delay, link.sign * _sign(pair[0])))
+            elif node.op == "trainable_sum":
+                for arg, param, share in node.trainable.terms(node.args):
+                    value = share if param == FIXED else share * _parameter(graph, param)
+                    sign = link.sign * _sign(value)
+                    if arg is None:
+                        bias += 0 if scaled is None else scaled * value
+                    elif value and (scaled is not None or (arg, delay, sign) not in seen):
+                        seen.add((arg, delay, sign))
+                        waiting.append(Link(arg, None if scaled is None else scaled * value, delay, sign))
+                bias += 0 if scaled is None else scaled * node.value
             else:
                 rises = (node.op in OPS and OPS[node.op].rises) or (
                     node.op == "mul" and all(graph.types[arg].low >= 0 for arg in node.args)
@@ -98,16 +104,8 @@ def _matrix_row(graph: Graph, neuron: Neuron) -> tuple[list[Link], Number] | Non
     return [Link(arg, w, 0, _sign(w)) for arg, w in zip(node.args, weights) if w], node.value
 
 
-def _weighted(graph: Graph, factors: tuple[int, ...]) -> tuple[Number, int] | None:
-    """For a product with a parameter: its value, and the other factor."""
-    for weight, other in (factors, factors[::-1]):
-        if graph.nodes[weight].op == "param" and weight not in graph.names:
-            return _parameter(graph, weight), other
-    return None
-
-
-def _parameter(graph: Graph, index: int) -> Number:
-    value = graph.params[int(graph.nodes[index].value)].value
+def _parameter(graph: Graph, number: int) -> Number:
+    value = graph.param_values[number]
     return math.nan if value is None else value
 
 

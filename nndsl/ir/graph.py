@@ -16,25 +16,31 @@ from typing import NamedTuple
 from nndsl.diagnostics import Diagnostic, Source, Span
 from nndsl.ir.numbers import Literals, Number
 from nndsl.ir.types import Type
-from nndsl.ir.weights import ConstantArray
+from nndsl.ir.weights import ConstantArray, ParameterArray, TrainableWeights
 
-ROWS = ("sum", "decimal_sum")
+ROWS = ("sum", "trainable_sum", "decimal_sum")
 """The operations that can be the rows of a matrix."""
 
 
 class Node(NamedTuple):
     op: str
-    """A key of `ops.OPS`, or `sum`, `delay`, `input`, `const`, `param`, `normal` or `logistic`."""
+    """A key of `ops.OPS`, or `sum`, `trainable_sum`, `delay`, `input`, `const`, `normal` or `logistic`."""
     args: tuple[int, ...] = ()
     """For a `delay`, its value on the first tick; `Graph.delays` has what it delays."""
     weights: Sequence[Number] = ()
     """One for each argument of a sum. They may be a `weights.Row` of a named array."""
     value: Number = 0
-    """A sum's bias, a constant, an input's column, a parameter's position, or a draw's stream."""
+    """A sum's bias, a constant, an input's column, or a draw's stream."""
     bias_first: bool = False
     """Where the bias was written, so that what is printed reads like the source."""
     layer: int = 0
     """Sums with the same number here, other than 0, have the same arguments. The builder sets it."""
+
+    @property
+    def trainable(self) -> TrainableWeights:
+        """The weights of a `trainable_sum`."""
+        assert isinstance(self.weights, TrainableWeights)
+        return self.weights
 
 
 class Port(NamedTuple):
@@ -140,17 +146,6 @@ class Neuron(NamedTuple):
         return list(accumulate(self.instance.split("."), "{}.{}".format))
 
 
-class Param(NamedTuple):
-    """One number that training may change."""
-
-    name: str
-    """As `W[1, 2]`, or empty for a `?` in an expression."""
-    node: int
-    value: Number | None
-    span: Span
-    """The `?`, or the whole right side of the `param` statement."""
-
-
 class Claim(NamedTuple):
     """An `assert`: wherever every `when` node is 1, so is every `holds` node."""
 
@@ -196,7 +191,8 @@ class Graph:
     """In the order of their nodes, each of which has one name."""
     delays: dict[int, int]
     """For each `delay` node, the node whose value it takes on the next tick."""
-    params: list[Param] = field(default_factory=list)
+    params: list[ParameterArray] = field(default_factory=list)
+    """In the order of their numbers. Only a `trainable_sum` reads them."""
     claims: list[Claim] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     instances: dict[str, str] = field(default_factory=dict)
@@ -221,6 +217,20 @@ class Graph:
     @cached_property
     def output_names(self) -> list[str]:
         return [column for port in self.outputs for column in port.columns]
+
+    @property
+    def untrained(self) -> bool:
+        """Whether it still has a `?`."""
+        return any(array.unknown for array in self.params)
+
+    @cached_property
+    def param_values(self) -> list[Number | None]:
+        """By the parameter's number, with None for a `?`."""
+        return [value for array in self.params for run in array.values for value in run]
+
+    @property
+    def param_count(self) -> int:
+        return self.params[-1].numbers.stop if self.params else 0
 
     @cached_property
     def named(self) -> dict[int, Neuron]:
@@ -252,9 +262,11 @@ class Graph:
         numbers: list[int] = []
         first: dict[object, int] = {}
         for index, node in enumerate(self.nodes):
-            weights = (
+            weights: object = (
                 node.weights.texts.tobytes() if isinstance(node.weights, Literals) else tuple(node.weights)
             )
+            if node.op == "trainable_sum":
+                weights = node.trainable
             key = node.op, tuple([numbers[arg] for arg in node.args]), weights, node.value
             numbers.append(index if node.op == "delay" else first.setdefault(key, index))
         return numbers

@@ -1,8 +1,8 @@
 """The primitive operations, one row each. Everything else is written in `prelude.nn`.
 
 A row holds all that the compiler knows about an operation, except how each target spells it. Beside these
-operations a graph holds `sum` (a weighted sum), `delay`, and the leaves `input`, `const`, `param`, `normal`
-and `logistic`. A NaN stands for "undefined", and no operation turns one into a number.
+operations a graph holds `sum` (a weighted sum), `trainable_sum`, `delay`, and the leaves `input`, `const`,
+`normal` and `logistic`. A NaN stands for "undefined", and no operation turns one into a number.
 """
 
 from __future__ import annotations

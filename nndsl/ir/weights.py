@@ -1,18 +1,20 @@
-"""Named arrays of weights, and the rows of them that sums take as their weights.
+"""Named arrays of weights, constant or trainable, and the rows of them that sums take as their weights.
 
-A row is an ordinary sequence of numbers that also knows where in its array it lies. Any number of sums, with
-any arguments, may share one.
+A constant row is an ordinary sequence of numbers that also knows where in its array it lies. A trainable row
+holds the numbers of its parameters. Any number of sums, with any arguments, may share a row of either kind.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from nndsl.diagnostics import Span
 from nndsl.ir.numbers import Array, Decimals, Literals, Number, floats
 
 
@@ -112,3 +114,96 @@ def array_name(rows: Sequence[Sequence[Number]]) -> str | None:
     if positions == [range(at, height * width, height) for at in range(height)]:
         return f"{array.name}_T"
     return None
+
+
+@dataclass(frozen=True, eq=False)
+class ParameterArray:
+    """Numbers that training may change: those of one `param` statement, or one `?` in an expression."""
+
+    name: str
+    """Empty for a `?` in an expression."""
+    shape: tuple[int, ...]
+    first: int
+    """A graph numbers all its parameters from 0. These follow on from `first`, with the last axis fastest."""
+    values: Sequence[Sequence[Number | None]]
+    """The runs along the last axis, with None for each `?`."""
+    span: Span
+    """The `?`, or the whole right side of the `param` statement."""
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + math.prod(self.shape))
+
+    @property
+    def unknown(self) -> bool:
+        """Whether it has a `?`."""
+        return any(not isinstance(run, Literals | Decimals) and None in run for run in self.values)
+
+    @property
+    def floats(self) -> Array:
+        """Flat, with NaN for each `?`."""
+        return np.concatenate([_floats_or_nan(run) for run in self.values])
+
+    def element_name(self, number: int) -> str:
+        """As `W[1, 2]`."""
+        if not self.shape:
+            return self.name
+        return f"{self.name}[{', '.join(map(str, np.unravel_index(number - self.first, self.shape)))}]"
+
+
+def _floats_or_nan(run: Sequence[Number | None]) -> Array:
+    if isinstance(run, Literals | Decimals):
+        return run.floats
+    if run.count(None) == len(run):
+        return np.full(len(run), math.nan)
+    return floats([math.nan if value is None else value for value in run])
+
+
+FIXED = -1
+"""In place of a parameter's number, for a term that has no parameter."""
+
+
+@dataclass(frozen=True)
+class TrainableWeights(Sequence[Number]):
+    """The weights of a `trainable_sum`, each of whose terms is a factor times a parameter times an argument.
+
+    As a sequence it gives the factors. Unlike a plain sum, a trainable one may have an argument twice.
+    """
+
+    params: Sequence[int] = ()
+    """The number of each argument's parameter, or `FIXED`. For a row or column of an array it is a range."""
+    factors: tuple[Number, ...] | None = None
+    """None if each is 1."""
+    biases: tuple[tuple[int, Number], ...] = ()
+    """The parameter and the factor of each term that has no argument."""
+
+    @classmethod
+    def of(
+        cls, params: Sequence[int], factors: Sequence[Number], biases: Iterable[tuple[int, Number]] = ()
+    ) -> TrainableWeights:
+        ones = all(type(factor) is int and factor == 1 for factor in factors)
+        return cls(tuple(params), None if ones else tuple(factors), tuple(biases))
+
+    def __len__(self) -> int:
+        return len(self.params)
+
+    def __iter__(self) -> Iterator[Number]:
+        return repeat(1, len(self)) if self.factors is None else iter(self.factors)
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(self)[index]
+
+    @property
+    def param_array(self) -> Array:
+        if isinstance(self.params, range):
+            return np.arange(self.params.start, self.params.stop, self.params.step)
+        return np.array(self.params, np.intp)
+
+    @property
+    def factor_array(self) -> Array:
+        return np.ones(len(self)) if self.factors is None else floats(self.factors)
+
+    def terms(self, args: Sequence[int]) -> Iterator[tuple[int | None, int, Number]]:
+        """The argument, the parameter and the factor of each term. A bias has None for its argument."""
+        yield from ((None, param, factor) for param, factor in self.biases)
+        yield from zip(args, self.params, self)

@@ -40,8 +40,6 @@ class Contest(NamedTuple):
 def restated(graph: Graph, index: int) -> Comparison | Contest | None:
     """What to decide in place of a node, or None if it is best computed as it stands."""
     node = graph.nodes[index]
-    if index >= len(graph.types):  # A derivative that training has added.
-        return None
     if node.op == "argmax":
         peeled = _innermost(graph, Contest(node.args))
         return peeled if peeled != Contest(node.args) else None

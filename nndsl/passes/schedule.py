@@ -13,6 +13,7 @@ from nndsl import gc_pause
 from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Number, floats, to_float
 from nndsl.ir.ops import COMPARISONS, DRAWS
+from nndsl.ir.weights import TrainableWeights
 from nndsl.passes.lowered_program import Program
 
 # The rows of a layer are worth a matrix product from this many weights, if this share are not zero.
@@ -32,10 +33,16 @@ class Unit(NamedTuple):
     layer: int = 0
     """For a row of a matrix, which has the same sources as the others."""
 
+    @property
+    def trainable(self) -> TrainableWeights:
+        assert isinstance(self.weights, TrainableWeights)
+        return self.weights
+
 
 class Group(NamedTuple):
     kind: str
-    """`dense` (shared sources, no scale), `sparse`, `map` (one source), `pair`, `draw`, or `decimal`."""
+    """`dense` (shared sources, no scale), `sparse`, `map` (one source), `pair`, `draw` or `decimal`; or
+    `trainable`, whose units have no scale or operation, and share their sources if they have a layer."""
     op: str
     """Empty for none."""
     units: list[Unit]
@@ -56,16 +63,16 @@ def schedule(program: Program) -> Schedule:
     nodes = list(program.nodes)
     order = [part for index in range(len(nodes)) for part in _split(nodes, index)]
     uses = Counter([*program.outputs, *(state.next for state in program.states)])
-    dense_rows: Counter[int] = Counter()
+    dense_rows: Counter[tuple[str, int]] = Counter()
     for index in order:
         node = nodes[index]
         uses.update(node.args)
         if node.layer and _dense_enough(node):
-            dense_rows[node.layer] += 1
+            dense_rows[node.op, node.layer] += 1
     checks = dict.fromkeys(program.checks)
 
     def in_layer(node: Node) -> bool:
-        count = dense_rows[node.layer]
+        count = dense_rows[node.op, node.layer]
         return count > 1 and count * len(node.args) >= LAYER_WEIGHTS
 
     absorbed: set[int] = set()
@@ -84,6 +91,10 @@ def schedule(program: Program) -> Schedule:
             continue
         if node.op == "decimal_sum":
             found.append(("decimal", "", Unit(index, node.args, node.weights, node.value, layer=node.layer)))
+            continue
+        if node.op == "trainable_sum":
+            unit = Unit(index, node.args, node.weights, node.value, layer=node.layer if in_layer(node) else 0)
+            found.append(("trainable", "", unit))
             continue
         if node.op != "sum" and len(node.args) == 2:
             found.append(("pair", node.op, Unit(index, node.args)))
@@ -155,9 +166,9 @@ def _split(nodes: list[Node], index: int) -> list[int]:
 
 
 def _dense_enough(node: Node) -> bool:
-    return len(node.args) < 16 or int(np.count_nonzero(floats(node.weights))) >= LAYER_DENSITY * len(
-        node.args
-    )
+    if len(node.args) < 16 or node.op == "trainable_sum":
+        return True
+    return int(np.count_nonzero(floats(node.weights))) >= LAYER_DENSITY * len(node.args)
 
 
 def _without_zeros(unit: Unit) -> Unit:

@@ -21,7 +21,7 @@ from nndsl.elaborate.compiler import compile_source
 from nndsl.emit.numpy.module_source import module_source
 from nndsl.ir.graph import Graph
 from nndsl.playground.folder import examples, read_inside
-from nndsl.playground.knobs import Knob, Slot, find_knob
+from nndsl.playground.knobs import Knob, find_knob
 from nndsl.playground.views import SEED, View
 from nndsl.playground.workers import line
 from nndsl.runtime.compiled import check_runnable
@@ -66,11 +66,10 @@ class PageRequest:
     def view(self) -> Answer:
         request, answer = self.request, {}
         if "knob" in request:
-            slot, *rest = request["knob"]
-            knob, before = Knob(Slot(*slot), *rest), self.source.text
+            knob, before = Knob.from_json(request["knob"]), self.source.text
             self.source = Source(self.source.name, knob.turned(before, request["weight"]))
             end = knob.slot.end + len(self.source.text) - len(before)
-            place = self._place(Span(self.source, knob.slot.start, end))
+            place = self._place(Span(self.source, knob.slot.sign.start, end))
             answer = {"text": self.source.text, "moved": [place["start"], place["end"]]}
         problems: list[Diagnostic] = []
         try:
@@ -84,7 +83,7 @@ class PageRequest:
     def _pictures(self, graph: Graph, problems: list[Diagnostic]) -> Answer:
         diagram = partial(draw.diagram, graph, expand=bool(self.request.get("expand")), seed=SEED)
         answer: Answer = {"inputs": [], "timed": False, "maps": {}, "table": {}}
-        if any(param.value is None for param in graph.params):
+        if graph.untrained:
             note = "Each `?` is a weight that is still to be learnt. Press Train."
             return answer | {"svg": diagram().svg, "table": {"note": note}}
         view = View(graph, self.request.get("ticks", []))
@@ -113,7 +112,7 @@ class PageRequest:
             return {"note": "Claims are checked once the errors are gone."}
         if not graph.claims and not graph.tables:
             return {"note": "Add an `assert` or a `table`, and it is checked here as you type."}
-        if any(param.value is None for param in graph.params):
+        if graph.untrained:
             return {"note": "Claims are checked once each `?` has been learnt."}
         checks = len({claim.span for claim in graph.claims}) + len(graph.tables)
         # All the checks together get a third of the time after which the worker is killed.

@@ -6,10 +6,11 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nndsl.diagnostics import Error, Span, error
 from nndsl.emit import nn_spelling
+from nndsl.emit.edit_source import Edit, Sign, edited, sign_before
 from nndsl.ir.connections import links
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Number, to_float
@@ -22,34 +23,34 @@ Key = tuple[str, str | None, int]
 """A neuron, what feeds it or None for its bias, and the delay."""
 
 
-class Slot(NamedTuple):
+class NumberSlot(NamedTuple):
     """A place where a number stands with its sign, or where one could be put."""
 
-    start: int
+    sign: Sign
     end: int
     value: float
-    joined: bool = False
-    """Its sign joins it to the term before."""
     before: str = ""
     after: str = ""
 
     def filled(self, source: str, value: float) -> str:
-        digits = (
-            ""
-            if self.after and abs(value) == 1
-            else nn_spelling.number(abs(value)).removesuffix(".0") + self.after
-        )
-        sign = ("- " if value < 0 else "+ ") if self.joined else "-" * (value < 0)
-        return source[: self.start] + self.before + sign + digits + source[self.end :]
+        digits = "" if self.after and abs(value) == 1 else nn_spelling.number(abs(value)) + self.after
+        sign = self.sign.spelled(value < 0) + (" " if self.sign.binary else "")
+        return edited(source, [Edit(self.sign.start, self.end, self.before + sign + digits)])
 
 
 class Knob(NamedTuple):
-    slot: Slot
+    slot: NumberSlot
     weight: float
     factor: float
     """How far the weight moves when the number moves by 1."""
     shared: int
     """How many other weights move with it."""
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> Knob:
+        """From the nested lists that the page was sent, and sends back."""
+        (sign, *slot), *rest = fields
+        return cls(NumberSlot(Sign(*sign), *slot), *rest)
 
     def turned(self, source: str, weight: float) -> str:
         if weight == self.weight:
@@ -61,17 +62,17 @@ class Knob(NamedTuple):
 
 def find_knob(graph: Graph, key: Key, compiled: Callable[[str], Graph]) -> Knob:
     source, weights = graph.source.text, _weights(graph)
-    if any(param.value is None for param in graph.params):
+    if graph.untrained:
         raise error("weights can be dragged once each `?` has been learnt", hint="press Train")
     if key not in weights:
         raise error("there is no plain weight here to drag")
     weight, statement = to_float(weights[key]), next(n.place for n in graph.neurons if n.name == key[0])
 
-    def doubt(slot: Slot) -> tuple[bool, bool, bool]:
-        inside = statement.source is graph.source and statement.start <= slot.start <= statement.end
+    def doubt(slot: NumberSlot) -> tuple[bool, bool, bool]:
+        inside = statement.source is graph.source and statement.start <= slot.sign.start <= statement.end
         return abs(slot.value) != abs(weight), not inside, slot.value != weight
 
-    def tried(slot: Slot, step: float) -> dict[Key, Number]:
+    def tried(slot: NumberSlot, step: float) -> dict[Key, Number]:
         """Nothing, unless only weights have changed."""
         try:
             other = compiled(slot.filled(source, slot.value + step))
@@ -112,7 +113,7 @@ def _weights(graph: Graph) -> dict[Key, Number]:
     return weights
 
 
-def _slots(source: str, statement: Span) -> Iterator[Slot]:
+def _slots(source: str, statement: Span) -> Iterator[NumberSlot]:
     lines = list(logical_lines(tokens(source)))
     # In `w x`, the weight is the number that `w` is given, and needs no factor before it.
     constants = {line[1].value for line in lines if line[0].type in ("_CONST", "_PARAM")}
@@ -121,24 +122,22 @@ def _slots(source: str, statement: Span) -> Iterator[Slot]:
         if kinds[0] not in ("_NEURON", "_LAYER", "_CONST", "_PARAM", "_GATE") or "EQUAL" not in kinds:
             continue
         for at in range(kinds.index("EQUAL") + 1, len(line)):
-            token, signed = line[at], kinds[at - 1] == "SIGN"
-            start, end = line[at - signed].start_pos or 0, token.end_pos or 0
-            sign = -1 if signed and line[at - 1].value == "-" else 1
-            joined = signed and kinds[at - 2] in ENDS_VALUE
+            token, sign, signed = line[at], sign_before(line, at), kinds[at - 1] == "SIGN"
+            unit, end = -1 if sign.negative else 1, token.end_pos or 0
             if token.type == "ROW":
                 for cell in characters.NUMBER.finditer(token.value):
                     offset = token.start_pos or 0
-                    yield Slot(offset + cell.start(), offset + cell.end(), float(cell[0]))
+                    yield NumberSlot(Sign(offset + cell.start()), offset + cell.end(), float(cell[0]))
             elif token.type == "NUMBER":
                 value = float(token.value)
                 if under := re.match(r"/([1-9][0-9]*)(?![0-9.])", source[end : end + 40]):
                     value, end = value / int(under[1]), end + under.end()
-                yield Slot(start, end, sign * value, joined)
+                yield NumberSlot(sign, end, unit * value)
             elif token.type in ("NAME", "CALL") and (signed or kinds[at - 1] in ("OPEN", "EQUAL")):
                 activation = (kinds[at - 1], token.type) == ("EQUAL", "CALL") and token.value != "delay"
                 if token.value not in constants and not activation:
-                    yield Slot(start, token.start_pos or 0, sign, joined, after=" ")
+                    yield NumberSlot(sign, token.start_pos or 0, unit, after=" ")
             # A neuron with no bias gets one at the end of its sum.
             ends_sum = kinds[at + 1 : at + 2] in ([], ["CLOSE"], ["COMPARE"], ["COMMA"])
             if ends_sum and token.type in ENDS_VALUE and line[0].start_pos == statement.start:
-                yield Slot(token.end_pos or 0, token.end_pos or 0, 0, True, before=" ")
+                yield NumberSlot(Sign(token.end_pos or 0, binary=True), token.end_pos or 0, 0, before=" ")

@@ -223,7 +223,7 @@ def float_type(dtype: DTypeLike) -> str:
 
 def check_runnable(graph: Graph) -> None:
     for param in graph.params:
-        if param.value is None:
+        if param.unknown:
             hint = "train the network, or put a number in place of each `?`"
             raise error("this network still has a `?`, so it cannot run", param.span, hint=hint)
     if not graph.outputs:

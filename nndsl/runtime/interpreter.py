@@ -45,8 +45,8 @@ class Interpreter:
             node = self.graph.nodes[index]
             if node.op == "input":
                 value = inputs[index]
-            elif node.op in ("const", "param"):
-                value = node.value if node.op == "const" else self.graph.params[int(node.value)].value or 0
+            elif node.op == "const":
+                value = node.value
             elif node.op == "delay":
                 value = values[node.args[0]] if memory is None else memory[index]
             elif node.op in DRAWS:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from nndsl.ir.builder import Builder
 from nndsl.ir.numbers import Array, Number, floats, tidy
-from nndsl.passes.autodiff import gradient
+from nndsl.passes.autodiff import gradient, parameter_gradient
+from nndsl.passes.bind_parameters import bind_parameters
 from nndsl.runtime.interpreter import Interpreter
 from nndsl.runtime.row_error import RowError
-from nndsl.train.trainability import Shape
+from nndsl.train.trainability import TrainableNetwork
 from nndsl.train.training_rows import Examples
 
 MOST_WORK = 100_000
@@ -21,24 +21,25 @@ MOST_WORK = 100_000
 STEPS = 8
 
 
-class Polish:
-    def __init__(self, shape: Shape, examples: Examples) -> None:
+class GaussNewton:
+    def __init__(self, network: TrainableNetwork, examples: Examples) -> None:
         assert examples.tolerance is not None
-        self.graph, self.rows, self.tape = shape.graph, examples.x.tolist(), Builder(shape.nodes)
+        self.graph, self.rows, self.builder = network.graph, examples.x.tolist(), Builder(network.nodes)
         self.counts = ~np.isnan(examples.wanted)
         self.wanted, self.slack = examples.wanted[self.counts], examples.tolerance[self.counts] / 2
-        one, self.roots = self.tape.sum((), (), 1), []
-        zero = self.tape.sum((), (), 0)
-        for head in shape.heads:
-            slopes = gradient(self.tape, [(head.node, one)], shape.moving)
-            self.roots += [head.node, *(slopes.get(param.node, zero) for param in shape.graph.params)]
+        one, self.roots = self.builder.sum((), (), 1), []
+        zero = self.builder.sum((), (), 0)
+        for head in network.heads:
+            by_node = gradient(self.builder, [(head.node, one)], network.dependents)
+            by_param = parameter_gradient(self.builder, by_node)
+            self.roots += [head.node, *(by_param.get(param, zero) for param in range(self.graph.param_count))]
 
     def _solve(self, values: Array, free: Array) -> Array | None:
-        """Gauss and Newton's method, on the `free` parameters."""
+        """The Gauss-Newton method, on the `free` parameters."""
         values, before = values.copy(), np.inf
         for _ in range(STEPS):
-            params = [param._replace(value=value) for param, value in zip(self.graph.params, values.tolist())]
-            interpreter = Interpreter(replace(self.graph, nodes=self.tape.nodes, params=params), self.roots)
+            graph = bind_parameters(self.graph, self.builder.nodes, values.tolist())
+            interpreter = Interpreter(graph, self.roots)
             try:
                 found = [floats([row[root] for root in self.roots]) for row in interpreter.run(self.rows)]
             except RowError:
@@ -73,7 +74,9 @@ class Polish:
         yield values.tolist()
 
 
-def exact_fits(shape: Shape, examples: Examples, start: Sequence[Number]) -> Iterator[list[Number]]:
+def exact_fits(
+    network: TrainableNetwork, examples: Examples, start: Sequence[Number]
+) -> Iterator[list[Number]]:
     """Numbers near `start` that may meet the table, the shortest first."""
-    small = examples.wanted.size * len(start) * len(shape.cone) <= MOST_WORK
-    return Polish(shape, examples).candidates(start) if small else iter(())
+    small = examples.wanted.size * len(start) * network.operations <= MOST_WORK
+    return GaussNewton(network, examples).candidates(start) if small else iter(())

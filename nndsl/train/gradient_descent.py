@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nndsl.diagnostics import counted, error
-from nndsl.ir.numbers import Array, Number, show, to_float
-from nndsl.runtime.native.training_loop import Loop
+from nndsl.ir.numbers import Array, Number, floats, show
+from nndsl.runtime.choose_backend import has_llvm
+from nndsl.runtime.numpy_training_loop import NumpyLoop
+from nndsl.runtime.training_loop import Objective, TrainingLoop
 from nndsl.train.gauss_newton import exact_fits
 from nndsl.train.objective import Problem
 from nndsl.train.step_trace import Tracer
-from nndsl.train.trainability import Shape
+from nndsl.train.trainability import TrainableNetwork
 from nndsl.train.training_history import History
 from nndsl.train.training_options import Progress, Settings
 from nndsl.train.training_rows import Examples
@@ -35,6 +37,14 @@ CLASS_NOISE = 0.03
 SINGLE_PRECISION_FROM = 500
 STEEPEST = 40
 """A sum from which a sigmoid is 1 to the last digit."""
+
+
+def make_loop(objective: Objective, data: Array, batch: int, adam: bool, dtype: str) -> TrainingLoop:
+    if not has_llvm():
+        return NumpyLoop(objective, data, batch, adam, dtype)
+    from nndsl.runtime.native.training_loop import NativeLoop  # Importing LLVM is slow.
+
+    return NativeLoop(objective, data, batch, adam, dtype)
 
 
 class Stop(Exception):
@@ -59,22 +69,22 @@ class Start:
 class Descent:
     def __init__(
         self,
-        shape: Shape,
+        network: TrainableNetwork,
         examples: Examples,
         settings: Settings,
         history: History,
         fill: Callable[[Sequence[Number]], str],
     ) -> None:
-        self.settings, self.history, params = settings, history, shape.graph.params
+        self.settings, self.history, graph = settings, history, network.graph
         textbook = settings.trace or (history.rule == "delta" and settings.rule and settings.rate)
         self.adam = (settings.optimizer or ("sgd" if textbook else "adam")) == "adam"
         self.random = np.random.default_rng(settings.seed)
         loss = settings.loss or ("squared" if settings.rule == "delta" else None)
-        self.problem = problem = Problem(shape, examples, loss, self.adam, self._seed())
+        self.problem = problem = Problem(network, examples, loss, self.adam, self._seed())
         self.rows = np.arange(len(examples.x))
         self.table = examples.tolerance is not None
         self.exact = self.table or _is_truth_table(examples.x)
-        self.convex = shape.hidden_behind() is None
+        self.convex = network.hidden_behind() is None
         count = len(self.rows)
         whole = count <= (WHOLE_TABLE if self.exact else WHOLE_BATCH)
         usual = (count if whole else max(BATCH, min(256, count // 8000 * BATCH))) if self.adam else 1
@@ -82,14 +92,14 @@ class Descent:
         self.steps = -(-count // self.batch)
         self.rate = float(settings.rate or (SGD_RATE if not self.adam else 0.05 if whole else 0.01))
         self.most = settings.epochs or min(MOST_EPOCHS, max(FEWEST_EPOCHS, MOST_STEPS // self.steps))
-        single = self.adam and not self.exact and len(params) >= SINGLE_PRECISION_FROM
+        single = self.adam and not self.exact and graph.param_count >= SINGLE_PRECISION_FROM
         single = single and problem.fits_float32()
-        self.loop = Loop(
+        self.loop = make_loop(
             problem.objective, problem.data(), self.batch, self.adam, "float32" if single else "float64"
         )
-        self.loop.paces[:] = np.where(problem.scaling.frozen, 0, problem.scaling.sizes)
-        self.given = np.array([math.nan if p.value is None else to_float(p.value) for p in params])
-        self.idle = [at for at, node in enumerate(problem.objective.gradients) if node is None]
+        self.loop.rate_factors[:] = np.where(problem.scaling.frozen, 0, problem.scaling.sizes)
+        self.given = np.concatenate([array.floats for array in graph.params])
+        self.idle = np.flatnonzero(network.parameter_uses(list(problem.objective.deltas)) == 0).tolist()
         self.starts: list[Start] = []
         self.fill = fill
         history.method = (
@@ -130,7 +140,9 @@ class Descent:
     def _begin(self) -> Start:
         """The first start keeps the numbers that the file has."""
         scaling, again = self.problem.scaling, len(self.starts)
-        drawn = scaling.draw(self.random, GAINS[again % len(GAINS)]) * (not self.convex or again > 0)
+        drawn = scaling.draw(self.random, GAINS[again % len(GAINS)])
+        if self.convex and not again:
+            drawn[:] = 0
         if not again:
             mixed = scaling.inward(np.where(np.isnan(self.given), scaling.outward(drawn), self.given))
             drawn = np.where(np.isnan(self.given), drawn, mixed)
@@ -142,7 +154,7 @@ class Descent:
     def _learn(self, rows: Array, rate: float) -> float:
         """One pass over these rows, of which no record is kept."""
         loop = self.loop
-        if self.problem.shape.draws:
+        if self.problem.network.draws:
             loop.load(self.problem.data(self._seed()))
         loss = loop.learn(self.random.permutation(rows) if self.adam and self.steps > 1 else rows, rate)
         if self.adam and not self.exact and len(self.rows) >= FEWEST_TO_DECAY and math.isfinite(loss):
@@ -214,8 +226,9 @@ class Descent:
                 self._for_epochs(self.settings.epochs, fading=not self.settings.rate)
             else:
                 self._until_flat(lambda rate: self._epoch(self.rows, rate))
-            work += len(start.losses) * (count * len(self.problem.tape.nodes) + EPOCH_WORK)
-            work += self.table * count * len(self.problem.shape.cone) * CHECK_WORK
+            work += len(start.losses) * (count * self._operations() + EPOCH_WORK)
+            if self.table:
+                work += count * self.problem.network.operations * CHECK_WORK
             if self.table and (values := self._meeting(start.weights, meets)):
                 return values
             if not self.table and start.loss <= max(self.problem.goal / count, 1e-4 * self.problem.baseline):
@@ -226,6 +239,10 @@ class Descent:
         elif may_overfit and count >= FEWEST_TO_CROSS_VALIDATE and not _two_valued(self.problem.examples.x):
             self._stop_early_if_overfitted()
         return None
+
+    def _operations(self) -> int:
+        """Roughly what one row costs, forwards and backwards."""
+        return len(self.problem.objective.nodes) + 3 * int(self.problem.network.uses.sum())
 
     def _for_epochs(self, epochs: int, fading: bool) -> None:
         """The rate fades over the last half, which takes the noise out of the last steps."""
@@ -240,7 +257,7 @@ class Descent:
     def _until_flat(self, epoch: Callable[[float], float]) -> None:
         """Cuts the rate whenever the loss stalls, until cuts stop helping."""
         rate, mark, waited, cuts, at_cut = self.rate, math.inf, 0, 0, math.inf
-        goal = self.problem.goal / len(self.rows) * (self.exact or len(self.rows) < FEWEST_TO_DECAY)
+        goal = self.problem.goal / len(self.rows) if self.exact or len(self.rows) < FEWEST_TO_DECAY else 0
         for _ in range(self.most):
             loss = epoch(rate)
             if not loss > goal or math.isinf(loss):
@@ -349,11 +366,11 @@ class Descent:
         if not self.adam:
             found = [float(f"{value:.{SGD_DIGITS}g}") for value in weights.tolist()]
         for at in self.idle:
-            found[at] = self.problem.shape.graph.params[at].value or 0
+            found[at] = self.problem.network.graph.param_values[at] or 0
         return found
 
     def _loss_of(self, values: Sequence[Number]) -> float:
-        self.loop.weights[:] = self.problem.scaling.inward(np.array([to_float(value) for value in values]))
+        self.loop.weights[:] = self.problem.scaling.inward(floats(values))
         return self.loop.loss(self.rows)
 
     def _rounded(self, weights: Array, fewest: int = 2) -> list[Number]:
@@ -381,14 +398,14 @@ class Descent:
                     return values
         values, problem = self._numbers(weights, None), self.problem
         if problem.kinds == {"squared"} and (self.convex or self._loss_of(values) < 1e-3 * problem.baseline):
-            fits = exact_fits(problem.shape, problem.examples, values)
+            fits = exact_fits(problem.network, problem.examples, values)
             return next((fit for fit in fits if meets(self.fill(fit))), None)
         return None
 
     def _steeper(self, weights: Array) -> Array | None:
         """A sigmoid only nears 0 and 1. Once every row is on its side, larger weights take it the rest."""
         problem = self.problem
-        heads = [head for head in problem.shape.heads if head.activation in ("sigmoid", "tanh")]
+        heads = [head for head in problem.network.heads if head.function in ("sigmoid", "tanh")]
         own = [param for head in heads for param in problem.scaling.all_own(head.sum)]
         worst = self._loss_of(self._numbers(weights, None)) * len(self.rows)
         if not own or problem.kinds != {"cross-entropy"} or not 0 < worst < 0.5:

@@ -9,14 +9,15 @@ from itertools import groupby
 
 import numpy as np
 
+from nndsl.ir.activations import Activation, softmax_scores
 from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Node, Port
 from nndsl.ir.numbers import Array, to_float
 from nndsl.passes.autodiff import gradient
-from nndsl.runtime.native.training_loop import Objective
+from nndsl.runtime.training_loop import Objective
 from nndsl.train.constant_columns import without_rounding_error
 from nndsl.train.scaling import Scaling
-from nndsl.train.trainability import Head, Shape
+from nndsl.train.trainability import TrainableNetwork
 from nndsl.train.training_rows import Examples
 
 CLOSE = 0.1
@@ -27,23 +28,25 @@ LARGEST_UNIT = 1e100
 
 
 class Problem:
-    def __init__(self, shape: Shape, examples: Examples, loss: str | None, adam: bool, seed: int) -> None:
-        """What depends on no parameter is worked out beforehand, with the exact thresholds of any run."""
+    def __init__(
+        self, network: TrainableNetwork, examples: Examples, loss: str | None, adam: bool, seed: int
+    ) -> None:
+        """What depends on no parameter is evaluated beforehand, with the exact thresholds of any run."""
         if examples.tolerance is None:  # A table's numbers are exact.
             x, wanted = without_rounding_error(examples.x), without_rounding_error(examples.wanted)
             examples = replace(examples, x=x, wanted=wanted)
-        self.shape, self.examples, self._adam, nodes = shape, examples, adam, shape.nodes
-        needed = {arg for index in shape.moving for arg in nodes[index].args}
-        needed.update(node for head in shape.heads for node in (head.node, head.sum))
-        self.fixed = sorted(index for index in needed - shape.moving if nodes[index].op != "const")
-        self._run = examples.runner(shape.graph, self.fixed)
+        self.network, self.examples, self._adam, nodes = network, examples, adam, network.nodes
+        needed = set[int]().union(*(nodes[index].args for index in network.dependents))
+        needed.update(node for head in network.heads for node in (head.node, head.sum))
+        self.fixed = sorted(index for index in needed - network.dependents if nodes[index].op != "const")
+        self._run = examples.runner(network.graph, self.fixed)
         self._features = self._fixed_values(seed)
-        self.scaling = Scaling(shape, self.fixed, self._features, adam)
+        self.scaling = Scaling(network, self.fixed, self._features, adam)
 
-        self.tape = Builder(nodes)
+        self.builder = Builder(nodes)
         self.answers: dict[int, Array] = {}
         """The columns of wanted values, and of which of them count."""
-        self._row = self.tape.add(Node("input"))
+        self._row = self.builder.add(Node("input"))
         self._seeds: list[tuple[int, int]] = []
         self._losses: dict[int, float] = {}
         self.kinds: set[str] = set()
@@ -55,33 +58,35 @@ class Problem:
         """The mean loss of a constant guess, for the classes."""
         for port, part in self._groups():
             tolerance = np.inf if examples.tolerance is None else examples.tolerance[:, part].min()
-            self._add(port, shape.heads[part], examples.wanted[:, part], float(tolerance), loss)
-        total = self.tape.sum(list(self._losses), list(self._losses.values()))
-        self.slopes = gradient(self.tape, self._seeds, shape.moving)
-        gradients = [self.slopes.get(param.node) for param in shape.graph.params]
-        self.objective = Objective(self.tape.nodes, [*self.fixed, *self.answers, self._row], total, gradients)
+            self._add(port, network.heads[part], examples.wanted[:, part], float(tolerance), loss)
+        total = self.builder.sum(list(self._losses), list(self._losses.values()))
+        self.derivatives = gradient(self.builder, self._seeds, network.dependents)
+        """For each node, the node that holds the loss's derivative by it."""
+        deltas = {index: self.derivatives[index] for index in network.sums if index in self.derivatives}
+        columns = [*self.fixed, *self.answers, self._row]
+        self.objective = Objective(network.graph, self.builder.nodes, columns, total, deltas)
 
     def _groups(self) -> Iterator[tuple[Port, slice]]:
         """The targets, with the elements of a softmax as one if their answers are shares of a whole."""
-        for _, run in groupby(self.examples.by_target(), lambda target: target[0].name.partition("[")[0]):
+        for _, run in groupby(self.examples.by_target(), lambda target: target[0].base):
             targets = list(run)
             nodes = tuple(node for port, _ in targets for node in port.nodes)
             part = slice(targets[0][1].start, targets[-1][1].stop)
             wanted = self.examples.wanted[:, part]
             shares = len(targets) > 1 and wanted.min() >= 0 and np.allclose(wanted.sum(axis=1), 1)
-            if shares and self.shape.softmax_of(nodes):
+            if shares and softmax_scores(self.network.graph, nodes):
                 targets = [(targets[0][0]._replace(nodes=nodes), part)]
             yield from targets
 
     def _fixed_values(self, seed: int) -> Array:
-        if all(self.shape.nodes[index].op == "input" for index in self.fixed):
+        if all(self.network.nodes[index].op == "input" for index in self.fixed):
             return self.examples.x[:, self.fixed]
         values = self._run(seed)
         for row, at in np.argwhere(~np.isfinite(values))[:1].tolist():
             title = (
-                f"a value in `{self.shape.name(self.fixed[at])}` is infinite, at {self.examples.place(row)}"
+                f"a value in `{self.network.name(self.fixed[at])}` is infinite, at {self.examples.place(row)}"
             )
-            raise self.shape.refusal(
+            raise self.network.refusal(
                 title, self.fixed[at], "keep it in range, as with `clip`, or drop the row"
             )
         return without_rounding_error(values) if self.examples.tolerance is None else values
@@ -97,37 +102,42 @@ class Problem:
         return np.column_stack([self.scaling.scaled(features), *self.answers.values()])
 
     def _column(self, values: Array) -> int:
-        node = self.tape.add(Node("input"))
+        node = self.builder.add(Node("input"))
         self.answers[node] = np.nan_to_num(values)
         return node
 
-    def _count(self, wanted: Array, loss: int, weight: float, slopes: list[tuple[int, int]]) -> None:
-        """Adds a loss and its slopes, on the rows where something is wanted."""
+    def _count(self, wanted: Array, loss: int, weight: float, derivatives: list[tuple[int, int]]) -> None:
+        """Adds a loss and its derivatives, on the rows where something is wanted."""
         mask = self._row
         if np.isnan(wanted).any():
-            mask = self.tape.op("mul", mask, self._column(~np.isnan(wanted) * 1.0))
-            loss = self.tape.op("mul", loss, mask)
+            mask = self.builder.op("mul", mask, self._column(~np.isnan(wanted) * 1.0))
+            loss = self.builder.op("mul", loss, mask)
         self._losses[loss] = weight
-        self._seeds += [(node, self.tape.op("mul", slope, mask)) for node, slope in slopes]
+        self._seeds += [(node, self.builder.op("mul", derivative, mask)) for node, derivative in derivatives]
 
-    def _add(self, port: Port, heads: list[Head], wanted: Array, tolerance: float, loss: str | None) -> None:
-        shared = len(heads) > 1 and not all(head.activation for head in heads)
+    def _add(
+        self, port: Port, heads: list[Activation], wanted: Array, tolerance: float, loss: str | None
+    ) -> None:
+        shared = len(heads) > 1 and not all(head.function for head in heads)
         if shared and loss in (None, "cross-entropy"):
-            self._softmax(self.shape.softmax_of(port.nodes) or list(port.nodes), wanted)
+            self._softmax(softmax_scores(self.network.graph, port.nodes) or list(port.nodes), wanted)
             return
         for head, column in zip(heads, wanted.T):
-            low, high = map(to_float, head.levels) if head.activation else (-1, 1)
+            low, high = map(to_float, head.levels) if head.function else (-1, 1)
             share = (column - low) / (high - low)
             known = share[~np.isnan(share)]
-            two_way = bool(head.activation or port.labels) and bool(np.all((known >= 0) & (known <= 1)))
+            two_way = bool(head.function or port.labels) and bool(np.all((known >= 0) & (known <= 1)))
             classes = two_way and bool(np.isin(known, (0, 1)).all())
-            usual = classes and (self._adam or head.fires or not head.activation)
+            usual = classes and (self._adam or head.is_threshold or not head.function)
             kind = loss or ("cross-entropy" if usual else "squared")
-            if head.fires and not np.isin(known, (0, 1, 0.5) if head.activation == "sign" else (0, 1)).all():
+            if (
+                head.is_threshold
+                and not np.isin(known, (0, 1, 0.5) if head.function == "sign" else (0, 1)).all()
+            ):
                 row = int(np.flatnonzero(~np.isin(share, (0, 1)) & ~np.isnan(share))[0])
-                raise self.shape.cannot_give(head, column[row], self.examples.place(row))
+                raise self.network.cannot_give(head, column[row], self.examples.place(row))
             if kind != "cross-entropy":
-                self._distance(head, 2 * share - 1 if head.fires else column, tolerance, kind, port)
+                self._distance(head, 2 * share - 1 if head.is_threshold else column, tolerance, kind, port)
             elif two_way:
                 self._logistic(head, share, tolerance / abs(high - low))
             else:
@@ -135,10 +145,10 @@ class Problem:
                 hint = (
                     "use `--loss squared`; or a `sigmoid` with answers from 0 to 1, or an output with labels"
                 )
-                raise self.shape.refusal(title, head.node, hint)
+                raise self.network.refusal(title, head.node, hint)
 
     def _softmax(self, scores: list[int], wanted: Array) -> None:
-        t = self.tape
+        t = self.builder
         top = t.op("max", *scores)
         lowered = [t.sum((score, top), (1, -1)) for score in scores]
         powers = [t.op("exp", score) for score in lowered]
@@ -150,29 +160,31 @@ class Problem:
         self.entropy += _entropy(shares)
         taken = [t.op("mul", answer, score) for answer, score in zip(answers, lowered)]
         loss = t.sum((t.op("log", total), *taken), (1, *[-1] * len(taken)))
-        slopes = [t.sum((t.op("mul", p, inverse), answer), (1, -1)) for p, answer in zip(powers, answers)]
-        self._count(wanted[:, 0], loss, 1, list(zip(scores, slopes)))
+        derivatives = [
+            t.sum((t.op("mul", p, inverse), answer), (1, -1)) for p, answer in zip(powers, answers)
+        ]
+        self._count(wanted[:, 0], loss, 1, list(zip(scores, derivatives)))
         self._aim("cross-entropy", CLOSE / 2)
 
-    def _logistic(self, head: Head, share: Array, tolerance: float) -> None:
-        """Taken from the sum, where it neither overflows nor loses its slope."""
-        t, gain = self.tape, 2 if head.activation == "tanh" else 1
-        node = head.sum if head.activation else head.node
+    def _logistic(self, head: Activation, share: Array, tolerance: float) -> None:
+        """Taken from the sum, where it neither overflows nor loses its gradient."""
+        t, gain = self.builder, 2 if head.function == "tanh" else 1
+        node = head.sum if head.function else head.node
         score, answer = t.sum([node], [gain]), self._column(share)
         self.entropy += _entropy(np.column_stack([share, 1 - share]))
         loss = t.sum((t.op("softplus", score), t.op("mul", answer, score)), (1, -1))
         self._count(share, loss, 1, [(node, t.sum((t.op("sigmoid", score), answer), (gain, -gain)))])
         # An exact 0 or 1 is reached afterwards, by making the neuron steeper.
-        self._aim("cross-entropy", min(CLOSE, max(tolerance, 0.01) if not head.fires else CLOSE) / 2)
+        self._aim("cross-entropy", min(CLOSE, max(tolerance, 0.01) if not head.is_threshold else CLOSE) / 2)
 
-    def _distance(self, head: Head, wanted: Array, tolerance: float, kind: str, port: Port) -> None:
-        t, node, unit = self.tape, head.sum if head.fires else head.node, 1.0
+    def _distance(self, head: Activation, wanted: Array, tolerance: float, kind: str, port: Port) -> None:
+        t, node, unit = self.builder, head.sum if head.is_threshold else head.node, 1.0
         known = wanted[~np.isnan(wanted)]
-        if head.fires or port.labels:
+        if head.is_threshold or port.labels:
             tolerance = CLOSE
         elif tolerance == math.inf:
             tolerance = 0
-        if self._adam and not head.activation:
+        if self._adam and not head.function:
             scale, offset = to_float(head.scale), to_float(head.offset)
             if found := self.scaling.scale_output(head.sum, (known - offset) / scale):
                 node, wanted = head.sum, ((wanted - offset) / scale - found[0]) / found[1]

@@ -9,11 +9,12 @@ from fractions import Fraction
 from operator import mul
 
 from nndsl.diagnostics import Error, counted, error, listing
+from nndsl.ir.activations import Activation
 from nndsl.ir.numbers import Number, integers, ratio, show
 from nndsl.runtime.interpreter import Interpreter
 from nndsl.train.separability import Case, Conflict, separate
-from nndsl.train.step_trace import Working
-from nndsl.train.trainability import Head, Shape
+from nndsl.train.step_trace import TraceWriter
+from nndsl.train.trainability import TrainableNetwork
 from nndsl.train.training_history import History
 from nndsl.train.training_options import Progress, Settings
 from nndsl.train.training_rows import Examples
@@ -28,9 +29,11 @@ def _as_written(value: Number) -> Number:
     return Fraction(str(value)) if isinstance(value, float) else value
 
 
-class Classic:
-    def __init__(self, shape: Shape, examples: Examples, settings: Settings, history: History) -> None:
-        self.shape, self.examples, self.settings, self.history = shape, examples, settings, history
+class ExactRule:
+    def __init__(
+        self, network: TrainableNetwork, examples: Examples, settings: Settings, history: History
+    ) -> None:
+        self.network, self.examples, self.settings, self.history = network, examples, settings, history
         for name in ("optimizer", "loss", "batch"):
             if getattr(settings, name) not in (None, "sgd", 1):
                 hint = f"leave out `--{name}`, or choose `--rule delta` or `--rule backprop`"
@@ -39,22 +42,22 @@ class Classic:
         history.method = f"exact, rate {show(self.rate)}"
         self.inputs = examples.exact_rows()
         self.cases = self._cases()
-        first = [_as_written(param.value or 0) for param in shape.graph.params]
+        first = [_as_written(value or 0) for value in network.graph.param_values]
         # Every step is the rate times an error times an input, so this makes each of them whole.
-        errors = {level for head in shape.heads for level in head.levels} | {c.wanted for c in self._all()}
+        errors = {level for head in network.heads for level in head.levels} | {c.wanted for c in self._all()}
         steps = integers(list(errors))[1] * math.lcm(*{c.scale for c in self._all()}) * self.rate.denominator
         self.weights, self.unit = integers([*first, Fraction(1, steps)])
         self.weights[-1] = self.unit  # For what a sum has that is not learnt.
-        self.working = Working(shape.graph, settings.trace) if settings.trace else None
+        self.trace = TraceWriter(network.graph, settings.trace) if settings.trace else None
 
     def _all(self) -> list[Case]:
         return [case for row in self.cases for case in row]
 
     def _cases(self) -> list[list[Case]]:
-        shape, examples = self.shape, self.examples
-        forms = [shape.linear(head.sum) or [] for head in shape.heads]
+        network, examples = self.network, self.examples
+        forms = [network.linear(head.sum) or [] for head in network.heads]
         fixed = {node for form in forms for term in form for node in term.factors}
-        interpreter, last = Interpreter(shape.graph, fixed), len(shape.graph.params)
+        interpreter, last = Interpreter(network.graph, fixed), network.graph.param_count
         found = []
         for row, (inputs, answers) in enumerate(zip(self.inputs, examples.wanted.tolist())):
             with examples.placing():
@@ -63,18 +66,20 @@ class Classic:
                 raise error(f"a sum is infinite at {examples.place(row)}", hint="scale the inputs down")
             exact = {node: _as_written(values[node]) for node in fixed}
             cases = []
-            for head, form, answer in zip(shape.heads, forms, answers):
+            for head, form, answer in zip(network.heads, forms, answers):
                 if math.isnan(answer):
                     continue
                 levels = {float(level): level for level in (*head.levels, head.offset)}
-                if head.fires and answer not in levels:
-                    raise shape.cannot_give(head, answer, examples.place(row))
-                slopes: dict[int, Number] = defaultdict(int)
+                if head.is_threshold and answer not in levels:
+                    raise network.cannot_give(head, answer, examples.place(row))
+                derivatives: dict[int, Number] = defaultdict(int)
                 for param, weight, factors in form:
                     term = math.prod((exact[node] for node in factors), start=_as_written(weight))
-                    slopes[last if param is None else param] += term
+                    derivatives[last if param is None else param] += term
                 wanted = levels.get(answer, _as_written(answer))
-                cases.append(Case(row, head, wanted, tuple(slopes), *integers(list(slopes.values()))))
+                cases.append(
+                    Case(row, head, wanted, tuple(derivatives), *integers(list(derivatives.values())))
+                )
             found.append(cases)
         return found
 
@@ -84,30 +89,28 @@ class Classic:
     def _epoch(self, epoch: int) -> int:
         mistakes, weights, hebb = 0, self.weights, self.history.rule == "hebb"
         for row, cases in enumerate(self.cases):
-            working = (
-                self.working if self.working and self.working.row(epoch, row, self.inputs[row]) else None
-            )
-            before = self._values(weights) if working else []
-            totals = [sum(map(mul, map(weights.__getitem__, c.params), c.slopes)) for c in cases]
+            trace = self.trace if self.trace and self.trace.row(epoch, row, self.inputs[row]) else None
+            before = self._values(weights) if trace else []
+            totals = [sum(map(mul, map(weights.__getitem__, c.params), c.derivatives)) for c in cases]
             for case, total in zip(cases, totals):
                 output = case.output(total)
-                mistakes += output != case.wanted if case.head.fires else total * case.wanted <= 0
+                mistakes += output != case.wanted if case.head.is_threshold else total * case.wanted <= 0
                 miss = case.wanted if hebb else case.wanted - output
-                if working:
-                    working.neuron(
-                        self.shape.name(case.head.node),
+                if trace:
+                    trace.neuron(
+                        self.network.name(case.head.node),
                         sum=ratio(total, self.unit * case.scale),
-                        output=output if case.head.fires else None,
+                        output=output if case.head.is_threshold else None,
                         target=case.wanted,
                         error=None if hebb else miss,
                     )
                 if miss:
                     step = int(self.rate * miss * self.unit / case.scale) * (1 if case.head.scale > 0 else -1)
-                    for param, slope in zip(case.params, case.slopes):
-                        weights[param] += step * slope
+                    for param, derivative in zip(case.params, case.derivatives):
+                        weights[param] += step * derivative
                     weights[-1] = self.unit
-            if working:
-                working.weights(self._values(weights), before)
+            if trace:
+                trace.weights(self._values(weights), before)
         return mistakes
 
     def run(self, fill: Callable[[Sequence[Number]], str]) -> str:
@@ -121,7 +124,8 @@ class Classic:
             for epoch in range(1, most + 1):
                 mistakes, now = self._epoch(epoch), tuple(self.weights)
                 history.losses.append(mistakes / len(cases))
-                history.mistakes += [mistakes] * (not hebb)
+                if not hebb:
+                    history.mistakes.append(mistakes)
                 if hebb or mistakes <= fewest:
                     best, fewest = now, mistakes
                 progress = (
@@ -166,21 +170,21 @@ class Classic:
         return fill(self._values(best))
 
     def _impossible(self, conflict: Conflict) -> Error:
-        head: Head = conflict.cases[0].head
+        head: Activation = conflict.cases[0].head
         places = [self.examples.place(row) for row in sorted({case.row for case in conflict.cases})]
         hint = (
             f"these rows already conflict: {listing(places, most=5).replace('`', '')}. Add a hidden layer of "
             "`sigmoid` neurons, or take the nearest fit with `--rule delta`"
         )
         title = (
-            f"no single neuron can learn this: no weights for `{self.shape.name(head.node)}` fit every row"
+            f"no single neuron can learn this: no weights for `{self.network.name(head.node)}` fit every row"
         )
         if not self._free(head):
             title += ", with the terms that it has"
-        return self.shape.refusal(title, head.node, hint)
+        return self.network.refusal(title, head.node, hint)
 
-    def _free(self, head: Head) -> bool:
+    def _free(self, head: Activation) -> bool:
         """Whether the neuron has a bias of its own to learn, and nothing fixed."""
-        form = self.shape.linear(head.sum) or []
+        form = self.network.linear(head.sum) or []
         bias = any(term.param is not None and not term.factors for term in form)
         return bias and not any(term.param is None and term.factors for term in form)

@@ -7,22 +7,43 @@ that it finds are turned back into those for the columns as they are.
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from nndsl.ir.numbers import Array, to_float
-from nndsl.train.trainability import Shape
+from nndsl.ir.numbers import Array, floats, to_float
+from nndsl.ir.weights import FIXED
+from nndsl.train.trainability import TrainableNetwork
+
+NONE = -1
+"""In place of the position of a node, a column or a term."""
 
 
-class Weight(NamedTuple):
-    param: int
-    factor: float
-    source: int | None
-    """None for a bias."""
-    own: bool
-    """Whether this is the parameter's only use."""
+class _Terms(NamedTuple):
+    """Every term of a weighted sum that has a parameter, as one array for each of their fields."""
+
+    sum: Array
+    param: Array
+    factor: Array
+    source: Array
+    """`NONE` for a bias."""
+
+
+def _terms_of(network: TrainableNetwork) -> _Terms:
+    parts = [(np.empty(0, np.intp),) * 4]
+    for index in reversed(network.sums):
+        node = network.nodes[index]
+        weights, biases = node.trainable, node.trainable.biases
+        if node.args or len(biases) > 1:  # A parameter that stands alone is no weight or bias.
+            params = np.append(np.array([param for param, _ in biases], np.intp), weights.param_array)
+            factors = np.append(floats([factor for _, factor in biases]), weights.factor_array)
+            sources = np.array((NONE,) * len(biases) + node.args, np.intp)
+            parts.append((np.full(len(params), index), params, factors, sources))
+    terms = _Terms(*map(np.concatenate, zip(*parts)))
+    learnt = (terms.param != FIXED) & (terms.factor != 0)
+    return _Terms(*(field[learnt] for field in terms))
 
 
 def spread(columns: Array) -> Array:
@@ -37,14 +58,38 @@ def centre(columns: Array) -> Array:
     return np.asarray((columns / len(columns)).sum(axis=0).clip(columns.min(axis=0), columns.max(axis=0)))
 
 
+def _round(values: Array, places: Array) -> Array:
+    """Each value as the float nearest to a decimal with that many places."""
+    with np.errstate(all="ignore"):
+        # Up to 1e22 a power of ten is a float, so the one division rounds correctly.
+        powers = 10.0 ** places.clip(0, 22)
+        wholes = np.rint(values * powers)
+        found: Array = wholes / powers
+    for at in np.flatnonzero((places < 0) | (places > 22) | ~(np.abs(wholes) < 1e12)).tolist():
+        found[at] = round(float(values[at]), int(places[at]))
+    return found
+
+
 class Scaling:
-    def __init__(self, shape: Shape, columns: list[int], data: Array, rescale: bool) -> None:
+    def __init__(self, network: TrainableNetwork, columns: list[int], data: Array, rescale: bool) -> None:
         """`data` has a column for each of these nodes. With `rescale`, `scaled` changes those that it can."""
-        self._nodes, self._data, count = shape.nodes, data, len(shape.graph.params)
-        self._columns = {node: at for at, node in enumerate(columns)}
-        self._uses = Counter(arg for index in shape.moving for arg in self._nodes[index].args)
-        self._uses.update(head.node for head in shape.heads)
-        self._sums = self._find_sums(shape)
+        self._nodes, self._data, count = network.nodes, data, network.graph.param_count
+        self._columns = np.array(columns, np.intp)
+        # The extra element at the end is what `NONE` finds.
+        self._column_of = np.full(len(self._nodes) + 1, NONE)
+        self._column_of[columns] = range(len(columns))
+        readers = [self._nodes[index].args for index in network.dependents]
+        read = np.fromiter(chain((head.node for head in network.heads), *readers), np.intp)
+        self._uses = np.bincount(read, minlength=len(self._nodes))
+        self._terms = terms = _terms_of(network)
+        self._own = network.uses[terms.param] == 1
+        """For each term, whether it is its parameter's only use."""
+        self._column = self._column_of[terms.source]
+        """For each term, the column that is its source."""
+        self._bias = np.full(len(self._nodes), NONE)
+        """For each sum, its first term that is a bias and is used nowhere else."""
+        biases = np.flatnonzero((terms.source == NONE) & self._own)[::-1]
+        self._bias[terms.sum[biases]] = biases
         self._mean, self._spread = np.zeros(len(columns)), np.ones(len(columns))
         self._factor, self._shift = np.ones(count), np.zeros(count)
         self.sizes = np.ones(count)
@@ -60,132 +105,91 @@ class Scaling:
         self._link_biases()
         self._find_sizes()
 
-    def _find_sums(self, shape: Shape) -> dict[int, list[Weight]]:
-        nodes, uses = self._nodes, self._uses
-
-        def param(index: int) -> tuple[int, float, bool] | None:
-            node, factor, own = nodes[index], 1.0, uses[index] == 1
-            if node.op == "sum" and len(node.args) == 1 and not node.value:  # As in `-? x`.
-                node, factor = nodes[node.args[0]], to_float(node.weights[0])
-                own = own and uses[nodes[index].args[0]] == 1
-            return (int(node.value), factor, own) if node.op == "param" and factor else None
-
-        def weight(index: int, factor: float) -> Weight | None:
-            if nodes[index].op == "param":
-                return Weight(int(nodes[index].value), factor, None, uses[index] == 1)
-            if nodes[index].op == "mul":
-                for a, b in (nodes[index].args, nodes[index].args[::-1]):
-                    if found := param(a):
-                        return Weight(found[0], factor * found[1], b, found[2] and uses[index] == 1)
-            return None
-
-        sums = {}
-        inside: set[int] = set()
-        for index in sorted(shape.moving, reverse=True):
-            node = nodes[index]
-            if node.op == "sum" and len(node.args) > 1:
-                inside.update(node.args)
-                terms = [weight(arg, to_float(w)) for arg, w in zip(node.args, node.weights) if w]
-                sums[index] = [term for term in terms if term]
-            elif node.op == "mul" and index not in inside and (term := weight(index, 1)):
-                sums[index] = [term]
-        return sums
-
-    def _bias(self, index: int) -> Weight | None:
-        return next((term for term in self._sums[index] if term.source is None and term.own), None)
-
     def _scale_columns(self) -> None:
-        weighted: Counter[int | None] = Counter()
-        biased: Counter[int | None] = Counter()
-        for index, terms in self._sums.items():
-            sources = [term.source for term in terms if term.own]
-            weighted.update(sources)
-            biased.update(sources if self._bias(index) else ())
+        """A column is scaled if only weights read it, and centred too if each has a bias beside it."""
+        weights = self._own & (self._column != NONE)
+        with_bias = weights & (self._bias[self._terms.sum] != NONE)
+        scaled, centred = (
+            np.bincount(self._column[chosen], minlength=len(self._columns)) == self._uses[self._columns]
+            for chosen in (weights, with_bias)
+        )
         spreads, means = spread(self._data), centre(self._data)
-        for node, at in self._columns.items():
-            if biased[node] == self._uses[node]:
-                self._mean[at], self._spread[at] = means[at], spreads[at]
-            elif weighted[node] == self._uses[node]:
-                self._spread[at] = math.hypot(means[at], spreads[at])
+        self._spread[scaled] = np.hypot(means, spreads)[scaled]
+        self._mean[centred], self._spread[centred] = means[centred], spreads[centred]
 
     def _link_biases(self) -> None:
-        links = []
-        for index, terms in self._sums.items():
-            bias = self._bias(index)
-            for term in terms:
-                if term.own and term.source in self._columns:
-                    at = self._columns[term.source]
-                    self._factor[term.param] = 1 / self._spread[at]
-                    if bias and self._mean[at]:
-                        links.append((bias.param, term.param, -self._mean[at] * term.factor / bias.factor))
-        table = np.array(links).reshape(-1, 3)
-        self._biases, self._weights, self._shares = (
-            table[:, 0].astype(int),
-            table[:, 1].astype(int),
-            table[:, 2],
-        )
+        """Finds how much of each weight on a centred column is carried by its bias."""
+        terms = self._terms
+        weights = np.flatnonzero(self._own & (self._column != NONE))
+        self._factor[terms.param[weights]] = 1 / self._spread[self._column[weights]]
+        means, biases = self._mean[self._column[weights]], self._bias[terms.sum[weights]]
+        linked = (biases != NONE) & (means != 0)
+        weights, biases = weights[linked], biases[linked]
+        self._biases, self._weights = terms.param[biases], terms.param[weights]
+        self._shares = -means[linked] * terms.factor[weights] / terms.factor[biases]
 
     def _find_sizes(self) -> None:
-        data = self.scaled(self._data)
+        terms, data = self._terms, self.scaled(self._data)
         spreads = spread(data)
-        magnitudes = np.hypot(centre(data), spreads)
-        gains, placed = [], set()
-        for index, terms in self._sums.items():
-            node, fan_in = self._nodes[index], sum(term.source is not None for term in terms)
-            fixed = [(self._columns[a], w) for a, w in zip(node.args, node.weights) if a in self._columns]
-            bias = self._bias(index)
-            for term in terms:
-                size = 1 / abs(term.factor)
-                if term.source is None and len(node.args) == 2 and fixed:  # As in `x - centre`.
-                    ratio = -to_float(fixed[0][1]) / term.factor
-                    self._centres[fixed[0][0]].append((term.param, ratio))
-                    size, deviation = abs(ratio) * spreads[fixed[0][0]] or 1, 0.05
-                    self.frozen[term.param] = term.own and self._constant[fixed[0][0]]
-                elif term.source is None:
-                    deviation = 0.3
-                elif node.op == "mul" and term.source not in self._columns:  # As in `-gamma * distance`.
-                    gains.append(term.param)
-                    continue
-                else:
-                    size /= magnitudes[self._columns[term.source]] if term.source in self._columns else 1
-                    deviation, self.decaying[term.param] = fan_in**-0.5, 1 / size / size
-                    if term.own and term.source in self._columns:
-                        # In a sum with no bias, a constant column other than 0 is the bias.
-                        at = self._columns[term.source]
-                        self.frozen[term.param] = self._constant[at] and bool(bias or not self._data[0, at])
-                placed.add(term.param)
-                self.sizes[term.param], self._deviation[term.param], self._first[term.param] = (
-                    size,
-                    deviation,
-                    0,
-                )
-        # What is left is such as a width or a slope, which should start positive and at the data's own scale.
+        is_bias, on_column = terms.source == NONE, self._column != NONE
+        widths = np.array([len(node.args) for node in self._nodes])[terms.sum]
+        alone = (widths == 1) & (np.bincount(terms.sum[is_bias], minlength=len(self._nodes))[terms.sum] == 0)
+        is_gain = alone & ~on_column  # As in `-gamma * distance`.
+        is_weight = ~is_bias & ~is_gain
+
+        sizes, deviations = 1 / np.abs(terms.factor), np.full(len(terms.sum), 0.3)
+        sizes[on_column] /= np.hypot(centre(data), spreads)[self._column[on_column]]
+        fan_in = np.bincount(terms.sum[~is_bias], minlength=len(self._nodes))
+        deviations[is_weight] = fan_in[terms.sum[is_weight]] ** -0.5
+        with np.errstate(over="ignore", divide="ignore"):
+            self.decaying[terms.param[is_weight]] = 1 / sizes[is_weight] / sizes[is_weight]
+        # In a sum with no bias, a constant column other than 0 is the bias.
+        own = np.flatnonzero(self._own & on_column)
+        needless = (self._bias[terms.sum[own]] != NONE) | (self._data[0, self._column[own]] == 0)
+        self.frozen[terms.param[own]] = self._constant[self._column[own]] & needless
+
+        for at in np.flatnonzero(is_bias & (widths == 1)).tolist():
+            node, param = self._nodes[terms.sum[at]], int(terms.param[at])
+            column, weights = int(self._column_of[node.args[0]]), node.trainable
+            if (
+                column != NONE and weights.params[0] == FIXED and len(weights.biases) == 1
+            ):  # As in `x - centre`.
+                ratio = -to_float(weights[0]) / terms.factor[at]
+                self._centres[column].append((param, ratio))
+                sizes[at], deviations[at] = abs(ratio) * spreads[column] or 1, 0.05
+                self.frozen[param] = self._own[at] and self._constant[column]
+
+        # What has no such part is a width, a slope or the like. It starts positive, at the data's own scale.
         reach = math.hypot(*(spreads[at] for at in self._centres if not self._constant[at])) / 2 or 1
-        others = [param for param in range(len(self.sizes)) if param not in placed]
-        self.sizes[others], self._deviation[others] = reach, 0.1
-        self.sizes[[param for param in gains if param not in placed]] = 0.5 / reach**2
+        self.sizes[:], self._deviation[:] = reach, 0.1
+        if is_gain.any():
+            self.sizes[terms.param[is_gain]] = 0.5 / reach**2
+        placed = terms.param[~is_gain]
+        self.sizes[placed], self._deviation[placed] = sizes[~is_gain], deviations[~is_gain]
+        self._first[placed] = 0
         self._deviation[self.frozen] = self.decaying[self.frozen] = 0
 
     def scale_output(self, index: int, wanted: Array) -> tuple[float, float] | None:
         """Lets a sum of nothing but weights learn `(wanted - mean) / spread`, and gives those two."""
-        node, terms = self._nodes[index], self._sums.get(index, [])
-        if self._uses[index] != 1 or not self.all_own(index) or node.value or not len(wanted):
+        params = self.all_own(index)
+        if self._uses[index] != 1 or not params or self._nodes[index].value or not len(wanted):
             return None
-        bias, mean, size = self._bias(index), float(centre(wanted)), float(spread(wanted))
-        if bias:
-            self._shift[bias.param] = mean / bias.factor
+        bias, mean, size = self._bias[index], float(centre(wanted)), float(spread(wanted))
+        if bias != NONE:
+            self._shift[self._terms.param[bias]] = mean / self._terms.factor[bias]
             if (wanted == mean).all():  # The bias alone is the answer, so the sum starts there.
-                self._deviation[[term.param for term in terms]] = 0
+                self._deviation[params] = 0
         else:
             mean, size = 0, math.hypot(mean, size)
-        self._factor[[term.param for term in terms]] *= size
+        self._factor[params] *= size
         return mean, size
 
     def all_own(self, index: int) -> list[int]:
         """A sum's parameters, if each term has one that is used nowhere else."""
-        node, terms = self._nodes[index], self._sums.get(index, [])
-        whole = len(terms) == (len(node.args) if node.op == "sum" else 1) and all(term.own for term in terms)
-        return [term.param for term in terms] * whole
+        node, terms = self._nodes[index], self._terms.sum == index
+        if not terms.any() or terms.sum() != len(node.args) + len(node.trainable.biases):
+            return []
+        return list(self._terms.param[terms].tolist()) if self._own[terms].all() else []
 
     def scaled(self, data: Array) -> Array:
         return np.asarray((data - self._mean) / self._spread)
@@ -209,8 +213,9 @@ class Scaling:
         def rounded(values: Array) -> Array:
             if digits is None:
                 return values
-            places = digits - np.round(np.log10(self.sizes) + np.log10(self._factor)).astype(int)
-            return np.array([round(value, place) for value, place in zip(values.tolist(), places.tolist())])
+            return _round(
+                values, digits - np.round(np.log10(self.sizes) + np.log10(self._factor)).astype(int)
+            )
 
         plain = learnt * self._factor
         return rounded(plain + self._carried(rounded(plain)))

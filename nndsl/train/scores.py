@@ -9,16 +9,17 @@ from dataclasses import replace
 import numpy as np
 
 from nndsl.diagnostics import Diagnostic, Label
+from nndsl.ir.activations import activation
 from nndsl.ir.graph import Graph, Port, fields
 from nndsl.ir.numbers import Array, show, to_float
-from nndsl.train.trainability import Shape
+from nndsl.train.trainability import TrainableNetwork
 from nndsl.train.training_history import Score
 from nndsl.train.training_rows import Examples, levels
 
 TABLE_SECONDS = 3600
 
 
-def scores(graph: Graph, shape: Shape, examples: Examples) -> list[Score]:
+def scores(graph: Graph, network: TrainableNetwork, examples: Examples) -> list[Score]:
     """`graph` is the file as written, whose nodes are not those of the graph that was trained."""
     ports = {port.name: port for table in graph.tables for port in table.columns}
     ports |= {port.name: port for port in fields(graph.outputs)}
@@ -28,21 +29,21 @@ def scores(graph: Graph, shape: Shape, examples: Examples) -> list[Score]:
     for (port, part), given in zip(examples.by_target(), examples.runner(graph, roots)(0).T):
         counts = ~np.isnan(examples.wanted[:, part][:, 0])
         if counts.any():
-            found.append(_score(shape, port, examples.wanted[counts, part], given[counts]))
+            found.append(_score(network, port, examples.wanted[counts, part], given[counts]))
     return found
 
 
-def _score(shape: Shape, port: Port, wanted: Array, given: Array) -> Score:
-    labels, head = port.labels, shape.head(port.nodes[0])
+def _score(network: TrainableNetwork, port: Port, wanted: Array, given: Array) -> Score:
+    labels, head = port.labels, activation(network.graph, port.nodes[0])
     low, high = sorted(map(to_float, head.levels))
     if port.vector:
         true = wanted.argmax(axis=1)
     elif labels:
-        true = wanted[:, 0] > sum(levels(shape.graph, port, port.nodes[0])) / 2
-    elif np.isin(wanted, (low, high)).all() and (head.fires or (head.activation and np.ptp(wanted))):
+        true = wanted[:, 0] > sum(levels(network.graph, port, port.nodes[0])) / 2
+    elif np.isin(wanted, (low, high)).all() and (head.is_threshold or (head.function and np.ptp(wanted))):
         labels, true, middle = (show(low), show(high)), wanted[:, 0] == high, (low + high) / 2
         # A `sign` of 0 is neither answer.
-        given = np.where((given == middle) & head.fires, ~true, given >= middle)
+        given = np.where((given == middle) & head.is_threshold, ~true, given >= middle)
     else:
         return Score(port.name, len(given), rmse=math.hypot(*(given - wanted[:, 0])) / math.sqrt(len(given)))
     size = len(labels)

@@ -8,29 +8,29 @@ from fractions import Fraction
 from operator import mul
 from typing import NamedTuple
 
+from nndsl.ir.activations import Activation
 from nndsl.ir.numbers import Number, integers, tidy
-from nndsl.train.trainability import Head
 
 SECONDS = 20
 CASES_A_ROUND = 8
 
 
 class Case(NamedTuple):
-    """One neuron on one row. Its sum is `slopes` times these parameters, over `scale`.
+    """One neuron on one row. Its sum is `derivatives` times these parameters, over `scale`.
 
     The parameter after the file's last is 1.
     """
 
     row: int
-    head: Head
+    head: Activation
     wanted: Number
     params: tuple[int, ...]
-    slopes: list[int]
+    derivatives: list[int]
     scale: int
 
     def output(self, total: Number) -> Number:
         low, high = self.head.levels
-        if total or self.head.activation == "step":
+        if total or self.head.function == "step":
             return high if total >= 0 else low
         return self.head.offset
 
@@ -44,7 +44,9 @@ class Conflict(NamedTuple):
 def _wrong(cases: Sequence[Case], values: Sequence[Number]) -> list[Case]:
     weights = integers([*values, 1])[0]
     return [
-        c for c in cases if c.output(sum(map(mul, map(weights.__getitem__, c.params), c.slopes))) != c.wanted
+        c
+        for c in cases
+        if c.output(sum(map(mul, map(weights.__getitem__, c.params), c.derivatives))) != c.wanted
     ]
 
 
@@ -64,7 +66,9 @@ def separate(cases: Sequence[Case], count: int) -> list[Number] | Conflict | Non
     shown: list[Case] = []
     while wrong := _wrong(cases, values):
         for case in wrong[:: -(-len(wrong) // CASES_A_ROUND)]:
-            total = z3.Sum([slope * weights[param] for param, slope in zip(case.params, case.slopes)])
+            total = z3.Sum(
+                [derivative * weights[param] for param, derivative in zip(case.params, case.derivatives)]
+            )
             sides = zip((total < 0, total == 0, total > 0), (-1, 0, 1))
             right = [side for side, sign in sides if case.output(sign) == case.wanted]
             if len(right) == 2:

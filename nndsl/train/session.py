@@ -6,6 +6,8 @@ import re
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from nndsl import gc_pause
 from nndsl.diagnostics import Error, Source, listing
 from nndsl.elaborate.compiler import Reader, compile_source
@@ -14,8 +16,9 @@ from nndsl.runtime.compiled import check_runnable
 from nndsl.syntax import line_ends
 from nndsl.train import scores
 from nndsl.train import training_rows as rows
-from nndsl.train.perceptron_hebb import Classic
-from nndsl.train.trainability import Shape
+from nndsl.train.gradient_descent import Descent
+from nndsl.train.perceptron_hebb import ExactRule
+from nndsl.train.trainability import TrainableNetwork
 from nndsl.train.training_history import History
 from nndsl.train.training_options import EXACT_RULES, Options, Settings, settings
 from nndsl.train.training_rows import Examples
@@ -69,45 +72,52 @@ def learn(
             return False
 
     with gc_pause.paused():
-        shape, blanks = Shape(graph, examples.targets), Blanks(graph)
-        history = History(_rule(shape, chosen), setting=[*examples.notes, *(test.notes if test else ())])
+        network, blanks = TrainableNetwork(graph, examples.targets), Blanks(graph)
+        history = History(_rule(network, chosen), setting=[*examples.notes, *(test.notes if test else ())])
     history.warnings = graph.warnings
-    if idle := [p.name or f"? at {p.span}" for p in graph.params if p.node not in shape.moving]:
+    if idle := _names_of(graph, np.flatnonzero(network.uses == 0).tolist()):
         history.notes.append(f"no target depends on {listing(idle)}: a number is kept, and a `?` becomes 0")
     if history.rule in EXACT_RULES:
-        text = Classic(shape, examples, chosen, history).run(blanks.fill)
+        text = ExactRule(network, examples, chosen, history).run(blanks.fill)
     else:
-        from nndsl.train.gradient_descent import Descent  # Importing LLVM is slow.
-
         with gc_pause.paused():
-            descent = Descent(shape, examples, chosen, history, blanks.fill)
+            descent = Descent(network, examples, chosen, history, blanks.fill)
         text = descent.run(meets)
     written = compiled(text)
-    history.scores = scores.scores(written, shape, examples)
-    history.test_scores = scores.scores(written, shape, test) if test else []
+    history.scores = scores.scores(written, network, examples)
+    history.test_scores = scores.scores(written, network, test) if test else []
     history.missed = scores.missed(written) if written.tables else None
     return text, history
 
 
-def _rule(shape: Shape, chosen: Settings) -> str:
-    deep = shape.hidden_behind()
-    smooth = next((head for head in shape.heads if not head.fires), None)
+def _names_of(graph: Graph, params: list[int]) -> list[str]:
+    wanted = set(params)
+    return [
+        array.element_name(number) or f"? at {array.span}"
+        for array in (graph.params if wanted else ())
+        for number in array.numbers
+        if number in wanted
+    ]
+
+
+def _rule(network: TrainableNetwork, chosen: Settings) -> str:
+    deep = network.hidden_behind()
+    smooth = next((head for head in network.heads if not head.is_threshold), None)
     if chosen.rule is None:
         graded = chosen.loss or chosen.optimizer == "adam" or (chosen.batch or 1) > 1
-        return "backprop" if deep or smooth or graded or shape.draws else "perceptron"
+        return "backprop" if deep or smooth or graded or network.draws else "perceptron"
     if deep and chosen.rule != "backprop":
-        title = (
-            f"the {chosen.rule} rule trains one layer of weighted sums, and `{shape.name(deep.node)}` is more"
-        )
-        raise shape.refusal(
+        name = network.name(deep.node)
+        title = f"the {chosen.rule} rule trains one layer of weighted sums, and `{name}` is more"
+        raise network.refusal(
             title, deep.node, "use `--rule backprop`, or give the hidden neurons fixed weights"
         )
-    if shape.draws and chosen.rule in EXACT_RULES:
-        title = f"the {chosen.rule} rule needs a steady sum, and `{shape.name(shape.draws[0])}` is random"
-        raise shape.refusal(title, shape.draws[0], "use `--rule backprop`, or write `step` in its place")
+    if network.draws and chosen.rule in EXACT_RULES:
+        title = f"the {chosen.rule} rule needs a steady sum, and `{network.name(network.draws[0])}` is random"
+        raise network.refusal(title, network.draws[0], "use `--rule backprop`, or write `step` in its place")
     if smooth and chosen.rule == "perceptron":
-        title = f"the perceptron rule needs a threshold, and `{shape.name(smooth.node)}` has none"
-        raise shape.refusal(
+        title = f"the perceptron rule needs a threshold, and `{network.name(smooth.node)}` has none"
+        raise network.refusal(
             title, smooth.node, "write it with `step` or `bipolar_step`, or use `--rule delta`"
         )
     return chosen.rule

@@ -4,33 +4,33 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from itertools import permutations
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nndsl.ir.graph import Graph
+from nndsl.ir.graph import Graph, Node
 from nndsl.ir.numbers import Number, show
+from nndsl.ir.weights import FIXED
+from nndsl.passes.bind_parameters import bind_parameters
 from nndsl.runtime.interpreter import Interpreter
-
-if TYPE_CHECKING:
-    from nndsl.runtime.native.training_loop import Loop
-    from nndsl.train.objective import Problem
+from nndsl.runtime.training_loop import TrainingLoop
+from nndsl.train.objective import Problem
 
 MOST_ROWS = 1000
 DIGITS = 9
 
 
-class Working:
-    """Words the steps, up to a limit."""
+class TraceWriter:
+    """Writes the steps out, up to a limit."""
 
     def __init__(self, graph: Graph, say: Callable[[str], object]) -> None:
         self.graph, self.say, self.rows = graph, say, 0
         roles = _roles(graph)
         self.names = [
-            p.name or roles.get(p.node) or "?({}:{})".format(*p.span.source.position(p.span.start))
-            for p in graph.params
+            array.element_name(number)
+            or roles.get(number)
+            or "?({}:{})".format(*array.span.source.position(array.span.start))
+            for array in graph.params
+            for number in array.numbers
         ]
 
     def row(self, epoch: int, row: int, inputs: Sequence[Number]) -> bool:
@@ -51,23 +51,25 @@ class Working:
 
 
 def _roles(graph: Graph) -> dict[int, str]:
-    """A name for each node that is a neuron's only bias, or its only weight on a source."""
-    sources = {node: neuron.name for node, neuron in graph.named.items()}
-    sources.update(zip(graph.input_nodes, graph.input_names))
+    """A name for each parameter that is a neuron's only bias, or its only weight on a source."""
     found = defaultdict(list)
     for neuron in graph.neurons:
-        total = neuron.node if neuron.sum is None else neuron.sum
-        node = graph.nodes[total]
+        node = graph.nodes[neuron.node if neuron.sum is None else neuron.sum]
         # A term that is subtracted or scaled would not have the value that its name suggests.
-        terms = [a for a, w in zip(node.args, node.weights) if w == 1] if node.op == "sum" else [total]
-        for term in terms:
-            if graph.nodes[term].op == "param":
-                found[f"bias({neuron.name})"].append(term)
-            elif graph.nodes[term].op == "mul":
-                for source, weight in permutations(graph.nodes[term].args, 2):
-                    if source in sources:
-                        found[f"w({sources[source]}->{neuron.name})"].append(weight)
-    return {nodes[0]: name for name, nodes in found.items() if len(nodes) == 1}
+        parts = [node]
+        if node.op == "sum":
+            parts = [
+                graph.nodes[a] for a, w in zip(node.args, node.weights) if w == 1 and a not in graph.names
+            ]
+        for part in parts:
+            for arg, param, factor in part.trainable.terms(part.args) if part.op == "trainable_sum" else ():
+                if param == FIXED or factor != 1:
+                    continue
+                if arg is None:
+                    found[f"bias({neuron.name})"].append(param)
+                elif arg in graph.names:
+                    found[f"w({graph.names[arg]}->{neuron.name})"].append(param)
+    return {params[0]: name for name, params in found.items() if len(params) == 1}
 
 
 def _pairs(pairs: Iterable[tuple[str, Number]], between: str) -> str:
@@ -77,14 +79,14 @@ def _pairs(pairs: Iterable[tuple[str, Number]], between: str) -> str:
 class Tracer:
     """Runs the loop's own graph on the interpreter, to show what the loop computes."""
 
-    def __init__(self, problem: Problem, loop: Loop, say: Callable[[str], object]) -> None:
+    def __init__(self, problem: Problem, loop: TrainingLoop, say: Callable[[str], object]) -> None:
         self.problem, self.loop = problem, loop
-        self.working = Working(problem.shape.graph, say)
-        self.neurons = [n for n in problem.shape.graph.neurons if n.node in problem.shape.moving]
+        self.writer = TraceWriter(problem.network.graph, say)
+        self.neurons = [n for n in problem.network.graph.neurons if n.node in problem.network.dependents]
 
     def epoch(self, epoch: int, rate: float) -> None:
         """Shows the steps that the epoch is about to take, and leaves the weights as they were."""
-        if self.working.rows > MOST_ROWS:
+        if self.writer.rows > MOST_ROWS:
             return
         loop, count = self.loop, len(self.problem.examples.x)
         first = loop.weights.copy()
@@ -93,33 +95,32 @@ class Tracer:
             if not np.isfinite(before).all() or not all(self._row(epoch, r, before) for r in rows.tolist()):
                 break
             loop.learn(rows, rate)
-            self.working.weights(loop.weights.tolist(), before)
+            self.writer.weights(loop.weights.tolist(), before)
         loop.start(first)
 
     def _row(self, epoch: int, row: int, weights: list[float]) -> bool:
-        problem, graph, examples = self.problem, self.problem.shape.graph, self.problem.examples
-        if not self.working.row(epoch, row, examples.x[row].tolist()):
+        problem, graph, examples = self.problem, self.problem.network.graph, self.problem.examples
+        if not self.writer.row(epoch, row, examples.x[row].tolist()):
             return False
-        columns, nodes = problem.objective.columns, list(problem.tape.nodes)
+        columns, nodes = problem.objective.columns, list(problem.objective.nodes)
         for node, value in zip(columns, self.loop.row(row)):
-            nodes[node] = nodes[node]._replace(op="const", args=(), value=value)
-        params = [param._replace(value=value) for param, value in zip(graph.params, weights)]
+            nodes[node] = Node("const", value=value)
         sums = {n.node: n.node if n.sum is None else n.sum for n in self.neurons}
         roots = [problem.objective.loss, *sums, *sums.values()]
-        roots += [problem.slopes[node] for node in sums.values() if node in problem.slopes]
+        roots += [problem.derivatives[node] for node in sums.values() if node in problem.derivatives]
         with examples.placing():
-            interpreter = Interpreter(replace(graph, nodes=nodes, params=params), roots)
+            interpreter = Interpreter(bind_parameters(graph, nodes, weights), roots)
             values = interpreter.tick(examples.x[row].tolist(), row=row)
-        wanted = {h.node: t for h, t in zip(problem.shape.heads, examples.wanted[row].tolist()) if t == t}
+        wanted = {h.node: t for h, t in zip(problem.network.heads, examples.wanted[row].tolist()) if t == t}
         for neuron in self.neurons:
-            target, slope = wanted.get(neuron.node), problem.slopes.get(sums[neuron.node])
-            self.working.neuron(
+            target, derivative = wanted.get(neuron.node), problem.derivatives.get(sums[neuron.node])
+            self.writer.neuron(
                 neuron.name,
                 sum=values[sums[neuron.node]],
                 output=values[neuron.node],
                 target=target,
                 error=None if target is None else target - values[neuron.node],
-                delta=None if slope is None else -values[slope],
+                delta=None if derivative is None else -values[derivative],
             )
-        self.working.say(f"  loss {show(values[problem.objective.loss], DIGITS)}")
+        self.writer.say(f"  loss {show(values[problem.objective.loss], DIGITS)}")
         return True

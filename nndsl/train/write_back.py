@@ -4,29 +4,26 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from itertools import compress
+
+from lark import Token
 
 from nndsl.diagnostics import Source, Span, error
 from nndsl.emit import nn_spelling
+from nndsl.emit.edit_source import Edit, edited, sign_before
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Number
+from nndsl.ir.weights import ParameterArray
 from nndsl.syntax import ast as s
 from nndsl.syntax import characters
-from nndsl.syntax.logical_lines import ENDS_VALUE
 from nndsl.syntax.parser import parse, tokens
 
-Edit = tuple[int, int, str]
 Size = tuple[int, ...]
 LINE_WIDTH = 100
 _LINE_END = re.compile(r"\r\n?|\n")
 _ITEM = re.compile(rf"#[^\n]*|((?:[-+]\s*)?(?:\?|{characters.NUMBER.pattern}(?:\s*/\s*[0-9.]+)?))")
-
-
-class Cell(NamedTuple):
-    text: str
-    changed: bool
 
 
 class Blanks:
@@ -35,57 +32,44 @@ class Blanks:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.text = graph, graph.source.text
         self.folded = characters.fold(self.text)
-        self.places: dict[Span, list[int]] = defaultdict(list)
-        for at, param in enumerate(graph.params):
-            if param.span.source is not graph.source:
+        for array in graph.params:
+            if array.span.source is not graph.source:
                 hint = "train that file on its own, or move this into the file that is trained"
-                raise error("a `?` in a used file cannot be trained from here", param.span, hint=hint)
-            self.places[param.span].append(at)
-        # The `?` in `param w = [?, 1]` is written with the rest of its statement.
-        outer = None
-        for span in sorted(self.places, key=lambda span: (span.start, -span.end)):
-            if outer and span.end <= outer.end:
-                self.places[outer] += self.places.pop(span)
-            else:
-                outer = span
-        self.tokens = [token for token in tokens(self.text) if token.type not in ("COMMENT", "NEWLINE")]
-        self.starts = [token.start_pos or 0 for token in self.tokens]
+                raise error("a `?` in a used file cannot be trained from here", array.span, hint=hint)
         self._trees: dict[Span, s.Expr] = {}
 
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return [token for token in tokens(self.text) if token.type not in ("COMMENT", "NEWLINE")]
+
     def fill(self, values: Sequence[Number]) -> str:
-        edits = [edit for span, params in self.places.items() for edit in self._edits(span, params, values)]
-        pieces, done = [], 0
-        for start, end, written in sorted(edits):
-            pieces += [self.text[done:start], written]
-            done = end
-        return "".join([*pieces, self.text[done:]])
+        """`values` has a number for each parameter of the graph."""
+        return edited(self.text, (edit for array in self.graph.params for edit in self._edits(array, values)))
 
-    def _edits(self, span: Span, params: list[int], values: Sequence[Number]) -> Iterator[Edit]:
-        known, first = self.graph.params, self.graph.params[params[0]]
-        if "[" not in first.name and span.text == "?":
-            yield from self._hole(span, values[params[0]])
-            return
-        indices = {
-            at: tuple(map(int, re.findall("[0-9]+", known[at].name.partition("[")[2]))) for at in params
-        }
-        params = sorted(params, key=indices.__getitem__)
-        if all(values[at] == known[at].value for at in params):
-            return
-        numbers = [Cell(nn_spelling.number(values[at]), values[at] != known[at].value) for at in params]
-        yield from self._numbers(span, None, tuple(last + 1 for last in indices[params[-1]]), numbers)
+    def _edits(self, array: ParameterArray, values: Sequence[Number]) -> Iterator[Edit]:
+        if not array.shape and array.span.text == "?":
+            return self._hole(array.span, values[array.first])
+        new = values[array.first : array.numbers.stop]
+        # Floats are compared as floats, which spares reading each of a large matrix's numbers exactly.
+        changed = [
+            value != (old if isinstance(value, float) else self.graph.param_values[number])
+            for number, value, old in zip(array.numbers, new, array.floats.tolist())
+        ]
+        return self._numbers(array.span, None, array.shape, list(map(nn_spelling.number, new)), changed)
 
-    def _numbers(self, span: Span, expr: s.Expr | None, size: Size, cells: list[Cell]) -> Iterator[Edit]:
+    def _numbers(
+        self, span: Span, expr: s.Expr | None, size: Size, numbers: list[str], changed: list[bool]
+    ) -> Iterator[Edit]:
         """Each number goes where its element stood, so that the layout and the comments around it stay."""
-        if not any(cell.changed for cell in cells):
+        if not any(changed):
             return
         written = self.folded[span.start : span.end]
         items = [item for item in _ITEM.finditer(written) if item[1]]
         between = _ITEM.sub("", written)
         plain = re.fullmatch(r"[\s\[\],]*", between) and min(between.count("["), 2) == len(size)
-        if plain and len(items) == len(cells):
-            for item, cell in zip(items, cells):
-                if cell.changed:
-                    yield span.start + item.start(), span.start + item.end(), cell.text
+        if plain and len(items) == len(numbers):
+            for item, number in compress(zip(items, numbers), changed):
+                yield Edit(span.start + item.start(), span.start + item.end(), number)
             return
         expr = expr or self._parsed(span)
         shift = span.start - expr.span.start
@@ -94,22 +78,23 @@ class Blanks:
             return Span(span.source, part.span.start + shift, part.span.end + shift)
 
         if not size or not (literal := _literal_in(expr, size)):
-            yield span.start, span.end, self._afresh(span, size, [cell.text for cell in cells])
+            yield Edit(span.start, span.end, self._afresh(span, size, numbers))
         elif literal is not expr:
             # The factor of `0.1 * [...]` goes, so each element changes, and the comments beside it move in.
             inner = placed(literal)
-            yield (
+            yield Edit(
                 span.start,
                 inner.start + 1,
                 "[" + self._comments(Span(span.source, span.start, inner.start)),
             )
-            yield from self._numbers(inner, literal, size, [Cell(cell.text, True) for cell in cells])
-            yield inner.end - 1, span.end, self._comments(Span(span.source, inner.end, span.end)) + "]"
+            yield from self._numbers(inner, literal, size, numbers, [True] * len(numbers))
+            yield Edit(inner.end - 1, span.end, self._comments(Span(span.source, inner.end, span.end)) + "]")
         else:
             assert isinstance(expr, s.Items)
-            each = len(cells) // size[0]
+            each = len(numbers) // size[0]
             for at, part in enumerate(expr.items):
-                yield from self._numbers(placed(part), part, size[1:], cells[at * each : (at + 1) * each])
+                own = slice(at * each, (at + 1) * each)
+                yield from self._numbers(placed(part), part, size[1:], numbers[own], changed[own])
 
     def _parsed(self, span: Span) -> s.Expr:
         """The right side of a `param`. Its spans count from a start of their own."""
@@ -146,7 +131,7 @@ class Blanks:
 
     def _hole(self, span: Span, value: Number) -> Iterator[Edit]:
         """`+ ? x` becomes `- 0.3 x`, and brackets go wherever a sign or a fraction would bind wrongly."""
-        at = bisect_left(self.starts, span.start)
+        at = bisect_left(self.tokens, span.start, key=lambda token: token.start_pos or 0)
         before, earlier = self.tokens[at - 1], self.tokens[at - 2]
         after = self.tokens[at + 1] if at + 1 < len(self.tokens) else before
         written = nn_spelling.number(value)
@@ -159,11 +144,11 @@ class Blanks:
                 else f"({written})"
             )
         if written[0] == "-" and before.type == "SIGN":
-            binary = earlier.type in ENDS_VALUE
-            written, start = written[1:], self.starts[at - 1]
-            yield start, start + 1, "-" if before == "+" else "+" * binary
-        touching = re.match(r"\w", self.text[span.end : span.end + 1]) and not base
-        yield span.start, span.end, written + " " * bool(touching)
+            written, sign = written[1:], sign_before(self.tokens, at)
+            yield Edit(sign.start, sign.start + 1, sign.spelled(not sign.negative))
+        if re.match(r"\w", self.text[span.end : span.end + 1]) and not base:
+            written += " "
+        yield Edit(span.start, span.end, written)
 
 
 def _literal_in(expr: s.Expr, size: Size) -> s.Items | s.Row | None:

@@ -55,8 +55,6 @@ class _Miter:
         self.narrowed: list[Narrowed] = []
         inputs, by_inputs = self._inputs()
         for index, node in enumerate(b.nodes):
-            if node.op == "param":
-                node = Node("const", value=b.params[int(node.value)].value or 0)
             if index not in self.moved:
                 self.moved[index] = self.builder.copy(node, self.moved)
                 self.types.append(b.types[index])

@@ -99,7 +99,7 @@ def _compound(graph: Graph, neuron: Neuron) -> str | None:
     sources, inside, waiting = set(), {neuron.node}, [neuron.node]
     while waiting and len(inside) < 100:
         node = graph.nodes[waiting.pop()]
-        if node.op in ("delay", "normal", "logistic", "param"):
+        if node.op in ("delay", "normal", "logistic", "trainable_sum"):
             return None
         for arg in set(node.args) - inside:
             if arg in graph.names and not _built_in(graph, arg):

@@ -289,8 +289,8 @@ class Formula:
 
     def copied(self, graph: Graph, node: Node, found: Mapping[int, int]) -> int:
         args = [found[arg] for arg in node.args]
-        if node.op in ("const", "param"):
-            return self.const(node.value if node.op == "const" else graph.params[int(node.value)].value or 0)
+        if node.op == "const":
+            return self.const(node.value)
         if node.op == "sum":
             return self.sum(zip(args, node.weights), node.value)
         if node.op == "zero" and self._winners:

@@ -164,14 +164,12 @@ def test_use(tmp_path):
 def test_parameters():
     source = Source("p.nn", "param w = [1, 2]\nparam b[2] = ?\nconst k = 2w\nlayer y = k x + b + [?, 0]")
     found = {on: compile_source(source, str, trainable=on).params for on in (False, True)}
-    assert [param.name for param in found[False]] == ["b[0]", "b[1]", ""]
-    assert [(param.name, param.value) for param in found[True][:3]] == [
-        ("w[0]", 1),
-        ("w[1]", 2),
-        ("b[0]", None),
+    assert [(array.name, array.shape) for array in found[False]] == [("b", (2,)), ("", ())]
+    assert [(array.name, list(array.numbers), list(array.values[0])) for array in found[True]] == [
+        ("w", [0, 1], [1, 2]),
+        ("b", [2, 3], [None, None]),
+        ("", [4], [None]),
     ]
-    with pytest.raises(nndsl.Error, match=r"\?"):
-        parse("neuron y = ? x").evaluate(x=1)
 
 
 def test_table_cells():

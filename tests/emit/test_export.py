@@ -40,7 +40,7 @@ def check_onnx(net, dtype, tolerance):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
 def test_examples(path):
     net = nndsl.load(path)
-    if any(param.value is None for param in net.ir.params) or "stochastic" in path.name:
+    if net.ir.untrained or "stochastic" in path.name:
         with pytest.raises(nndsl.Error, match=r"random|\?"):
             net.export("out.onnx")
     else:

@@ -30,7 +30,7 @@ def textbook(name, **options):
 
 def numbers(net):
     graph = compile_source(net.ir.source, str, trainable=True)
-    return [param.value for param in graph.params]
+    return graph.param_values
 
 
 def test_mazur():
@@ -259,14 +259,14 @@ def test_stopping_keeps_the_best_weights_so_far(name):
 )
 def test_only_the_numbers_change(before, after):
     graph = compile_source(Source("", before), str, trainable=True)
-    assert Blanks(graph).fill([-0.5] * len(graph.params)).startswith(after)
+    assert Blanks(graph).fill([-0.5] * graph.param_count).startswith(after)
 
 
 @pytest.mark.parametrize("value", [Fraction(-1, 3), Fraction(2, 3), -2, 0.25])
 def test_a_written_number_means_what_it_did(value):
     text = "neuron y = ? a - ?b + a / ? + ?**2 - ?(a + b) + 2**? + b * -? + max(?, -?) + ? / 3"
     graph = compile_source(Source("", text), str, trainable=True)
-    filled, plain = Blanks(graph).fill([value] * len(graph.params)), text.replace("?", f"({value})")
+    filled, plain = Blanks(graph).fill([value] * graph.param_count), text.replace("?", f"({value})")
     assert nndsl.parse(filled).forward([3, 7]) == pytest.approx(nndsl.parse(plain).forward([3, 7]))
 
 

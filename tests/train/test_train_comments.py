@@ -57,13 +57,13 @@ def trainable(text):
 def test_every_comment_stays_and_every_number_arrives(seed):
     rng = random.Random(seed)
     graph = trainable(text := program(rng))
-    values = [p.value if p.value and rng.random() < 0.3 else rng.randint(-99, 99) / 8 for p in graph.params]
+    values = [old if old and rng.random() < 0.3 else rng.randint(-99, 99) / 8 for old in graph.param_values]
     filled = Blanks(graph).fill(values)
     assert comments(filled) == comments(text)
     assert set(re.findall(r"\r\n?|\n", filled)) == set(re.findall(r"\r\n?|\n", text))
 
-    named = {param.name: float(value) for param, value in zip(graph.params, values)}
-    bias, slope = (value for param, value in zip(graph.params, values) if not param.name)
+    named = {array.element_name(at): float(values[at]) for array in graph.params for at in array.numbers}
+    bias, slope = (values[array.first] for array in graph.params if not array.name)
     w = np.array([named["w[0]"], named["w[1]"]])
     W = np.array([[named[f"W[{i}, {j}]"] for j in (0, 1)] for i in (0, 1)])
     x = np.array([0.3, -1.7])

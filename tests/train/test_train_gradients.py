@@ -1,6 +1,4 @@
-"""Gradients against finite differences, on the interpreter and in the native loop."""
-
-from dataclasses import replace
+"""Gradients against finite differences, on the interpreter and in both loops."""
 
 import numpy as np
 import pytest
@@ -10,11 +8,14 @@ from nndsl.elaborate.compiler import compile_source
 from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Node
 from nndsl.ir.ops import OPS, apply
-from nndsl.passes.autodiff import gradient, moving
+from nndsl.ir.weights import TrainableWeights
+from nndsl.passes.autodiff import gradient, parameter_dependents, parameter_gradient
+from nndsl.passes.bind_parameters import bind_parameters
 from nndsl.runtime.interpreter import Interpreter
-from nndsl.runtime.native.training_loop import Loop
+from nndsl.runtime.native.training_loop import NativeLoop
+from nndsl.runtime.numpy_training_loop import NumpyLoop
 from nndsl.train.objective import Problem
-from nndsl.train.trainability import Shape
+from nndsl.train.trainability import TrainableNetwork
 from nndsl.train.training_rows import given
 
 STEP = 1e-6
@@ -43,23 +44,24 @@ def differences(function, values):
 def test_every_operation(op):
     count, random = ARGUMENTS.get(op, 1), np.random.default_rng(0)
     graph = compile_source(Source("", "neuron y = ? + ? + ?"), str)
-    tape = Builder([*(Node("param", value=at) for at in range(count)), Node(op, tuple(range(count)))])
-    slopes = gradient(tape, [(count, tape.sum((), (), 1))], moving(tape.nodes))
+    lone = [Node("trainable_sum", (), TrainableWeights(biases=((at, 1),))) for at in range(count)]
+    builder = Builder([*lone, Node(op, tuple(range(count)))])
+    by_node = gradient(builder, [(count, builder.const(1))], parameter_dependents(builder.nodes))
+    slopes = parameter_gradient(builder, by_node)
     for values in random.uniform(0.1 if op in ("log", "sqrt", "pow") else -3, 3, (20, count)):
-        params = [param._replace(value=value) for param, value in zip(graph.params, values.tolist())]
-        found = Interpreter(replace(graph, nodes=tape.nodes, params=params), slopes.values()).tick([])
+        found = Interpreter(bind_parameters(graph, builder.nodes, values.tolist()), slopes.values()).tick([])
         wanted = differences(lambda at: apply(op, *at.tolist()), values)
         assert [found[slopes[at]] if at in slopes else 0 for at in range(count)] == pytest.approx(
             wanted, 1e-6, 1e-8
         )
 
 
-def loop_for(text, loss, dtype="float64", adam=False):
+def loop_for(text, loss, dtype="float64", adam=False, kind=NativeLoop):
     graph, random = compile_source(Source("", text), str, trainable=True), np.random.default_rng(0)
     x = random.normal(size=(45, len(graph.input_nodes)))
     y = random.integers(0, 5, 45) if graph.outputs[0].labels else random.uniform(0, 1, 45)
-    problem = Problem(Shape(graph, graph.outputs), given(graph, x, y, None), loss, False, 0)
-    return Loop(problem.objective, problem.data(), 45, adam, dtype), random.normal(0, 0.5, len(graph.params))
+    problem = Problem(TrainableNetwork(graph, graph.outputs), given(graph, x, y, None), loss, False, 0)
+    return kind(problem.objective, problem.data(), 45, adam, dtype), random.normal(0, 0.5, graph.param_count)
 
 
 def step_of(loop, weights):
@@ -68,10 +70,11 @@ def step_of(loop, weights):
     return weights - loop.weights
 
 
+@pytest.mark.parametrize("kind", [NativeLoop, NumpyLoop])
 @pytest.mark.parametrize("loss", [None, "squared", "absolute"])
 @pytest.mark.parametrize("text", NETWORKS)
-def test_the_loop_follows_the_slope_of_its_loss(text, loss):
-    loop, weights = loop_for(text, loss)
+def test_the_loop_follows_the_slope_of_its_loss(text, loss, kind):
+    loop, weights = loop_for(text, loss, kind=kind)
 
     def loss_at(values):
         loop.start(values)
@@ -80,10 +83,11 @@ def test_the_loop_follows_the_slope_of_its_loss(text, loss):
     np.testing.assert_allclose(step_of(loop, weights), differences(loss_at, weights), atol=1e-7)
 
 
+@pytest.mark.parametrize("kind", [NativeLoop, NumpyLoop])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_adam_on_each_processor(processor, dtype):
+def test_adam_on_each_processor(processor, dtype, kind):
     plain, weights = loop_for(NETWORKS[0], None)
-    adam = loop_for(NETWORKS[0], None, dtype, adam=True)[0]
+    adam = loop_for(NETWORKS[0], None, dtype, adam=True, kind=kind)[0]
     adam.start(weights)
     first = second = 0
     for step in range(1, 6):

@@ -141,7 +141,7 @@ def _check_file(
     try:
         net = shell.network(file)
         graph, result.warnings = net.ir, net.warnings
-        if in_folder and any(param.value is None for param in graph.params):
+        if in_folder and graph.untrained:
             result.skipped = "it still has a `?`, so train it first"
         elif in_folder and graph.tables and not graph.outputs:
             result.skipped = "it has a table but no network"

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 
-DTYPE: type[np.floating[Any]]
+DTYPE: type[np.floating[Any]] = np.float64  # A generated module sets its own.
 OUTPUT_DTYPE: type[np.number[Any]]
 INPUTS: tuple[str, ...]
 OUTPUTS: tuple[str, ...]

@@ -110,32 +110,8 @@ class _Planner:
         return [Step((batch_kernels.drawn, self.shape, group.op), len(group.units), integers)]
 
 
-class _Blocks(_Planner):
-    def __init__(self, schedule: Schedule, target: Target, out: str) -> None:
-        element = ELEMENTS[schedule.program.dtype]
-        places, count = _shared_slots(schedule)
-        depth = 8 if count <= DEEP_SLOTS and target.registers == 32 else 4
-        super().__init__(schedule, target, Shape(element, target.vector_bytes // size(element), depth), out)
-        self.slot = {node: place * self.shape.bytes for node, place in places.items()}
-        self.top = count * self.shape.bytes
-
-    def place(self, nodes: Sequence[int]) -> None:
-        super().place([node for node in nodes if node not in self.slot])
-
-    def load(self, field: Job, nodes: Sequence[int]) -> list[Step]:
-        return transpose_kernels.steps(field, self.shape, self.shape.element, self.slots(nodes))
-
-    def store(self, field: Job, nodes: Sequence[int], element: str) -> list[Step]:
-        return transpose_kernels.steps(field, self.shape, element, self.slots(nodes))
-
-    def paced(self, steps: list[Step]) -> list[Step]:
-        """Spreads the fetching of the next block's inputs evenly over the layers' inner loops."""
-        parts = self.shape.depth // batch_kernels.tile_width(self.target.registers)
-        turns = [step.units * parts * step.extra for step in steps]
-        block = len(self.program.graph.input_nodes) * self.shape.bytes
-        pace = min(64, -(-block // (sum(turns) or 1)))
-        starts = accumulate(turns, initial=0)
-        return [step._replace(ahead=block + pace * start, pace=pace) for step, start in zip(steps, starts)]
+class BlockPlanner(_Planner):
+    """Steps for groups, where the lanes of a vector run across rows. The training loop uses these too."""
 
     def group(self, group: Group) -> list[Step]:
         (kind, op, units), shape = group, self.shape
@@ -168,6 +144,34 @@ class _Blocks(_Planner):
                     )
                 )
         return steps
+
+
+class _Blocks(BlockPlanner):
+    def __init__(self, schedule: Schedule, target: Target, out: str) -> None:
+        element = ELEMENTS[schedule.program.dtype]
+        places, count = _shared_slots(schedule)
+        depth = 8 if count <= DEEP_SLOTS and target.registers == 32 else 4
+        super().__init__(schedule, target, Shape(element, target.vector_bytes // size(element), depth), out)
+        self.slot = {node: place * self.shape.bytes for node, place in places.items()}
+        self.top = count * self.shape.bytes
+
+    def place(self, nodes: Sequence[int]) -> None:
+        super().place([node for node in nodes if node not in self.slot])
+
+    def load(self, field: Job, nodes: Sequence[int]) -> list[Step]:
+        return transpose_kernels.steps(field, self.shape, self.shape.element, self.slots(nodes))
+
+    def store(self, field: Job, nodes: Sequence[int], element: str) -> list[Step]:
+        return transpose_kernels.steps(field, self.shape, element, self.slots(nodes))
+
+    def paced(self, steps: list[Step]) -> list[Step]:
+        """Spreads the fetching of the next block's inputs evenly over the layers' inner loops."""
+        parts = self.shape.depth // batch_kernels.tile_width(self.target.registers)
+        turns = [step.units * parts * step.extra for step in steps]
+        block = len(self.program.graph.input_nodes) * self.shape.bytes
+        pace = min(64, -(-block // (sum(turns) or 1)))
+        starts = accumulate(turns, initial=0)
+        return [step._replace(ahead=block + pace * start, pace=pace) for step, start in zip(steps, starts)]
 
 
 class _Rows(_Planner):

@@ -13,15 +13,14 @@ from functools import reduce
 from nndsl.runtime.native.batch_kernels import Shape, Table
 from nndsl.runtime.native.driver import Job
 from nndsl.runtime.native.llvm_text import Function, Value, constant
+from nndsl.runtime.training_loop import DECAYS, EPSILON
 
 LAYER_HEIGHT = 4
 OUTER_HEIGHT = 2
-DECAYS = (0.9, 0.999)
-EPSILON = 1e-8
 
 
 class Tally(IntEnum):
-    """Single numbers in the loop's memory."""
+    """The running totals and settings that the loop keeps in its memory."""
 
     LOSS = 0
     ROWS = 1
@@ -155,9 +154,9 @@ def outer(f: Function, shape: Shape) -> None:
 
 def update(f: Function, shape: Shape, adam: bool) -> None:
     """One step by the batch's mean gradient, which it then clears. The table has the places of the tally,
-    the gradients, the two moments, and each weight's own pace and decay."""
+    the gradients, the two moments, and each weight's own factor on the rate and its weight decay."""
     k = Memory(f, shape)
-    tally, gradients, firsts, seconds, paces, decays = (k.place(k.integers, at) for at in range(6))
+    tally, gradients, firsts, seconds, rate_factors, decays = (k.place(k.integers, at) for at in range(6))
     share, rate = f.op("fdiv", 1, k.number(tally, Tally.ROWS.value)), k.number(tally, Tally.RATE.value)
     f.store(constant(shape.element, 0), tally, Tally.ROWS.value)
     left = []
@@ -175,14 +174,16 @@ def update(f: Function, shape: Shape, adam: bool) -> None:
 
     def step(at: Value) -> None:
         weight = f.load(shape.type, k.memory, at)
-        slope = f.op("fmul", f.load(shape.type, gradients, at), share)
+        gradient = f.op("fmul", f.load(shape.type, gradients, at), share)
         f.store(constant(shape.type, 0), gradients, at)
         if adam:
-            slope = f.fma(f.load(shape.type, decays, at), weight, slope)
-            first = f.op("fmul", moment(firsts, at, slope, DECAYS[0]), f.load(shape.type, paces, at))
-            second = moment(seconds, at, f.op("fmul", slope, slope), DECAYS[1])
-            slope = f.op("fdiv", first, f.op("fadd", f.intrinsic("sqrt", second), EPSILON))
-        f.store(f.op("fsub", weight, f.op("fmul", slope, corrected if adam else rate)), k.memory, at)
+            gradient = f.fma(f.load(shape.type, decays, at), weight, gradient)
+            first = f.op(
+                "fmul", moment(firsts, at, gradient, DECAYS[0]), f.load(shape.type, rate_factors, at)
+            )
+            second = moment(seconds, at, f.op("fmul", gradient, gradient), DECAYS[1])
+            gradient = f.op("fdiv", first, f.op("fadd", f.intrinsic("sqrt", second), EPSILON))
+        f.store(f.op("fsub", weight, f.op("fmul", gradient, corrected if adam else rate)), k.memory, at)
 
     f.loop(k.count, step)
     f.finish()

@@ -1,4 +1,4 @@
-"""The training loop: a graph that holds a loss and its gradients, as tables for the kernels.
+"""The training loop in machine code: its schedule, as tables for the kernels.
 
 The driver's blocks are the batches here, and its ticks are the parts of a batch that fit in a slot.
 """
@@ -7,17 +7,21 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 
-from nndsl.ir.graph import Node
+from nndsl.ir.graph import work
 from nndsl.ir.numbers import Array, Number, to_float
+from nndsl.ir.weights import FIXED
+from nndsl.passes.schedule import Group, Unit
 from nndsl.runtime.native import batch_kernels, jit
 from nndsl.runtime.native import training_kernels as learn
 from nndsl.runtime.native.driver import NO_MEMORY, Plan, Step, Steps, aligned
 from nndsl.runtime.native.llvm_text import ELEMENTS
+from nndsl.runtime.native.plans import BlockPlanner
 from nndsl.runtime.native.training_kernels import LAYER_HEIGHT, OUTER_HEIGHT, Tally
+from nndsl.runtime.training_loop import Objective, TrainingLoop, TrainingSchedule, training_schedule
 
 ONE, ZERO = -1, -2
 """Two slots that no node fills."""
@@ -25,80 +29,51 @@ BLOCK_ROWS = 32
 WORK_PER_CALL = 200_000_000
 """Weights times rows. Python sees a Ctrl-C only between calls."""
 
-
-class Objective(NamedTuple):
-    nodes: Sequence[Node]
-    columns: Sequence[int]
-    """The nodes whose values the data gives. The last is 1, and the loop makes it 0 for a row of padding."""
-    loss: int
-    gradients: Sequence[int | None]
-    """For each parameter, its node."""
+Product = tuple[int, int, int]
+"""A place in memory, and the two nodes whose product is added to it."""
 
 
-class _Unit(NamedTuple):
-    target: int
-    op: str
-    sources: tuple[int, ...]
-    weights: tuple[int, ...] = ()
-    """Places in memory, as is the bias."""
-    bias: int = 0
-
-
-class Loop:
+class NativeLoop(TrainingLoop):
     def __init__(self, objective: Objective, data: Array, batch: int, adam: bool, dtype: str) -> None:
-        """`data` lacks the last column. `weights`, `paces` and `decays` are for the caller to fill."""
         target, width = jit.host(), np.dtype(dtype).itemsize
-        lanes, count = target.vector_bytes // width, len(objective.gradients)
+        lanes, count = target.vector_bytes // width, objective.graph.param_count
         depth = 1 if batch <= lanes else min(BLOCK_ROWS // lanes, batch_kernels.tile_width(target.registers))
         self._shape = shape = batch_kernels.Shape(ELEMENTS[dtype], lanes, depth)
-        self.batch, self._work = batch, len(objective.nodes)
+        self.batch, self._work = batch, work(objective.nodes)
+        self._parts = -(-batch // shape.rows)
         # A vector of gradients may start at the last weight, so each array has one to spare.
         size = (-(-count // lanes) + 1) * lanes
         tally = 6 * size
-        tables = _Tables(objective, shape, tally + lanes + len(Tally))
-        rows = objective.columns[-1]
-        forward = [Step((learn.gather, shape), len(objective.columns)), *tables.compute([objective.loss])]
-        forward += tables.totals([(objective.loss, rows), (rows, ONE)], tally)
-        pairs = [tables.factors(node) for node in objective.gradients]
-        backward = tables.compute([node for pair in pairs for node in pair]) + tables.totals(pairs, size)
+        constants = _Constants(tally + lanes + len(Tally))
         update = Step((learn.update, shape, adam), size // lanes - 1, [tally, *range(size, tally, size)])
-        once = [Step((batch_kernels.fill, shape), 2, [tables.slots[ONE], tables.slots[ZERO]], [1, 0])]
-        self._parts = -(-batch // shape.rows)
-        scratch, row_bytes = len(tables.slots) * shape.bytes, (4 * self._parts * shape.rows, 0, 0)
-        self._learn = Plan(
-            target, Steps(once, [], forward + backward, [update]), dtype, 1, scratch, row_bytes
-        )
-        self._measure = Plan(target, Steps(once, [], forward, []), dtype, 1, scratch, row_bytes)
 
-        self._memory = aligned((tables.first_constant + len(tables.constants)) * width).view(dtype)
+        def plan(backward: bool) -> Plan:
+            training = training_schedule(objective, dtype, backward=backward)
+            planner = _TrainingPlanner(training, target, shape, len(objective.columns), constants)
+            tick = planner.compute() + planner.tally(tally) + planner.gradients(size)
+            steps = Steps(planner.once(), [], tick, [update] if backward else [])
+            return Plan(target, steps, dtype, 1, planner.top, (4 * self._parts * shape.rows, 0, 0))
+
+        self._learn, self._measure = plan(backward=True), plan(backward=False)
+        self._memory = aligned((constants.first + len(constants.places)) * width).view(dtype)
         self._memory[:] = 0
         arrays = self._memory[:tally].reshape(6, size)
-        self.weights, self.paces, self.decays = (arrays[at, :count] for at in (0, 4, 5))
+        self.weights, self.rate_factors, self.decays = (arrays[at, :count] for at in (0, 4, 5))
         self._moments, self._tally = arrays[1:4], self._memory[tally:]
         self._data = np.zeros((len(data) + 1, len(objective.columns)), dtype)
         with np.errstate(over="ignore"):
-            self._memory[tables.first_constant :] = list(tables.constants)
-            self.load(data)
+            self._memory[constants.first :] = list(constants.places)
+        self.load(data)
         self._addresses = (self._data.ctypes.data, *[self._memory.ctypes.data] * 2)
         self._orders: dict[int, tuple[Array, Array]] = {}
-        self.paces[:] = 1
+        self.rate_factors[:] = 1
         self.start(np.zeros(count))
 
-    def load(self, data: Array) -> None:
-        self._data[:-1, :-1], self._data[:-1, -1] = data, 1
-        # Padding is a real row that counts for nothing, since zeros might be outside a function's domain.
-        self._data[-1, :-1] = data[0]
-
-    def row(self, at: int) -> list[float]:
-        return list(map(float, self._data[at]))
-
     def start(self, weights: Array) -> None:
-        """Sets the weights, and forgets the steps taken so far."""
         self.weights[:], self._moments[:] = weights, 0
         self._tally[Tally.FIRST_DECAY] = self._tally[Tally.SECOND_DECAY] = 1
 
     def learn(self, rows: Array, rate: float) -> float:
-        """Takes a step for each batch of these rows, and gives their mean loss, each before its step."""
         self._tally[Tally.RATE] = rate
         return self._run(self._learn, rows)
 
@@ -124,132 +99,138 @@ class Loop:
         return total / len(rows)
 
 
-class _Tables:
-    """Gives nodes their slots and steps. A product with a parameter is folded into the sum that takes it."""
+class _Constants:
+    """Places in the loop's memory for the numbers in trainable sums that are not learnt."""
 
-    def __init__(self, objective: Objective, shape: batch_kernels.Shape, first_constant: int) -> None:
-        self.nodes, self.shape, self.first_constant = list(objective.nodes), shape, first_constant
-        self.slots = {node: at * shape.bytes for at, node in enumerate([*objective.columns, ONE, ZERO])}
-        self.constants: dict[float, int] = {}
-        self.params = {at: int(node.value) for at, node in enumerate(self.nodes) if node.op == "param"}
+    def __init__(self, first: int) -> None:
+        self.first = first
+        self.places: dict[float, int] = {}
 
-    def factors(self, node: int | None) -> tuple[int, ...]:
-        if node is None:
-            return ZERO, ZERO
-        return self.nodes[node].args if self.nodes[node].op == "mul" else (node, ONE)
+    def place(self, value: Number) -> int:
+        return self.places.setdefault(to_float(value), self.first + len(self.places))
 
-    def compute(self, roots: Sequence[int]) -> list[Step]:
-        """The steps for these nodes, and for what they need that earlier steps have not computed."""
-        units: dict[int, _Unit] = {}
-        waiting = list(set(roots))
-        while waiting:
-            if (index := waiting.pop()) not in units and index not in self.slots:
-                units[index] = self._unit(index)
-                waiting += units[index].sources
-        levels: dict[int, int] = defaultdict(int)
-        groups: dict[tuple[int, str], list[_Unit]] = defaultdict(list)
-        for index in sorted(units):
-            for unit in self._in_pairs(units[index]):
-                level = levels[unit.target] = 1 + max(map(levels.__getitem__, unit.sources))
-                self.slots[unit.target] = len(self.slots) * self.shape.bytes
-                groups[level, unit.op].append(unit)
-        return [step for key in sorted(groups) for step in self._steps(key[1], groups[key])]
 
-    def _constant(self, value: Number) -> int:
-        return self.constants.setdefault(to_float(value), self.first_constant + len(self.constants))
+class _TrainingPlanner(BlockPlanner):
+    """Every value keeps its slot, since the gradients read the values of the forward pass."""
 
-    def _learnt(self, index: int) -> tuple[int, int] | None:
-        """The node as a parameter times a source, if it is that."""
-        node, params = self.nodes[index], self.params
-        if node.op == "mul":
-            a, b = node.args
-            return (params[a], b) if a in params else (params[b], a) if b in params else None
-        return (params[index], ONE) if index in params else None
+    def __init__(
+        self,
+        training: TrainingSchedule,
+        target: jit.Target,
+        shape: batch_kernels.Shape,
+        columns: int,
+        constants: _Constants,
+    ) -> None:
+        schedule = training.schedule
+        super().__init__(schedule, target, shape, shape.element)
+        self.training, self.columns, self.constants = training, columns, constants
+        self.place([*range(columns), ONE, ZERO, *schedule.constants])
+        self.place([unit.target for group in schedule.groups for unit in group.units])
 
-    def _unit(self, index: int) -> _Unit:
-        node = self.nodes[index]
-        if node.op in ("sum", "const"):
-            terms = [
-                (weight == 1 and self._learnt(arg)) or (self._constant(weight), arg)
-                for arg, weight in zip(node.args, node.weights)
+    def once(self) -> list[Step]:
+        values = {ONE: 1.0, ZERO: 0.0, **self.schedule.constants}
+        return self.table((batch_kernels.fill, self.shape), [[node] for node in values], [*values.values()])
+
+    def compute(self) -> list[Step]:
+        steps = [step for group in self.schedule.groups for step in self.group(group)]
+        return [Step((learn.gather, self.shape), self.columns), *steps]
+
+    def tally(self, first: int) -> list[Step]:
+        """Adds up the loss, and counts the rows that are not padding."""
+        row = self.columns - 1
+        return self._dots([(first + Tally.LOSS, self.training.loss, row), (first + Tally.ROWS, row, ONE)])
+
+    def group(self, group: Group) -> list[Step]:
+        if group.kind == "trainable":
+            return list(self._trainable(group.units))
+        if group.kind == "dense" and self.shape.depth % batch_kernels.tile_width(self.target.registers):
+            group = group._replace(kind="sparse")  # The batch is too small to fill a tile.
+        return super().group(group)
+
+    def _places(self, unit: Unit) -> Array:
+        """Where each of the unit's weights is in memory."""
+        places = unit.trainable.param_array
+        fixed = np.flatnonzero(places == FIXED)
+        if len(fixed):
+            places[fixed] = list(map(self.constants.place, unit.trainable.factor_array[fixed].tolist()))
+        return places
+
+    def _bias(self, unit: Unit) -> int:
+        return unit.trainable.biases[0][0] if unit.trainable.biases else self.constants.place(unit.bias)
+
+    def _trainable(self, units: list[Unit]) -> Iterator[Step]:
+        places = [self._places(unit) for unit in units]
+        if units[0].layer and len(units) >= LAYER_HEIGHT - 1 and len(units[0].sources) >= LAYER_HEIGHT:
+            matrix = np.array(places)
+            firsts = matrix.min(axis=1)
+            offsets = matrix - firsts[:, None]
+            # The kernel finds each row's weights at the same offsets from the start of that row.
+            if (offsets == offsets[0]).all():
+                rows = [(self.slot[u.target], self._bias(u), at) for u, at in zip(units, firsts.tolist())]
+                rows += rows[-1:] * (-len(rows) % LAYER_HEIGHT)
+                pairs = [*zip(self.slots(units[0].sources), offsets[0].tolist())]
+                table = [number for entry in (*pairs, *rows) for number in entry]
+                yield Step((learn.layer, self.shape), len(rows) // LAYER_HEIGHT, table, extra=len(pairs))
+                return
+        table = []
+        for unit, own in zip(units, places):
+            # A kernel's loop runs at least once, so a bias alone is given a term of 0.
+            pairs = [*zip(own.tolist(), self.slots(unit.sources))] or [
+                (self.constants.place(0), self.slot[ZERO])
             ]
-            terms += [(self._constant(node.value), ONE)] * bool(node.value or not terms)
-        elif term := self._learnt(index):
-            terms = [term]
-        else:
-            return _Unit(index, node.op, node.args)
-        bias = next((term for term in terms if term[1] == ONE), None) if terms[1:] else None
-        if bias:
-            terms.remove(bias)
-        weights, sources = zip(*terms)
-        return _Unit(index, "sum", sources, weights, bias[0] if bias else self._constant(0))
+            table += [self.slot[unit.target], self._bias(unit), len(pairs)]
+            table += [number for pair in pairs for number in pair]
+        yield Step((learn.weighted, self.shape), len(units), table)
 
-    def _in_pairs(self, unit: _Unit) -> Iterator[_Unit]:
-        """A `min` or a `max` of many as a tree."""
-        sources, at = list(unit.sources), 0
-        while unit.op != "sum" and len(sources) - at > 2:
-            sources.append(len(self.nodes))
-            self.nodes.append(Node(unit.op))
-            yield _Unit(sources[-1], unit.op, (sources[at], sources[at + 1]))
-            at += 2
-        yield unit._replace(sources=tuple(sources[at:])) if at else unit
-
-    def _steps(self, op: str, units: list[_Unit]) -> Iterator[Step]:
-        slots, shape = self.slots, self.shape
-        if op != "sum":
-            table = [slots[node] for unit in units for node in (unit.target, *unit.sources)]
-            if len(units[0].sources) == 2:
-                yield Step((batch_kernels.pair, shape, op), len(units), table)
-            else:
-                yield Step((batch_kernels.mapped, shape, op), len(units), table, [1, 0] * len(units))
-            return
-        # Neurons make a layer if they share their sources, and their weights lie in the same pattern.
-        layers: dict[tuple[tuple[int, ...], ...], list[_Unit]] = defaultdict(list)
-        for unit in units:
-            first = min(unit.weights)
-            layers[unit.sources, tuple([weight - first for weight in unit.weights])].append(unit)
-        table, count = [], 0
-        for (sources, columns), members in layers.items():
-            if len(members) >= LAYER_HEIGHT - 1 and len(sources) >= LAYER_HEIGHT:
-                members += members[-1:] * (-len(members) % LAYER_HEIGHT)
-                own = [n for source, column in zip(sources, columns) for n in (slots[source], column)]
-                own += [n for unit in members for n in (slots[unit.target], unit.bias, min(unit.weights))]
-                yield Step((learn.layer, shape), len(members) // LAYER_HEIGHT, own, extra=len(sources))
+    def gradients(self, first: int) -> list[Step]:
+        """Steps that add up delta times source over the rows, into memory from the place `first` on."""
+        deltas = self.training.deltas
+        steps: list[Step] = []
+        products: list[Product] = []
+        for group in self.schedule.groups:
+            units = [unit for unit in group.units if unit.target in deltas]
+            products += [(first + p, deltas[u.target], ONE) for u in units for p, _ in u.trainable.biases]
+            if len(units) >= OUTER_HEIGHT and units[0].layer:
+                steps += self._layer_gradients(units, first, products)
                 continue
-            count += len(members)
-            for unit in members:
-                table += [slots[unit.target], unit.bias, len(sources)]
-                table += [n for weight, source in zip(unit.weights, sources) for n in (weight, slots[source])]
-        if count:
-            yield Step((learn.weighted, shape), count, table)
+            for unit in units:
+                pairs = zip(unit.trainable.params, unit.sources)
+                products += [(first + p, deltas[unit.target], source) for p, source in pairs if p != FIXED]
+        return steps + self._dots(products)
 
-    def totals(self, pairs: Sequence[tuple[int, ...]], first: int) -> list[Step]:
-        """Steps that add up each pair's product over the rows, into memory from `first` on."""
-        slots, lanes, nothing = self.slots, self.shape.lanes, (ZERO, ZERO)
-        left = [*pairs, *[nothing] * lanes]
-        runs: dict[tuple[int, ...], list[tuple[int, int]]] = defaultdict(list)
-        at = 0
-        while at < len(pairs):
-            delta, end = left[at][0], at + 1
-            while end < at + lanes and left[end][0] == delta:
-                end += 1
-            if delta != ZERO and 2 * (end - at) >= lanes:
-                runs[tuple([source for _, source in left[at:end]])].append((at, delta))
-            at = end
-        steps = []
-        for sources, members in runs.items():
-            if len(members) >= OUTER_HEIGHT:
-                for at, _ in members:
-                    left[at : at + len(sources)] = [nothing] * len(sources)
-                members += [(0, ZERO)] * (-len(members) % OUTER_HEIGHT)
-                table = [slots[source] for source in (*sources, *[ZERO] * lanes)[:lanes]]
-                table += [n for at, delta in members for n in (first + at, slots[delta])]
-                steps.append(Step((learn.outer, self.shape), len(members) // OUTER_HEIGHT, table))
-        table, at = [], 0
-        while at < len(pairs):
-            if left[at] == nothing:
-                at += 1
-            else:
-                table += [first + at, *(slots[node] for pair in left[at : at + lanes] for node in pair)]
-                at += lanes
-        return steps + [Step((learn.dots, self.shape), len(table) // (1 + 2 * lanes), table)] * bool(table)
+    def _layer_gradients(self, units: list[Unit], first: int, left: list[Product]) -> Iterator[Step]:
+        """An outer product for each run of consecutive parameters that half fills a vector.
+
+        The other parameters are added to `left`.
+        """
+        lanes, sources = self.shape.lanes, units[0].sources
+        params = np.array([unit.trainable.param_array for unit in units])
+        deltas = [self.training.deltas[unit.target] for unit in units]
+        follows = ((np.diff(params) == 1) & (params[:, :-1] != FIXED)).all(axis=0)
+        ends = [0, *(np.flatnonzero(~follows) + 1).tolist(), len(sources)]
+        rows = np.zeros((len(units) + -len(units) % OUTER_HEIGHT, 2), np.intp)
+        rows[:] = first, self.slot[ZERO]
+        rows[: len(units), 1] = self.slots(deltas)
+        for start, stop in pairwise(ends):
+            for at in range(start, stop, lanes):
+                run = sources[at : min(at + lanes, stop)]
+                if 2 * len(run) >= lanes and len(run) > 1:
+                    rows[: len(units), 0] = first + params[:, at]
+                    table = self.slots([*run, *[ZERO] * (lanes - len(run))]) + rows.ravel().tolist()
+                    yield Step((learn.outer, self.shape), len(rows) // OUTER_HEIGHT, table)
+                    continue
+                for delta, own in zip(deltas, params[:, at : at + len(run)].tolist()):
+                    left += [(first + p, delta, source) for p, source in zip(own, run) if p != FIXED]
+
+    def _dots(self, products: Sequence[Product]) -> list[Step]:
+        """Packs the products into vectors of consecutive places. A place has one product in each vector."""
+        waiting: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for place, a, b in products:
+            waiting[place].append((a, b))
+        lanes, table = self.shape.lanes, []
+        for first in sorted(waiting):
+            while waiting[first]:
+                places = range(first, first + lanes)
+                pairs = [waiting[place].pop() if waiting[place] else (ZERO, ZERO) for place in places]
+                table += [first, *self.slots(node for pair in pairs for node in pair)]
+        return [Step((learn.dots, self.shape), len(table) // (1 + 2 * lanes), table)] if table else []
