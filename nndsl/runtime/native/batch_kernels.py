@@ -71,10 +71,13 @@ class Table(Frame):
     def nans(self, values: Sequence[Value]) -> list[Value]:
         return [self.f.test("uno", a, b) for a, b in zip(values[::2], [*values[1::2], values[-1]])]
 
-    def activate(self, op: Activation, sums: Sequence[Value], numbers: Value, target: Value) -> list[Value]:
-        """Writes `op(scale * sum + offset)`."""
-        scale, offset = self.number(numbers, 0), self.number(numbers, 1)
-        sums = [self.f.fma(total, scale, offset) for total in sums]
+    def activate(
+        self, op: Activation, sums: Sequence[Value], numbers: Value | None, target: Value
+    ) -> list[Value]:
+        """Writes `op(scale * sum + offset)`, or with no numbers `op(sum)`."""
+        if numbers:
+            scale, offset = self.number(numbers, 0), self.number(numbers, 1)
+            sums = [self.f.fma(total, scale, offset) for total in sums]
         # LLVM splits one long vector into instructions that take turns, which hides their latency.
         fours = [self.f.joined(sums[at : at + 4]) for at in range(0, len(sums), 4)]
         self.write(target, [spelling(op)(self.f, four) for four in fours])
@@ -104,6 +107,12 @@ def mapped(f: Function, shape: Shape, op: str) -> None:
     """For each unit: its target and source; its scale and offset."""
     k = Table(f, shape)
     k.each(2, 2, lambda slots, numbers: k.activate(op, k.read(k.slot(slots, 1)), numbers, k.slot(slots)))
+
+
+def activated(f: Function, shape: Shape, op: str) -> None:
+    """As `mapped`, with no scale or offset."""
+    k = Table(f, shape)
+    k.each(2, 0, lambda slots, _: k.activate(op, k.read(k.slot(slots, 1)), None, k.slot(slots)))
 
 
 def pair(f: Function, shape: Shape, op: str) -> None:
@@ -210,7 +219,6 @@ def within(f: Function, shape: Shape, kind: str) -> None:
         bad = k.marked(bad, [outside(f, kind, x, low, high) for x in xs])
         return [bad, *(f.op("fadd", total, x) for total, x in zip(totals, xs))]
 
-    bad, *totals = f.loop(
-        k.count, unit, [k.fine, *[constant(shape.type, 0)] * shape.depth * (kind == "label")]
-    )
+    zeros = [constant(shape.type, 0)] * shape.depth if kind == "label" else []
+    bad, *totals = f.loop(k.count, unit, [k.fine, *zeros])
     f.finish(k.marked(bad, [f.test("une", total, 1) for total in totals]))

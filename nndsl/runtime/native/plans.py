@@ -115,6 +115,8 @@ class BlockPlanner(_Planner):
 
     def group(self, group: Group) -> list[Step]:
         (kind, op, units), shape = group, self.shape
+        if kind == "map" and all((unit.scale, unit.offset) == (1, 0) for unit in units):
+            return self.table((batch_kernels.activated, shape, op), [[u.target, *u.sources] for u in units])
         if kind == "map":
             numbers = [number for unit in units for number in (unit.scale, unit.offset)]
             return self.table(

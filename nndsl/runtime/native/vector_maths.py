@@ -6,8 +6,9 @@ A NaN always comes out as a NaN, except from a comparison, whose caller checks t
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Callable, Sequence
-from decimal import Context
+from decimal import Context, Decimal
 from fractions import Fraction
 from functools import cache, partial
 from typing import NamedTuple
@@ -16,7 +17,7 @@ import numpy as np
 
 from nndsl.emit.numpy.module_helpers import erf_fit
 from nndsl.ir.ops import Spellings
-from nndsl.runtime.native.llvm_text import Function, Operand, Value, constant, size, suffix
+from nndsl.runtime.native.llvm_text import Function, Operand, Value, constant, numbered, size, suffix
 
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494459")
 LN2 = Fraction(Context(60).ln(2))
@@ -46,6 +47,8 @@ def _economised(series: str, degree: int) -> list[float]:
     """A Taylor series cut to `degree`, with the dropped terms folded back in by Chebyshev's method."""
     known: dict[str, tuple[Callable[[int], float], float, float]] = {
         "exp": (lambda k: 1 / math.factorial(k + 1), -0.3467, 0.3467),  # (e**r - 1) / r
+        "exp, float": (lambda k: 1 / math.factorial(k + 1), -0.0109, 0.0109),  # The same, beside a table.
+        "exp, double": (lambda k: 1 / math.factorial(k + 1), -0.0217, 0.0217),
         "log": (lambda k: 1 / (2 * k + 1), 0, 1 / 9),  # atanh(s) / s, in s**2
         "sin": (
             lambda k: (-1) ** (k + 1) / math.factorial(2 * k + 3),
@@ -144,16 +147,69 @@ def _exp(f: Function, x: Value) -> Value:
     return f.op("fmul", result, _power_of_two(f, f.op("sub", n, half), x.type))
 
 
+def _lookup(f: Function, table: Sequence[int], index: Value) -> Value:
+    """From a table that fills two AVX-512 registers, by the index's low bits."""
+    element, half = index.element, len(table) // 2
+    if not index.lanes:
+        name = f"table.{zlib.crc32(repr(table).encode())}"
+        items = ", ".join(f"{element} {entry}" for entry in table)
+        f.shared.add(f"@{name} = private constant [{len(table)} x {element}] [{items}]")
+        return f.load(element, Value("ptr", f"@{name}"), f.op("and", index, len(table) - 1))
+    low, high = numbered(element, table[:half]), numbered(element, table[half:])
+    name = f"llvm.x86.avx512.vpermi2var.{'d' if element == 'i32' else 'q'}.512"
+    return f.joined([f.call(name, low.type, low, part, high) for part in _registers(f, index)])
+
+
+@cache
+def _powers_of_two(element: str) -> tuple[list[int], list[int]]:
+    """The bits of 2**(j / size), less j as `_tabled_exp` will add it; and of each one's relative error."""
+    kind, form = np.dtype(f"f{size(element)}"), FORMATS[element]
+    count = 128 // kind.itemsize
+    exact = [Fraction(Context(40).power(2, Decimal(j) / count)) for j in range(count)]
+    powers = np.array([float(value) for value in exact], kind)
+    errors = np.array([float(value / Fraction(float(near)) - 1) for value, near in zip(exact, powers)], kind)
+    bits, error_bits = (array.view(f"i{kind.itemsize}").tolist() for array in (powers, errors))
+    return [entry - (j << form.fraction) // count for j, entry in enumerate(bits)], error_bits
+
+
+def _tabled_exp(f: Function, x: Value, factor: int, shift: int, degree: int) -> tuple[Value, Value]:
+    """2**shift e**(factor x) = s (1 + p). Gives s, from a table, and p, which is small.
+
+    A table costs no multiplications, and halves those of the polynomial.
+    """
+    powers, errors = _powers_of_two(x.element)
+    count = len(powers)
+    r, n = _reduce(f, x, LN2 / factor / count, 2, shift * count)
+    exponent = f.op("shl", n, FORMATS[x.element].fraction - count.bit_length() + 1)
+    scale = f.cast("bitcast", f.op("add", _lookup(f, powers, n), exponent), x.type)
+    _, *series = (c * factor ** (k + 1) for k, c in enumerate(_economised(f"exp, {x.element}", degree)))
+    # The first term is added last and exactly, since near 0 it is nearly all of the result.
+    error = f.cast("bitcast", _lookup(f, errors, n), x.type)
+    return scale, f.fma(r, factor, f.fma(f.op("fmul", r, r), _horner(f, r, series), error))
+
+
 def _expm1(f: Function, x: Value, factor: int) -> Value:
+    if f.avx512:
+        scale, p = _tabled_exp(f, x, factor, 0, 2 if x.element == "float" else 6)
+        return f.fma(scale, p, f.op("fsub", scale, 1))
     r, q, n = _exp_parts(f, x, factor)
     scale = _power_of_two(f, n, x.type)
     return f.fma(f.op("fmul", r, q), scale, f.op("fsub", scale, 1))
 
 
+def _registers(f: Function, x: Value) -> list[Value]:
+    lanes = 64 // size(x.element)
+    return [f.shuffle(x, x, range(at, at + lanes)) for at in range(0, x.lanes, lanes)]
+
+
 def _sigmoid(f: Function, x: Value) -> Value:
     # Top and bottom are both scaled down, so that e**-x fits for as long as the result does.
     form, shift = FORMATS[x.element], -64
-    r, q, n = _exp_parts(f, _clamp(f, x, form.lowest, form.flat), -1, shift)
+    x = _clamp(f, x, form.lowest, form.flat)
+    if f.avx512:
+        scale, p = _tabled_exp(f, x, -1, shift, 2 if x.element == "float" else 5)
+        return f.op("fdiv", 2.0**shift, f.op("fadd", f.fma(scale, p, scale), 2.0**shift))
+    r, q, n = _exp_parts(f, x, -1, shift)
     return f.op("fdiv", 2.0**shift, f.fma(f.fma(r, q, 1), _power_of_two(f, n, x.type), 2.0**shift))
 
 
