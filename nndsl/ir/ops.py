@@ -189,7 +189,7 @@ def _softplus_inverse(y: Fraction) -> Number:
     if y < 10:
         return math.log(math.expm1(y))
     # It lies below `y` by less than a float of `y` could show.
-    return y + Fraction(math.log1p(-math.exp(-min(y, 700))))
+    return y + Fraction(math.log1p(-math.exp(-min(to_float(y), 700.0))))
 
 
 def _erf_inverse(y: Fraction) -> Number:

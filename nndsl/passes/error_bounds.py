@@ -14,7 +14,7 @@ import numpy as np
 
 from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Node, layers
-from nndsl.ir.numbers import Array, floats, to_float
+from nndsl.ir.numbers import Array, Decimals, Literals, floats, to_float
 from nndsl.ir.ops import DRAWS, JUMPS, OPS, Op
 
 Bound = dict[int, float]
@@ -255,10 +255,10 @@ class ErrorBounds(Builder):
 def _weight_sizes(node: Node) -> Array:
     """A weight that underflows has lost as much as one of the smallest normal size can lose by rounding."""
     sizes = np.abs(floats(node.weights))
-    small = np.flatnonzero(sizes < SMALLEST_NORMAL)
-    # Weights that are kept as arrays are never so small that their floats are 0.
-    exact = node.weights if isinstance(node.weights, tuple | list) else sizes
-    sizes[[at for at in small.tolist() if exact[at]]] = SMALLEST_NORMAL
+    if sizes.min(initial=1) < SMALLEST_NORMAL:
+        # Weights that are held as floats are never so small that their floats are 0.
+        exact = sizes if isinstance(node.weights, Literals | Decimals) else node.weights
+        sizes[[at for at in np.flatnonzero(sizes < SMALLEST_NORMAL).tolist() if exact[at]]] = SMALLEST_NORMAL
     return sizes
 
 

@@ -145,7 +145,7 @@ def _reaches_infinity(graph: Graph, index: int, side: int) -> bool:
 
 
 def _always_positive(graph: Graph, index: int) -> bool:
-    """Whether a node is above 0 on paper, though it may round to 0, as `sigmoid(s)` and `1 + erf(s)` do."""
+    """Whether a node is above 0 on paper, though it may round to 0, as `sigmoid(s)` and `1 + tanh(s)` do."""
     terms, bias = open_sums(graph, {index: 1}, lambda at: len(graph.nodes[at].args) <= SHORT_SUM)
     if len(terms) != 1 or graph.nodes[min(terms)].op not in INVERSES or _has_float(graph, {index: 1}):
         return False

@@ -7,6 +7,7 @@ may be infinite or NaN, which only makes it useless.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class Curve(NamedTuple):
     range: Type = REAL
 
 
+@cache
 def _curve(name: str) -> Curve | None:
     """None for an operation that is not a curve. In a formula, `div` divides 1 and `pi` is a function."""
     if name == "pi":
