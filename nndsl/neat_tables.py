@@ -17,7 +17,8 @@ from nndsl.api import from_neat
 from nndsl.ir.graph import Graph
 from nndsl.ir.linear_forms import open_sums
 from nndsl.ir.numbers import floats, to_float
-from nndsl.passes.lower import Ties, lower
+from nndsl.passes.lower import lower
+from nndsl.passes.lowered_program import Ties
 from nndsl.passes.schedule import schedule
 from nndsl.runtime.native.fused import Fused
 from nndsl.runtime.native.unit_table import ZERO, Operation, UnitTable
