@@ -126,8 +126,10 @@ def _tabulated(graph: Graph, sources: list[int], inside: list[int]) -> list[Numb
     for index in inside:
         new[index] = builder.copy(graph.nodes[index], new)
     root = new[inside[-1]]
+    types = [graph.types[index] for index in new]
+    cone = Graph(graph.source, builder.nodes, types, builder.inputs, [], [], {})
     rows = product(*(levels(graph, source) for source in sources))
-    return [values[root] for values in Interpreter(builder.graph(graph.source), [root]).run(rows)]
+    return [values[root] for values in Interpreter(cone, [root]).run(rows)]
 
 
 def _named(names: Sequence[str], table: int) -> str | None:
