@@ -19,8 +19,9 @@ from lark.parsers.lalr_analysis import Shift
 FOLDER = resources.files("nndsl.grammar")
 END = Token("$END", "")
 
-State: TypeAlias = dict[str, Any]
-"""For each symbol that can come next, the state that it leads to, or the `Reduction` to make first."""
+State: TypeAlias = dict[str | tuple[str, str], Any]
+"""For each symbol that can come next, the state that it leads to, or the `Reduction` to make first.
+A pair of symbols holds what `_goto` found."""
 
 Reduction: TypeAlias = tuple[str, int, Callable[[Any, list[Any]], Any] | None, list[int]]
 """A rule's symbol and size; its method, unless it passes its children on as they are; and the places between
@@ -71,8 +72,7 @@ class Parser:
                     del states[1 - size :], starts[1 - size :]
                 if build:
                     values[starts[-1] :] = (build(builder, values[starts[-1] :]),)
-                state = states[-1][symbol]
-                action = state.get(kind)
+                state, action = states[-1].get((symbol, kind)) or _goto(states[-1], symbol, kind)
             if action is None:
                 raise Unexpected(next(at for at, other in enumerate((*tokens, END)) if other is token))
             states.append(state)
@@ -81,6 +81,18 @@ class Parser:
                 values.append(token)
             state = action
         return values[0]
+
+
+def _goto(below: State, symbol: str, lookahead: str) -> tuple[State, Any]:
+    """The state after a reduction, and its action. Unit rules, which only rename a value, are skipped.
+
+    A name passes through ten of them on its way to being an expression, so the answer is kept in the table.
+    """
+    state = below[symbol]
+    while type(action := state.get(lookahead)) is tuple and action[1:] == (1, None, []):
+        state = below[action[0]]
+    below[symbol, lookahead] = state, action
+    return state, action
 
 
 class _KeepTokens:
