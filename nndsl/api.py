@@ -6,7 +6,6 @@ import os
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Unpack
 
-import networkx as nx
 from numpy.typing import ArrayLike, DTypeLike
 
 from nndsl import files, limits
@@ -14,14 +13,14 @@ from nndsl.diagnostics import Diagnostic, Source, check_options, error
 from nndsl.elaborate.compiler import compile_source
 from nndsl.elaborate.warnings import find_warnings
 from nndsl.emit.nn_source import GeneratedSource, notes
-from nndsl.emit.numpy.module_source import module_source
-from nndsl.ir.connections import neuron_graph
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array
 from nndsl.runtime.compiled import Compiled, check_runnable, float_type
 
 # These bring in solvers and drawing libraries, so each is imported by the call that needs it.
 if TYPE_CHECKING:
+    import networkx as nx
+
     from nndsl import synth, verify
     from nndsl.data.truth_table import TruthTable
     from nndsl.draw import DiagramOptions, Picture, PlotOptions
@@ -149,6 +148,8 @@ class Network:
     @cached_property
     def graph(self) -> nx.DiGraph[str]:
         """The inputs and neurons by name, with `weight` on the edges."""
+        from nndsl.ir.connections import neuron_graph
+
         return neuron_graph(self.ir)
 
     def compile(
@@ -160,6 +161,8 @@ class Network:
     def to_python(self, dtype: DTypeLike = "float64") -> str:
         """The text of a module that needs only numpy."""
         check_runnable(self.ir)
+        from nndsl.emit.numpy.module_source import module_source
+
         return module_source(self.parsed_ir, float_type(dtype))
 
     @cached_property

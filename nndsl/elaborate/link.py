@@ -11,7 +11,7 @@ from nndsl.diagnostics import Label, Source, error
 from nndsl.elaborate.draft import Draft, not_a_bit
 from nndsl.elaborate.node_order import WIDE, node_order
 from nndsl.elaborate.scopes import report
-from nndsl.ir.builder import Builder
+from nndsl.ir.builder import Builder, with_args
 from nndsl.ir.constant_folding import folded
 from nndsl.ir.graph import Graph, Neuron, Node, Port
 from nndsl.ir.infer_types import infer
@@ -104,7 +104,7 @@ def _without_wires(draft: Draft) -> tuple[list[Node], dict[int, int], list[Neuro
             args = builder.moved(node, new)
             if node.layer not in repeating:
                 repeating[node.layer] = len(set(args)) < len(args)
-            linked = Node._make((node.op, args, *node[2:]))
+            linked = with_args(node, args)
             merge = repeating[node.layer] and node.op == "sum"
             new[index] = builder.add(merged(linked) if merge else linked)
     neurons = []

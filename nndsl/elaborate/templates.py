@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nndsl.elaborate.draft import Draft, Form
 from nndsl.elaborate.values import Sum, Value
+from nndsl.ir.builder import with_args
 from nndsl.ir.graph import Node
 from nndsl.ir.ops import DRAWS
 
@@ -25,7 +26,7 @@ class Template(NamedTuple):
         made = [argument]
         moved = made.__getitem__
         for node in self.nodes:
-            made.append(draft.add(Node(node.op, tuple(map(moved, node.args)), *node[2:])))
+            made.append(draft.add(with_args(node, tuple(map(moved, node.args)))))
         for index, (total, activation, options, threshold) in self.forms:
             draft.forms[made[index]] = Form(made[total], activation, options, threshold)
         if self.work:
@@ -52,7 +53,7 @@ def record(draft: Draft, argument: int, evaluate: Callable[[], Value]) -> tuple[
         return result, None
     moved = places.__getitem__
     return result, Template(
-        [node._replace(args=tuple(map(moved, node.args))) for node in nodes],
+        [with_args(node, tuple(map(moved, node.args))) for node in nodes],
         [(moved(index), form._replace(sum=moved(form.sum))) for index, form in forms.items()],
         replace(result, args=tuple(map(moved, result.args)), node=moved(result.node)),
         (draft.work - work) / draft.weight - sum(len(node.args) for node in nodes),

@@ -11,6 +11,11 @@ from nndsl.ir.numbers import Number
 from nndsl.ir.types import Type
 
 
+def with_args(node: Node, args: tuple[int, ...]) -> Node:
+    """As `node._replace(args=args)`, in a quarter of the time."""
+    return tuple.__new__(Node, (node.op, args) + node[2:])  # noqa: RUF005
+
+
 class Builder:
     """Appends nodes, each after its arguments, and records which sums are rows of one layer."""
 
@@ -22,10 +27,10 @@ class Builder:
         self._copied: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {}
 
     def add(self, node: Node) -> int:
-        op, args, weights, value, bias_first, old = node
-        layer = self._layer_of(args) if op in ROWS and len(args) > 1 else 0
-        if layer != old:
-            node = Node(op, args, weights, value, bias_first, layer)
+        args = node.args
+        layer = self._layer_of(args) if len(args) > 1 and node.op in ROWS else 0
+        if layer != node.layer:
+            node = Node(node.op, args, node.weights, node.value, node.bias_first, layer)
         self.nodes.append(node)
         return len(self.nodes) - 1
 
@@ -55,6 +60,8 @@ class Builder:
 
     def moved(self, node: Node, new: Mapping[int, int] | Sequence[int]) -> tuple[int, ...]:
         """The arguments of another graph's node, as nodes of this one. A layer's are looked up only once."""
+        if len(node.args) == 1:
+            return (new[node.args[0]],)
         if len(node.args) <= 8 or not node.layer:
             return tuple([new[arg] for arg in node.args])
         old, args = self._copied.get(node.layer, ((), ()))
@@ -63,7 +70,7 @@ class Builder:
         return args
 
     def copy(self, node: Node, new: Mapping[int, int] | Sequence[int]) -> int:
-        return self.add(Node(node.op, self.moved(node, new), *node[2:]))
+        return self.add(with_args(node, self.moved(node, new)))
 
 
 class NetworkBuilder(Builder):

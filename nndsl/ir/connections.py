@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
-
-import networkx as nx
+from typing import TYPE_CHECKING, NamedTuple
 
 from nndsl.ir.graph import Graph, Neuron, Port
 from nndsl.ir.linear_forms import open_sums
 from nndsl.ir.numbers import Literals, Number, to_float
 from nndsl.ir.ops import OPS
 from nndsl.ir.weights import FIXED
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 LONG_ROW = 64
 
@@ -133,6 +134,8 @@ def hidden_ports(graph: Graph, expand: bool = False) -> list[Port]:
 
 
 def neuron_graph(graph: Graph) -> nx.DiGraph[str]:
+    import networkx as nx
+
     result: nx.DiGraph[str] = nx.DiGraph()
     outputs = set(graph.output_nodes)
     for node, name in zip(graph.input_nodes, graph.input_names):

@@ -33,7 +33,7 @@ def infer_with_counters(
     counters: dict[int, int] = {}
 
     def type_of(node: Node) -> Type:
-        args = list(map(types.__getitem__, node.args))
+        args = [types[arg] for arg in node.args]
         if node.op == "sum":
             return weighted_sum(node.weights, node.value, args)
         if node.op in OPS:

@@ -106,6 +106,10 @@ def float_list(values: Sequence[Number]) -> list[float]:
     return list(map(to_float, values))
 
 
+def has_zero(values: Sequence[Number]) -> bool:
+    return not all(values.floats.tolist() if isinstance(values, PackedNumbers) else values)
+
+
 def show(value: Number, digits: int = 6) -> str:
     """A number for a message or a trace."""
     if isinstance(value, int) and abs(value) < 10**30:
@@ -234,7 +238,7 @@ def decimals(texts: list[str]) -> Sequence[Number]:
     joined = "".join(texts)
     if "." not in joined and "e" not in joined and "E" not in joined:
         return tuple(map(int, texts))
-    if max(map(len, texts)) > 15:
+    if len(joined) > 15 and max(map(len, texts)) > 15:
         return LongDecimals(texts)
     # Adding 0 turns -0.0 into 0.0.
     return Decimals([float(text) + 0.0 for text in texts])

@@ -86,7 +86,8 @@ class Op:
         if not self.rises:
             return self.range
         start = -math.inf if self.edge is None else 0
-        return real(*(self.meaning(max(to_float(end), start)) for end in (args[0].low, args[0].high)))
+        low, high = to_float(args[0].low), to_float(args[0].high)
+        return real(self.meaning(max(low, start)), self.meaning(max(high, start)))
 
     @property
     def smooth(self) -> bool:
@@ -256,6 +257,10 @@ def _extreme(description: str, pick: Callable[..., Number]) -> Op:
     )
 
 
+def _relu_bounds(x: Type) -> Type:
+    return Type(max(x.low, 0), max(x.high, 0), None if x.grid is None else join(x, constant(0)).grid)
+
+
 def _abs_bounds(x: Type) -> Type:
     return Type(max(x.low, -x.high, 0), x.magnitude, None if x.grid is None else gcd(x.grid, x.low))
 
@@ -318,7 +323,7 @@ OPS: dict[str, Op] = {
         lambda x: max(x, 0),
         derivative=lambda w, y, x: [w.op("positive", y)],
         range=NOT_NEGATIVE,
-        type_rule=lambda x: OPS["max"].bounds(x, constant(0)),
+        type_rule=_relu_bounds,
         rises=True,
         piecewise_linear=True,
         steepest=1,

@@ -133,11 +133,13 @@ def weighted_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type])
 
 
 def _on_grid(weights: Sequence[Number], terms: Sequence[Type]) -> bool:
-    # A matrix row gets exact bounds only over whole values; otherwise it would cost a fraction a weight.
-    if isinstance(weights, Literals):
+    if isinstance(weights, PackedNumbers):
+        weights = weights.floats  # type: ignore[assignment]
+    elif isinstance(weights, Literals):
+        # A matrix row gets exact bounds only over whole values; otherwise it would cost a fraction a weight.
         return all(term.whole for term in terms)
-    for at, term in enumerate(terms):
-        if term.grid is None and (weights.floats if isinstance(weights, PackedNumbers) else weights)[at]:
+    for at, term in enumerate(terms):  # noqa: SIM110
+        if term.grid is None and weights[at]:
             return False
     return True
 

@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import networkx as nx
-
 from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Graph, Node, cone
 from nndsl.ir.numbers import to_float
@@ -113,6 +111,8 @@ def _magnifying(graph: Graph, delays: Sequence[int]) -> set[int]:
     """The delays that lie on a loop round which an error might grow."""
     if not delays:
         return set()
+    import networkx as nx
+
     flow: nx.DiGraph[int] = nx.DiGraph()
     for index in graph.cone(delays):
         if index in graph.delays:

@@ -16,7 +16,7 @@ from nndsl import gc_pause
 from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Graph, Node, cone
 from nndsl.ir.infer_types import infer_with_counters
-from nndsl.ir.numbers import Decimals, Literals, to_float
+from nndsl.ir.numbers import Literals, has_zero, to_float
 from nndsl.ir.ops import JUMPS, OPS
 from nndsl.ir.types import Type
 from nndsl.passes.exact_grids import ExactGrids
@@ -154,9 +154,8 @@ class _Lowering:
         )
 
     def _safe(self, node: Node) -> Node:
-        """A row of a small matrix keeps its zeros, unless they could meet an infinity."""
-        weights = node.weights.floats if isinstance(node.weights, Decimals) else node.weights
-        if node.op == "sum" and not isinstance(weights, Literals) and not all(weights):
+        if node.op == "sum" and not isinstance(node.weights, Literals) and has_zero(node.weights):
+            # A row of a small matrix keeps its zeros, unless they could meet an infinity.
             kept = [(a, w) for a, w in zip(node.args, node.weights) if w or a not in self.huge]
             if not kept:
                 return Node("const", value=node.value)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from sys import intern
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,7 @@ class TreeBuilder:
 
     def word(self, token: Token) -> s.Name:
         span = s.new(Span, (self.source, token.start_pos, token.end_pos))
-        return s.new(s.Name, (span, intern(characters.name(token.value))))
+        return s.new(s.Name, (span, characters.name(token.value)))
 
     def head(self) -> tuple[Span, s.Uses]:
         return self.span, tuple(self.uses)

@@ -16,7 +16,7 @@ from nndsl.ir.builder import Builder
 from nndsl.ir.constant_folding import enclosure, folded, steps
 from nndsl.ir.graph import Graph, Node, cone
 from nndsl.ir.linear_forms import Terms, open_sums
-from nndsl.ir.numbers import Decimals, Literals, Number, Rounded, tidy, too_long
+from nndsl.ir.numbers import Literals, Number, PackedNumbers, Rounded, tidy, too_long
 from nndsl.ir.ops import OPS
 from nndsl.ir.types import BIT, REAL, Type, constant, weighted_sum
 from nndsl.verify.portfolio import Point, Stuck, check_time
@@ -29,7 +29,7 @@ MOST_FACTORS = 8
 
 def is_rounded(node: Node) -> bool:
     """Whether a constant or a sum holds a number that is not exact."""
-    weights = () if isinstance(node.weights, Literals | Decimals) else node.weights
+    weights = () if isinstance(node.weights, Literals | PackedNumbers) else node.weights
     return any(isinstance(number, float) for number in (node.value, *weights))
 
 

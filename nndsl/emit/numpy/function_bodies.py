@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-import networkx as nx
 import numpy as np
 
 from nndsl.diagnostics import Span
@@ -116,6 +115,12 @@ def _statements(program: Program) -> Iterator[tuple[list[int], Neuron | None]]:
     for index, neuron in heads.items():
         if neuron and neuron.layer:
             layers[neuron.base].append(index)
+    if not layers:
+        # Single neurons are in order already, and networkx is slow to import.
+        yield from (([index], neuron) for index, neuron in heads.items())
+        return
+    import networkx as nx
+
     while True:
         leader = {index: index for index in heads} | {i: nodes[0] for nodes in layers.values() for i in nodes}
         order: nx.DiGraph[int] = nx.DiGraph()

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from nndsl import gc_pause
-from nndsl.ir.numbers import Array, floats, to_float
+from nndsl.ir.numbers import Array, float_list, floats, to_float
 from nndsl.ir.port_forms import input_types
 from nndsl.passes.schedule import Group, Schedule, Unit
 from nndsl.runtime.native import batch_kernels, row_kernels, transpose_kernels
@@ -260,7 +260,10 @@ def _shared_slots(schedule: Schedule) -> tuple[dict[int, int], int]:
 
 
 def _sparse_numbers(units: Sequence[Unit]) -> list[float]:
-    return [to_float(n) for unit in units for n in (unit.scale, unit.offset, unit.bias, *unit.weights)]
+    numbers: list[float] = []
+    for unit in units:
+        numbers += to_float(unit.scale), to_float(unit.offset), to_float(unit.bias), *float_list(unit.weights)
+    return numbers
 
 
 def _tiled(units: Sequence[Unit], height: int) -> Array:
