@@ -13,7 +13,6 @@ from typing import BinaryIO, TextIO
 from nndsl import api, files
 from nndsl.cli.windows import StandardOutput
 from nndsl.diagnostics import error, listing
-from nndsl.emit.numpy.module_source import SEAL, is_untouched
 
 ENDINGS = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
 WRITERS = {
@@ -130,6 +129,8 @@ def source_bytes(text: str, output: str | None) -> bytes:
 
 def _generated(path: str) -> bool:
     """Whether the file is an unedited module from `nndsl compile`. No other output carries a checksum."""
+    from nndsl.emit.numpy.module_source import SEAL, is_untouched
+
     with open(path, "rb") as file:
         file.seek(max(0, os.path.getsize(path) - 2 * len(SEAL)))
         if SEAL.encode() not in file.read():

@@ -122,9 +122,9 @@ class _Program:
         graph.comments = file.comments
         graph.arrays = draft.arrays
         graph.warnings = find_warnings(graph)
-        # Both are in reference cycles, and the cycle collector would be slow to free all that they hold.
-        vars(draft).clear()
-        scope.names.clear()
+        # These hang from reference cycles, and the cycle collector would be slow to free them.
+        for table in (scope.names, draft.nodes, draft.neurons, draft.forms, draft.candidates):
+            table.clear()
         return graph
 
     def _open(self, source: Source, scope: Scope) -> tuple[s.File, Plan]:

@@ -60,7 +60,8 @@ def _blocks(nodes: Sequence[Node], live: list[int]) -> tuple[list[list[int]], bo
     blocks: list[list[int]] = []
     block: set[int] = set()
     placed: set[int] = set()
-    in_order, checked = True, ()
+    in_order = True
+    checked: tuple[int, ...] = ()
     for index in live:
         node = nodes[index]
         args = node.args

@@ -48,7 +48,11 @@ def record(draft: Draft, argument: int, evaluate: Callable[[], Value]) -> tuple[
     forms = {index: draft.forms[index] for index in places if index in draft.forms}
     if result.node != argument:
         forms.pop(argument, None)
-    read = {arg for node in (*nodes, result) for arg in node.args} | {form.sum for form in forms.values()}
+    read = {
+        *result.args,
+        *(arg for node in nodes for arg in node.args),
+        *(form.sum for form in forms.values()),
+    }
     if not read <= places.keys():
         return result, None
     moved = places.__getitem__

@@ -9,12 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nndsl.emit.numpy.module_source import module_namespace
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array
 from nndsl.ir.port_forms import whole_outputs
 from nndsl.ir.types import Type
-from nndsl.passes.lower import lower
 from nndsl.passes.lowered_program import Program, Ties
 from nndsl.runtime.engine import Clock, Stepper
 
@@ -36,6 +34,9 @@ class Job:
 
     @cached_property
     def program(self) -> Program:
+        # A job that the interpreter finishes is spared importing the passes and the numpy writer.
+        from nndsl.passes.lower import lower
+
         return lower(self.graph, self.roots, self.dtype, self.ties, self.inputs)
 
     @cached_property
@@ -86,6 +87,8 @@ class NumpyRunner(Runner):
     """Runs the text of a generated module."""
 
     def __init__(self, job: Job) -> None:
+        from nndsl.emit.numpy.module_source import module_namespace
+
         super().__init__(job)
         self.module = module_namespace(job.program, job.int8)
 
