@@ -234,6 +234,7 @@ class Network:
         if (ending := files.ending(path)) in IMPORTS + files.DATA_ENDINGS:
             hint = "end the name with `.nn`; `export` writes `.onnx` and `.blif`"
             raise error(f"a network's source cannot be written as `{ending}`", hint=hint)
+        limits.check(len(self.source), limits.FILE_BYTES, f"characters in `{os.fspath(path)}`")
         own = self._loaded_from if self._loaded_from and self._loaded_from.is_of(path) else None
         with files.writing(path, lambda: own is not None and own.edited()) as file:
             file.write(files.byte_order_mark(path) + self.source.encode())

@@ -115,10 +115,18 @@ def _number(value: Number) -> tuple[str, int]:
     return text, SUM if value < 0 else PRODUCT if "/" in text else ATOM
 
 
+def _is_negative_number(value: Operand) -> bool:
+    if isinstance(value, Formula):
+        return value.op == "number" and not value.name and value.detail < 0
+    return value < 0
+
+
 def _spelt(formula: Formula) -> tuple[str, int]:
     op, args, detail = formula.op, formula.args, formula.detail
     if op in INFIX:
         precedence, left, right = INFIX[op]
+        if op == "*" and _is_negative_number(args[0]):
+            precedence = left = SUM  # `-2 * x` needs no brackets, but starts with a sign as a sum may.
         sign = op if op == "**" else f" {op} "
         return sign.join([operand(args[0], left), *(operand(arg, right) for arg in args[1:])]), precedence
     if op in PREFIX:

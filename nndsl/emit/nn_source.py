@@ -110,7 +110,7 @@ class GeneratedSource(Source):
         return self._writer.write()
 
     @property
-    def text(self) -> str:  # type: ignore[override]
+    def text(self) -> str:
         return self.written[0]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,11 +127,11 @@ class DeferredSpan(Span):
     __slots__ = ()
 
     @property
-    def start(self) -> int:  # type: ignore[override]
+    def start(self) -> int:
         return self._offsets()[0]
 
     @property
-    def end(self) -> int:  # type: ignore[override]
+    def end(self) -> int:
         return self._offsets()[1]
 
     def _offsets(self) -> tuple[int, int]:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from typing import cast
 
 from nndsl.diagnostics import Error, Source, Span, brief, counted, error
 from nndsl.elaborate import operators, templates
@@ -23,35 +24,20 @@ from nndsl.emit.formulas import Formula, Operand, definition, named, operand
 from nndsl.emit.nn_source import Annotations, Constant, with_source
 from nndsl.ir.builder import NetworkBuilder
 from nndsl.ir.graph import Graph, Neuron, Node, Port
-from nndsl.ir.numbers import decimal
+from nndsl.ir.numbers import Number, decimal
 from nndsl.ir.types import REAL, Type
 from nndsl.ir.weights import ConstantArray
 from nndsl.syntax import ast
 from nndsl.syntax.parser import parse
 
 NOWHERE = Span(Source("<formula>", ""), 0, 0)
-NO_ACTIVATION = None, "", "", None
-
-
-class _MergingBuilder(NetworkBuilder):
-    """Gives a sum one term for each argument, as linking does for a graph that comes from text."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._distinct: tuple[int, ...] = ()
-
-    def add(self, node: Node) -> int:
-        if len(node.args) > 1 and node.op == "sum" and node.args is not self._distinct:
-            if len(set(node.args)) < len(node.args):
-                node = merged(node)
-            self._distinct = node.args
-        return super().add(node)
 
 
 class FormulaCompiler:
-    def __init__(self, gates: tuple[str, ...] = ()) -> None:
-        """`gates` are definitions that the formulas may call."""
-        self.builder = _MergingBuilder()
+    def __init__(self, name: str, gates: tuple[str, ...] = ()) -> None:
+        """Messages call the network `name`. `gates` are definitions that the formulas may call."""
+        self._name = name
+        self.builder = NetworkBuilder()
         self.values: dict[Formula, Value] = {}
         """What each input, constant and neuron stands for."""
         self._gates, self._library = gates, _library(gates)
@@ -79,7 +65,7 @@ class FormulaCompiler:
             value = self._computed(formula)
         except Error as fault:
             found = fault.diagnostics[0]
-            title = f"{found.title}, in `{name} = {brief(definition(formula))}`"
+            title = f"cannot import `{name} = {brief(definition(formula))}` of `{self._name}`: {found.title}"
             raise type(fault)(*error(title, hint=found.hint).diagnostics) from None
         self._formulas[name] = formula
         if isinstance(value, SCALARS):
@@ -93,10 +79,22 @@ class FormulaCompiler:
     def _neuron(self, name: str, position: int | None, node: int, copied: bool = False) -> Sum:
         builder = self.builder
         has_name = node in builder.neurons or node < len(builder.input_types)
-        form = NO_ACTIVATION if has_name else self._draft.forms.get(node, NO_ACTIVATION)
+        form = None if has_name else self._draft.forms.get(node)
+        total, activation, options, threshold = form or (None, "", "", None)
         if copied:
             node = builder.add(Node("sum", (node,), (1,)))
-        neuron = Neuron(name, position, node, None, *form, position is not None, identifier=name)
+        neuron = Neuron(
+            name,
+            position,
+            node,
+            None,
+            total,
+            activation,
+            options,
+            threshold,
+            position is not None,
+            identifier=name,
+        )
         return reference(builder.neuron(neuron))
 
     def node(self, name: Formula) -> int:
@@ -117,16 +115,26 @@ class FormulaCompiler:
             choice = builder.op("step", builder.sum(nodes, (1,), Fraction(-1, 2)))
         builder.outputs.append(Port(name.name, nodes, len(nodes) > 1, None, labels, choice))
 
-    def graph(self, name: str, annotations: Annotations) -> Graph:
+    def graph(self, annotations: Annotations) -> Graph:
         """The finished graph. Its gates, formulas and constants are added to the annotations."""
-        graph = self.builder.graph(Source(name, ""))
+        self._merge_repeated_terms()
+        graph = self.builder.graph(Source(self._name, ""))
         graph.arrays = self._draft.arrays
         for demand in self._draft.demands:
             if not (found := graph.types[demand.node]).bit:
-                raise error(f"in `{name}`, {demand.user} is given a value that is {found}, not a bit")
+                raise error(f"cannot import `{self._name}`: {demand.user} takes only bits, not {found}")
         annotations.gates, annotations.formulas = self._gates, self._formulas
         annotations.constants = self._constants
         return with_source(graph, annotations)
+
+    def _merge_repeated_terms(self) -> None:
+        """Gives each sum one term for each argument, as linking does for a graph that comes from text."""
+        nodes, repeating = self.builder.nodes, {0: False}
+        for index, node in enumerate(nodes):
+            if node.layer not in repeating:
+                repeating[node.layer] = len(set(node.args)) < len(node.args)
+            if repeating[node.layer]:
+                nodes[index] = merged(node)
 
     def _value(self, formula: Operand) -> Value:
         if not isinstance(formula, Formula):
@@ -139,16 +147,17 @@ class FormulaCompiler:
         op, draft = formula.op, self._draft
         if op in ("+", "-"):
             return draft.each(lambda *terms: draft.total(terms), *self._terms(formula))
-        args = [self._value(arg) for arg in formula.args]
+        args = list(map(self._value, formula.args))
         if op == "slice":
             whole, at = args[0], formula.detail
             assert not isinstance(whole, SCALARS)
-            items = whole.rows if isinstance(whole, Matrix) else whole
-            return items[at.start : at.stop] if isinstance(at, range) else items[at]  # type: ignore[no-any-return]
+            if isinstance(whole, Matrix):
+                return whole.rows[int(at)]
+            return whole[at.start : at.stop] if isinstance(at, range) else whole[int(at)]
         if op == "list":
             return [scalar for arg in args for scalar in ([arg] if isinstance(arg, Sum) else scalars(arg))]
         if op == "weighted":
-            return self._weighted(args, *formula.detail)  # type: ignore[arg-type]
+            return self._weighted(cast("list[Scalar]", args), *formula.detail)
         if op == "@":
             return operators.matmul(draft, args[0], args[1], False)
         if op == "number":
@@ -173,12 +182,12 @@ class FormulaCompiler:
             terms.append(value if sign == "+" else self._draft.each(self._draft.times, -1, value))
         return terms
 
-    def _weighted(
-        self, args: list[Scalar], weights: Sequence[Fraction], bias: Fraction, first: bool
-    ) -> Scalar:
+    def _weighted(self, args: list[Scalar], weights: Sequence[Number], bias: Number, first: bool) -> Scalar:
         draft = self._draft
-        if len(args) > 1 and all(isinstance(arg, Sum) and arg.node is not None for arg in args):
-            return Sum(tuple(map(draft.node, args)), weights, bias, bias_first=first and bool(bias))
+        nodes = [arg.node for arg in args if isinstance(arg, Sum) and arg.node is not None]
+        if len(nodes) == len(args) > 1:
+            # This leaves the weights as they are held, with no fraction made for each.
+            return Sum(tuple(nodes), weights, bias, bias_first=first and bool(bias))
         terms = list(map(draft.times, weights, args))
         return draft.total([bias, *terms] if first and (bias or not terms) else [*terms, bias])
 
@@ -201,10 +210,10 @@ class FormulaCompiler:
             forms.update({node: forms[node]._replace(options=options) for node in own})
 
 
-@cache
+@lru_cache(1024)
 def _template(gates: tuple[str, ...], function: str) -> templates.Template | None:
     """The nodes of a function of one value. Copying them is several times quicker than evaluating it."""
-    compiler, argument = FormulaCompiler(gates), named("z")
+    compiler, argument = FormulaCompiler(function, gates), named("z")
     compiler.input(argument)
     evaluate = partial(compiler._evaluated, Formula(function, (argument,)), [compiler.values[argument]])
     return templates.record(compiler._draft, compiler.node(argument), evaluate)[1]
@@ -219,7 +228,7 @@ def _expression(op: str, count: int, options: tuple[str, ...]) -> tuple[ast.Expr
     return statement.value, names
 
 
-@cache
+@lru_cache(256)
 def _library(gates: tuple[str, ...]) -> Scope:
     scope = Scope("file")
     for gate in map(_statement, gates):

@@ -61,7 +61,8 @@ class LayerBuilder:
         self._numbers = 0
 
     def graph(self, name: str, annotations: Annotations) -> Graph:
-        compiler = FormulaCompiler()
+        limits.check(sum(layer.size for layer in self._layers), limits.OPERATIONS, f"neurons in `{name}`")
+        compiler = FormulaCompiler(name)
         for vector, kind in self.input_types.items():
             compiler.input(vector, kind, vector.size)
         for vector, constant in self._constants.items():
@@ -72,7 +73,7 @@ class LayerBuilder:
             compiler.define(layer)
         for vector, labels in self._outputs:
             compiler.output(vector, labels)
-        return compiler.graph(name, annotations)
+        return compiler.graph(annotations)
 
     def input(self, name: str, size: int, kind: Type = REAL) -> Vector:
         limits.check(size, limits.VECTOR_SIZE, f"elements in the input `{name}`")
@@ -98,7 +99,8 @@ class LayerBuilder:
 
     def constant(self, values: Array, stem: str = "c") -> Vector:
         """`W` and `b` are weights, which training may change. Any other is one number if it can be."""
-        values, trainable = np.asarray(values, np.float64), stem in ("W", "b")
+        # A copy, since further training changes a scikit-learn model's arrays in place.
+        values, trainable = np.array(values, np.float64, order="C"), stem in ("W", "b")
         if not np.isfinite(values).all():
             raise error("a weight is infinite or NaN")
         if not trainable and (values == (first := values.item(0))).all():

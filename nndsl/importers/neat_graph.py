@@ -36,7 +36,7 @@ REDUCTIONS = {"product": "prod", "median": "mean"}
 def neat_graph(net: NeatNetwork, name: str, origin: str) -> Graph:
     """Messages call it `name`, and its heading says that it came from `origin`."""
     check(net)
-    return _NeatBuilder(net).build().graph(name, Annotations([f"Imported from {origin}."]))
+    return _NeatBuilder(net, name).build().graph(Annotations([f"Imported from {origin}."]))
 
 
 def _gates(net: NeatNetwork) -> tuple[str, ...]:
@@ -52,9 +52,9 @@ def _gates(net: NeatNetwork) -> tuple[str, ...]:
 
 
 class _NeatBuilder:
-    def __init__(self, net: NeatNetwork) -> None:
+    def __init__(self, net: NeatNetwork, name: str) -> None:
         self.net = net
-        self.compiler = FormulaCompiler(_gates(net))
+        self.compiler = FormulaCompiler(name, _gates(net))
         self.inputs = {key: named(f"x{at}") for at, key in enumerate(net.inputs)}
         self.outputs = {key: f"y{at}" for at, key in enumerate(net.outputs)}
         self.defined = dict(self.inputs)

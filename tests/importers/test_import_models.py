@@ -188,3 +188,19 @@ def test_the_corpus():
         pd.read_csv(SHARED / f"programs/grown.{part}.csv").values for part in ("inputs", "expected")
     )
     np.testing.assert_allclose(nndsl.load(folder / "grown.json").forward(rows), expected, atol=1e-9)
+
+
+def test_further_fitting_leaves_an_imported_network_alone():
+    X = np.random.default_rng(0).random((20, 3))
+    model = MLPRegressor(hidden_layer_sizes=[4], random_state=0).partial_fit(X, X[:, 0])
+    net, expected = nndsl.from_sklearn(model), model.predict(X)
+    model.partial_fit(X, X[:, 1])
+    assert not np.allclose(model.predict(X), expected)
+    assert np.allclose(net.forward(X)[:, 0], expected)
+
+
+def test_nodes_may_be_listed_in_any_order(tmp_path):
+    parts = neat.activations.tanh_activation, neat.aggregations.sum_aggregation, 0.25, 1.0
+    nodes = [(5, *parts, [(-1, 0.5), (-1, 0.25)]), (0, *parts, [(5, -0.5), (-2, 1.0)])]
+    ordered, backwards = (neat.nn.FeedForwardNetwork([-1, -2], [0], own) for own in (nodes, nodes[::-1]))
+    assert np.allclose(nndsl.from_neat(backwards).forward([0.5, -0.25]), ordered.activate([0.5, -0.25]))

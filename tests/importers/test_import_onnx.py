@@ -156,6 +156,27 @@ def test_refusals(body, words):
         nndsl.load(model(body))
 
 
+@pytest.mark.parametrize("axes", [(1,), (2,), (-1,), (1, 2)])
+@pytest.mark.parametrize(
+    ("factors", "shape"), [("W", (4, 3)), ("V", (3, 4)), ("b", (4, 3)), ("column", (12, 1))]
+)
+def test_a_product_that_is_summed_becomes_weights(factors, shape, axes):
+    body = (
+        whole("s", 0, *shape)
+        + whole("a", *axes)
+        + f"t = Reshape(x, s) m = Mul({factors}, t) y = ReduceSum(m, a)"
+    )
+    path = model(body, "N,12", weights=WEIGHTS | {"column": WEIGHTS["W"].reshape(12, 1)})
+    net, X = nndsl.load(path), RNG.normal(size=(3, 12))
+    assert "param W1" in net.source
+    assert np.allclose(net.forward(X), [y.ravel() for (y,) in by_runtime(path, X)], atol=1e-5)
+
+
+def test_a_constant_fault_names_its_layer_and_file():
+    with pytest.raises(nndsl.Error, match=r"`y = x / 0` of `m.onnx`: this divides by zero"):
+        nndsl.load(model("z = Constant<value_float = 0.0>() y = Div(x, z)"))
+
+
 def test_a_damaged_file_is_an_error():
     data = Path(model("t = Gemm(x, W, b) y = Softmax(t)", weights={k: WEIGHTS[k] for k in "Wb"})).read_bytes()
     rng, refused = np.random.default_rng(3), 0

@@ -45,7 +45,11 @@ FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProt
 # Beside our own, these are what numpy and ONNX's code raise for shapes and attributes that do not fit.
 FAULTS = (Mixed, Error, ValueError, TypeError, LookupError, AttributeError, RuntimeError, AssertionError)
 KNOWN = {*OPERATORS, *MOVES_AND_COPIES, *MEASURES, *CONSTANTS, "Cast", "CastLike"}
-PLAIN_TENSORS = {TensorProto.FLOAT: "<f4", TensorProto.DOUBLE: "<f8", TensorProto.INT64: "<i8"}
+PLAIN_TENSORS: dict[int, str] = {
+    TensorProto.FLOAT: "<f4",
+    TensorProto.DOUBLE: "<f8",
+    TensorProto.INT64: "<i8",
+}
 INTEGERS = [TensorProto.DataType.Value(f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)]
 
 
