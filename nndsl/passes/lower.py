@@ -228,9 +228,11 @@ class _Lowering:
         ends = [node for state in states for node in (state.node, state.next)]
         live = cone(self.nodes, [*range(count), *outputs, *ends, *self.checks], {})
         new = {old: at for at, old in enumerate(live)}
-        kept = Builder()
-        for index in live:
-            kept.copy(self.nodes[index], new)
+        kept = self.builder
+        if len(live) < len(self.nodes):
+            kept = Builder()
+            for index in live:
+                kept.copy(self.nodes[index], new)
         names = {self.plain.get(neuron.node, -1): neuron for neuron in reversed(self.graph.neurons)}
         return Program(
             self.graph,
