@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from nndsl.ir.numbers import Array
-from nndsl.train.scaling import centre, spread
+from nndsl.train.column_statistics import column_statistics
 
 SIGNIFICANT = 14.0
 """A chi-squared of three degrees of freedom exceeds this about three times in a thousand."""
@@ -28,4 +28,5 @@ def adds_to_fit(column: Array, others: Array, answers: Array) -> bool:
 
 def _standard(columns: Array) -> Array:
     columns = columns.astype(np.float64)
-    return np.asarray((columns - centre(columns)) / spread(columns))
+    _, _, mean, spread = column_statistics(columns)
+    return np.asarray((columns - mean) / spread)

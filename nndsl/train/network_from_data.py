@@ -23,9 +23,9 @@ from nndsl.syntax.formatter.format_file import format_source
 from nndsl.syntax.logical_lines import STATEMENT_WORDS
 from nndsl.train import training_rows
 from nndsl.train.column_relevance import adds_to_fit
+from nndsl.train.column_statistics import column_statistics
 from nndsl.train.column_survey import FEWEST_TO_JUDGE, MOST_CLASSES, SERIAL_NAME, Survey, survey_of
 from nndsl.train.constant_columns import without_rounding_error
-from nndsl.train.scaling import centre, spread
 from nndsl.train.session import learn
 from nndsl.train.training_history import History
 from nndsl.train.training_options import Options, settings
@@ -231,10 +231,10 @@ def _source(origin: str, columns: list[Column], cells: Array, design: Design, po
     if numeric:
         middle, size, scaled = map(names.new, ("centre", "spread", "scaled"))
         values = without_rounding_error(cells[:, numeric])
-        sizes = spread(values)
+        _, _, means, sizes = column_statistics(values)
         lines += [
             "# The inputs are raw values. These constants bring them to about -1 to 1.",
-            f"const {middle} = {_few_digits(centre(values), sizes)}",
+            f"const {middle} = {_few_digits(means, sizes)}",
             f"const {size} = {_few_digits(sizes, sizes)}",
             f"layer {scaled} = ([{', '.join(inputs[at] for at in numeric)}] - {middle}) / {size}",
             "",

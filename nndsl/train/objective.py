@@ -80,7 +80,8 @@ class Problem:
 
     def _fixed_values(self, seed: int) -> Array:
         if all(self.network.nodes[index].op == "input" for index in self.fixed):
-            return self.examples.x[:, self.fixed]
+            x = self.examples.x
+            return x if len(self.fixed) == x.shape[1] else x.take(self.fixed, axis=1)
         values = self._run(seed)
         for row, at in np.argwhere(~np.isfinite(values))[:1].tolist():
             title = (
@@ -93,13 +94,17 @@ class Problem:
 
     def fits_float32(self) -> bool:
         """Whether the data and the loss are far from where float32 overflows or underflows."""
-        sizes = [*self._losses.values(), *np.abs(self.data()).max(axis=0).tolist()]
+        low, high, _, _ = self.scaling.scaled_statistics()
+        sizes = [*self._losses.values(), *np.maximum(-low, high).tolist()]
+        sizes += [float(np.abs(column).max()) for column in self.answers.values()]
         return all(size == 0 or 1e-15 < size < 1e15 for size in sizes)
 
     def data(self, seed: int | None = None) -> Array:
         """With a seed, random neurons draw afresh."""
         features = self._features if seed is None else self._fixed_values(seed)
-        return np.column_stack([self.scaling.scaled(features), *self.answers.values()])
+        data = np.column_stack([features, *self.answers.values()])
+        self.scaling.scale(data[:, : len(self.fixed)])
+        return data
 
     def _column(self, values: Array) -> int:
         node = self.builder.add(Node("input"))

@@ -15,6 +15,7 @@ import numpy as np
 
 from nndsl.ir.numbers import Array, floats, to_float
 from nndsl.ir.weights import FIXED
+from nndsl.train.column_statistics import ColumnStatistics, column_statistics
 from nndsl.train.trainability import TrainableNetwork
 
 NONE = -1
@@ -46,18 +47,6 @@ def _terms_of(network: TrainableNetwork) -> _Terms:
     return _Terms(*(field[learnt] for field in terms))
 
 
-def spread(columns: Array) -> Array:
-    """Each column's standard deviation, but at least a sixth of its range, lest a rare value be blown up."""
-    top = np.abs(columns).max(axis=0, initial=1e-300)
-    found = top * np.maximum((columns / top).std(axis=0), np.ptp(columns / top, axis=0) / 6)
-    return np.where(found > top * 1e-14, found, np.where(top > 1e-300, top, 1))
-
-
-def centre(columns: Array) -> Array:
-    """Each column's mean, which for a constant column is exactly its value."""
-    return np.asarray((columns / len(columns)).sum(axis=0).clip(columns.min(axis=0), columns.max(axis=0)))
-
-
 def _round(values: Array, places: Array) -> Array:
     """Each value as the float nearest to a decimal with that many places."""
     with np.errstate(all="ignore"):
@@ -72,7 +61,7 @@ def _round(values: Array, places: Array) -> Array:
 
 class Scaling:
     def __init__(self, network: TrainableNetwork, columns: list[int], data: Array, rescale: bool) -> None:
-        """`data` has a column for each of these nodes. With `rescale`, `scaled` changes those that it can."""
+        """`data` has a column for each of these nodes. With `rescale`, `scale` changes those that it can."""
         self._nodes, self._data, count = network.nodes, data, network.graph.param_count
         self._columns = np.array(columns, np.intp)
         # The extra element at the end is what `NONE` finds.
@@ -90,6 +79,7 @@ class Scaling:
         """For each sum, its first term that is a bias and is used nowhere else."""
         biases = np.flatnonzero((terms.source == NONE) & self._own)[::-1]
         self._bias[terms.sum[biases]] = biases
+        self._statistics = statistics = column_statistics(data)
         self._mean, self._spread = np.zeros(len(columns)), np.ones(len(columns))
         self._factor, self._shift = np.ones(count), np.zeros(count)
         self.sizes = np.ones(count)
@@ -97,7 +87,7 @@ class Scaling:
         self.decaying = np.zeros(count)
         self.frozen = np.zeros(count, bool)
         """The parameters on constant columns, of which the data says nothing."""
-        self._constant = (data == data[0]).all(axis=0) & rescale
+        self._constant = (statistics.low == statistics.high) & rescale
         self._deviation, self._first = np.zeros(count), np.ones(count)
         self._centres: dict[int, list[tuple[int, float]]] = defaultdict(list)
         if rescale:
@@ -113,7 +103,7 @@ class Scaling:
             np.bincount(self._column[chosen], minlength=len(self._columns)) == self._uses[self._columns]
             for chosen in (weights, with_bias)
         )
-        spreads, means = spread(self._data), centre(self._data)
+        spreads, means = self._statistics.spread, self._statistics.mean
         self._spread[scaled] = np.hypot(means, spreads)[scaled]
         self._mean[centred], self._spread[centred] = means[centred], spreads[centred]
 
@@ -129,8 +119,7 @@ class Scaling:
         self._shares = -means[linked] * terms.factor[weights] / terms.factor[biases]
 
     def _find_sizes(self) -> None:
-        terms, data = self._terms, self.scaled(self._data)
-        spreads = spread(data)
+        terms, (_, _, means, spreads) = self._terms, self.scaled_statistics()
         is_bias, on_column = terms.source == NONE, self._column != NONE
         widths = np.array([len(node.args) for node in self._nodes])[terms.sum]
         alone = (widths == 1) & (np.bincount(terms.sum[is_bias], minlength=len(self._nodes))[terms.sum] == 0)
@@ -138,7 +127,7 @@ class Scaling:
         is_weight = ~is_bias & ~is_gain
 
         sizes, deviations = 1 / np.abs(terms.factor), np.full(len(terms.sum), 0.3)
-        sizes[on_column] /= np.hypot(centre(data), spreads)[self._column[on_column]]
+        sizes[on_column] /= np.hypot(means, spreads)[self._column[on_column]]
         fan_in = np.bincount(terms.sum[~is_bias], minlength=len(self._nodes))
         deviations[is_weight] = fan_in[terms.sum[is_weight]] ** -0.5
         with np.errstate(over="ignore", divide="ignore"):
@@ -174,7 +163,7 @@ class Scaling:
         params = self.all_own(index)
         if self._uses[index] != 1 or not params or self._nodes[index].value or not len(wanted):
             return None
-        bias, mean, size = self._bias[index], float(centre(wanted)), float(spread(wanted))
+        bias, (mean, size) = self._bias[index], map(float, column_statistics(wanted)[2:])
         if bias != NONE:
             self._shift[self._terms.param[bias]] = mean / self._terms.factor[bias]
             if (wanted == mean).all():  # The bias alone is the answer, so the sum starts there.
@@ -191,8 +180,15 @@ class Scaling:
             return []
         return list(self._terms.param[terms].tolist()) if self._own[terms].all() else []
 
-    def scaled(self, data: Array) -> Array:
-        return np.asarray((data - self._mean) / self._spread)
+    def scale(self, data: Array) -> None:
+        """In place, since the data may be large."""
+        data -= self._mean
+        data /= self._spread
+
+    def scaled_statistics(self) -> ColumnStatistics:
+        low, high, mean, spread = self._statistics
+        low, high, mean = ((values - self._mean) / self._spread for values in (low, high, mean))
+        return ColumnStatistics(low, high, mean, spread / self._spread)
 
     def draw(self, random: np.random.Generator, gain: float) -> Array:
         """First values. A centre starts near a row of the data, and each at a different one."""

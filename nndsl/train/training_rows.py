@@ -126,7 +126,7 @@ def given(graph: Graph, X: Any, Y: Any, target: str | None, header: bool | None 
             return from_file(graph, data, names)
     if len(graph.input_nodes) == 1 and input_arrays.refusing(np.ndim, X) == 1:
         X = np.asarray(X)[:, None]
-    x = input_arrays.numbers(graph, X, False, 0).astype(np.float64)
+    x = input_arrays.numbers(graph, X, False, 0).astype(np.float64, copy=False)
     if x.ndim != 2 or not len(x):
         raise error("`X` needs a row for each example", hint=f"its shape is (rows, {len(graph.input_nodes)})")
     if Y is None and not hasattr(X, "columns"):
@@ -151,7 +151,7 @@ def complete_rows(data: DataFile, columns: Sequence[Column]) -> tuple[Array, Arr
     notes = []
     if len(skipped):
         places = [data.place(row, "").removeprefix(f"{data.name}, ") for row in skipped[:MOST_PLACES]]
-        more = f" and {len(skipped) - MOST_PLACES:,} more" * (len(skipped) > MOST_PLACES)
+        more = f" and {len(skipped) - MOST_PLACES:,} more" if len(skipped) > MOST_PLACES else ""
         notes.append(
             f"skipped {counted(len(skipped), 'row')} of {data.name} for missing values "
             f"({', '.join(counts[:8])}): {', '.join(places)}{more}"
@@ -168,7 +168,9 @@ def from_file(graph: Graph, data: DataFile, names: Sequence[str]) -> Examples:
     try:
         check_inputs(graph, found.x[None], Clock())
     except RowError as fault:
-        raise fault.at(data.place(int(kept[fault.row]), fault.column * (fault.column in names))) from None
+        raise fault.at(
+            data.place(int(kept[fault.row]), fault.column if fault.column in names else "")
+        ) from None
     return found
 
 
