@@ -13,7 +13,8 @@ from nndsl.diagnostics import error, unknown
 from nndsl.draw import shown_values
 from nndsl.draw.points import Points
 from nndsl.draw.style import numeral, short
-from nndsl.ir.graph import Graph, Neuron, fields, work
+from nndsl.ir.activations import activated_sum
+from nndsl.ir.graph import fields, work
 from nndsl.ir.input_combinations import levels
 from nndsl.ir.linear_forms import open_sums
 from nndsl.ir.numbers import Array, floats, to_float
@@ -24,7 +25,6 @@ from nndsl.runtime.interpreter import Interpreter
 from nndsl.runtime.row_error import RowError
 
 MOST_LINES, MOST_LINES_IN_SLICE = 64, 16
-SMALL_FORMULA = 30
 BATCH_CELLS = 4_000_000
 SLOW_WORK = 3_000_000
 """Terms times rows that the interpreter may take, to find just where a network is undefined."""
@@ -182,7 +182,7 @@ class InputSweep:
         graph, found = self.graph, []
         columns = {node: at for at, node in enumerate(graph.input_nodes)}
         for neuron in filter(None, map(graph.named.get, graph.cone(roots))):
-            total = _inner_sum(graph, neuron) if neuron.sum is None else neuron.sum
+            total = activated_sum(graph, neuron)
             if total is None or neuron.activation in ("softmax", "linear"):
                 continue
             terms, bias = open_sums(graph, {total: 1})
@@ -197,18 +197,6 @@ class InputSweep:
         return [
             line for line in found if line.weights.any() and np.isfinite([*line.weights, line.bias]).all()
         ]
-
-
-def _inner_sum(graph: Graph, neuron: Neuron) -> int | None:
-    """The sum under the innermost threshold of a formula, as in a veto, if there is just one."""
-    inner = [neuron.node]
-    for index in inner:
-        inner += {arg for arg in graph.nodes[index].args if arg not in graph.names and arg not in inner}
-        if len(inner) > SMALL_FORMULA:
-            return None
-    tests = {graph.nodes[index].args[0] for index in inner if graph.nodes[index].op in ("step", "positive")}
-    direct = [test for test in tests if set(open_sums(graph, {test: 1})[0]) <= set(graph.input_nodes)]
-    return direct[0] if len(direct) == 1 else None
 
 
 def _range(name: str, ends: Sequence[float]) -> tuple[float, float]:

@@ -120,7 +120,7 @@ class _Program:
         if self.problems:
             raise Error(*sorted(self.problems, key=partial(_place, source)))
         graph.comments = file.comments
-        graph.arrays = draft.arrays
+        graph.arrays, graph.folded_params = draft.arrays, draft.folded_params
         graph.warnings = find_warnings(graph)
         # These hang from reference cycles, and the cycle collector would be slow to free them.
         for table in (scope.names, draft.nodes, draft.neurons, draft.forms, draft.candidates):

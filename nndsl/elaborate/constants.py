@@ -63,6 +63,8 @@ def constant(evaluator: Evaluator, statement: s.Define, scope: Scope, trainable:
         raise error(title, target.span, hint="correct the size or the numbers; a matrix is `[rows, columns]`")
     if is_param and (holes or trainable) and all(shape(value)):
         return _with_starting_values(draft, statement, value, holes)
+    if is_param:
+        draft.folded_params = True
     if scope.kind == "file" and shape(value) and all(shape(value)) and is_constant(value):
         array = ConstantArray(name, shape(value), cast("Sequence[Sequence[Number]]", rows(value)))
         draft.arrays[name] = array

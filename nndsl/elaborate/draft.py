@@ -1,6 +1,6 @@
 """The graph as it is being written, and arithmetic on it.
 
-A name is a `wire` node that is connected once its statement has been worked out, so statements may come in
+A name is a `wire` node that is connected once its statement has been evaluated, so statements may come in
 any order. `link.py` then sorts the draft into a `Graph`.
 """
 
@@ -83,6 +83,7 @@ class Draft:
     demands: list[Demand] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     params: list[ParameterArray] = field(default_factory=list)
+    folded_params: bool = False
     arrays: dict[str, ConstantArray] = field(default_factory=dict)
     instances: dict[str, str] = field(default_factory=dict)
     holes: set[int] = field(default_factory=set)
@@ -91,7 +92,7 @@ class Draft:
     """The number of the parameter for each `?` in an expression."""
     problems: list[Diagnostic] = field(default_factory=list)
     owner: str = ""
-    """The neuron whose statement is being worked out, after which its unnamed parts are called."""
+    """The neuron whose statement is being evaluated, after which its unnamed parts are called."""
     taken: Counter[str] = field(default_factory=Counter)
     work: float = 0
     operations: float = 0
@@ -162,7 +163,6 @@ class Draft:
 
     def hole(self, span: Span) -> Sum:
         """A `?` in an expression."""
-        self.spend(0, 1)
         (number,) = self.declare("", (), [[None]], span)
         self.hole_params.add(number)
         return parameter(number)

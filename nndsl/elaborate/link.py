@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from fractions import Fraction
 from itertools import chain
 
 from nndsl.diagnostics import Label, Source, error
 from nndsl.elaborate.draft import Draft, not_a_bit
 from nndsl.elaborate.node_order import WIDE, node_order
 from nndsl.elaborate.scopes import report
+from nndsl.ir.activations import cut_off
 from nndsl.ir.builder import Builder, with_args
 from nndsl.ir.constant_folding import folded
 from nndsl.ir.graph import Graph, Neuron, Node, Port
@@ -174,24 +174,13 @@ def _check_outputs(graph: Graph, draft: Draft) -> None:
 
 def _set_cut_off(graph: Graph, draft: Draft, port: Port) -> bool:
     """For one neuron with two labels, fixes the value from which the second wins. True if that moved it."""
-    node, kind = graph.nodes[port.nodes[0]], graph.types[port.nodes[0]]
-    neuron = graph.named.get(port.nodes[0])
-    while (
-        node.op == "sum"
-        and (tuple(node.weights), node.value) == ((1,), 0)
-        and not (neuron and neuron.activation)
-    ):
-        neuron, node = graph.named.get(node.args[0]), graph.nodes[node.args[0]]
-    activation = neuron.activation if neuron else ""
-    if kind.bit or node.op == "sigmoid":
+    value = cut_off(graph, port.nodes[0])
+    if value:
         assert port.choice is not None
         total = graph.nodes[port.choice].args[0]
-        graph.nodes[total] = graph.nodes[total]._replace(value=Fraction(-1, 2))
+        graph.nodes[total] = graph.nodes[total]._replace(value=-value)
         return True
-    plain = node.op in ("sum", "trainable_sum", "input") and activation in ("", "linear")
-    # `1 - sigmoid(s)` is a sum too, but read from 0 up it would always give the second label.
-    plain = plain and (kind.low < 0 or kind.grid is not None)
-    if not (kind.bipolar or node.op == "tanh" or plain):
+    if value is None:
         hint = "use `step`, `sigmoid`, `tanh` or a plain sum, or compare it: `neuron kind = y >= 0.5`"
         title = f"it is not clear where `{port.name}` passes from one label to the other"
         report(error(title, port.span, hint=hint), draft.problems)

@@ -17,7 +17,7 @@ from nndsl.elaborate.values import SCALARS, Scalar, Value, is_constant, shape
 
 T = TypeVar("T")
 SHORT = 16
-"""Vectors and loops up to this length are worked out in full."""
+"""Vectors and loops up to this length are evaluated in full."""
 CAREFUL_STEPS = 3000
 """After this many turns and calls, a loop takes one turn, and constants no longer set calls apart."""
 
@@ -68,7 +68,7 @@ class Forecast(Draft):
         careful = self.steps <= CAREFUL_STEPS
         kinds = [(shape(arg), is_constant(arg)) for arg in args]
         numbers = [arg for arg, (_, fixed) in zip(args, kinds) if fixed and isinstance(arg, SCALARS)]
-        key = gate, *kinds, *numbers * careful
+        key = gate, *kinds, *(numbers if careful else ())
         if key in self.calls:
             results, operations, work, turns = self.calls[key]
             self.spend(work, operations, turns)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from nndsl.ir.constant_folding import is_exactly
 from nndsl.ir.numbers import Number
 from nndsl.ir.weights import FIXED, TrainableWeights
 
@@ -20,7 +21,7 @@ class TrainableTerms(NamedTuple):
     def one(cls, param: int, factor: Number = 1, arg: int | None = None) -> TrainableTerms:
         if arg is None:
             return cls((), TrainableWeights(biases=((param, factor),)))
-        return cls((arg,), TrainableWeights.of((param,), (factor,)))
+        return cls((arg,), TrainableWeights((param,), None if is_exactly(factor, 1) else (factor,)))
 
     @classmethod
     def fixed(cls, args: tuple[int, ...], weights: Sequence[Number]) -> TrainableTerms:

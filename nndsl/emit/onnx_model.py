@@ -20,7 +20,7 @@ from nndsl.ir.numbers import Array, floats
 from nndsl.ir.ops import COMPARISONS, Spellings
 from nndsl.passes.lower import lower
 from nndsl.passes.lowered_program import Program, Ties
-from nndsl.passes.schedule import Group, Unit, schedule
+from nndsl.passes.schedule import Unit, UnitGroup, schedule
 
 # Old enough for every runtime in use.
 OPSET, IR_VERSION = 17, 8
@@ -170,7 +170,7 @@ class _Body:
         order = {node: at for at, node in enumerate(node for own in homes.values() for node in own)}
         return self._taken(joined, [order[node] for node in nodes], len(order))
 
-    def _group(self, group: Group) -> str:
+    def _group(self, group: UnitGroup) -> str:
         model, units = self.model, group.units
         if group.kind == "pair":
             sides = [self.columns([unit.sources[side] for unit in units]) for side in (0, 1)]

@@ -82,7 +82,7 @@ def _walk(graph: Graph, neuron: Neuron, top: Link) -> tuple[list[Link], Number]:
                 rises = (node.op in OPS and OPS[node.op].rises) or (
                     node.op == "mul" and all(graph.types[arg].low >= 0 for arg in node.args)
                 )
-                sign = link.sign * rises
+                sign = link.sign if rises else 0
                 fresh = [arg for arg in dict.fromkeys(node.args) if (arg, delay, sign) not in seen]
                 seen.update((arg, delay, sign) for arg in fresh)
                 waiting += [Link(arg, None, delay, sign) for arg in fresh]
@@ -118,8 +118,8 @@ def declared(graph: Graph) -> list[Neuron]:
     """The neurons of the network itself, without those inside gates that only a claim calls."""
     if not graph.claims:
         return graph.neurons
-    needed = set(graph.cone(neuron.node for neuron in graph.neurons if "." not in neuron.base))
-    return [n for n in graph.neurons if n.node in needed or not n.base.startswith("assert.")]
+    needed = set(graph.cone(neuron.node for neuron in graph.neurons if not neuron.prefix))
+    return [n for n in graph.neurons if n.node in needed or not n.prefix.startswith("assert.")]
 
 
 def hidden_ports(graph: Graph, expand: bool = False) -> list[Port]:

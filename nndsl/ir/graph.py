@@ -199,6 +199,8 @@ class Graph:
     """The gate that each instance was made from."""
     arrays: dict[str, ConstantArray] = field(default_factory=dict)
     """The file's constant vectors and matrices, by name."""
+    folded_params: bool = False
+    """Whether a `param` that has numbers was compiled as a constant, and so is not among `params`."""
     comments: list[Span] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
 

@@ -39,7 +39,7 @@ class Unit(NamedTuple):
         return self.weights
 
 
-class Group(NamedTuple):
+class UnitGroup(NamedTuple):
     kind: str
     """`dense` (shared sources, no scale), `sparse`, `map` (one source), `pair`, `draw` or `decimal`; or
     `trainable`, whose units have no scale or operation, and share their sources if they have a layer."""
@@ -52,7 +52,7 @@ class Group(NamedTuple):
 class Schedule:
     program: Program
     constants: dict[int, float]
-    groups: list[Group]
+    groups: list[UnitGroup]
     """No unit needs another of its own group."""
     checks: list[int]
     """The program's checks, less the sums that feed straight into a comparison's unit: that checks them."""
@@ -123,7 +123,7 @@ def schedule(program: Program) -> Schedule:
     return Schedule(program, constants, _groups(found[::-1]), list(checks))
 
 
-def _groups(units: list[tuple[str, str, Unit]]) -> list[Group]:
+def _groups(units: list[tuple[str, str, Unit]]) -> list[UnitGroup]:
     levels: dict[int, int] = defaultdict(int)
     layer_levels: dict[int, int] = {}
     groups: dict[tuple[int, str, str, int], list[Unit]] = defaultdict(list)
@@ -135,7 +135,7 @@ def _groups(units: list[tuple[str, str, Unit]]) -> list[Group]:
         # A decimal sum of one term is in no layer, and shares its group with no other.
         groups[level, kind, op, unit.layer or (-unit.target if kind == "decimal" else 0)].append(unit)
     return [
-        Group(kind, op, sorted(members, key=lambda unit: len(unit.sources)))
+        UnitGroup(kind, op, sorted(members, key=lambda unit: len(unit.sources)))
         for (_, kind, op, _), members in sorted(groups.items(), key=lambda item: item[0][:3])
     ]
 

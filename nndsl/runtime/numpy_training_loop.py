@@ -11,7 +11,7 @@ import numpy as np
 from nndsl.emit.numpy.numpy_expressions import array_function
 from nndsl.ir.numbers import Array, floats
 from nndsl.ir.weights import FIXED
-from nndsl.passes.schedule import Group, Unit
+from nndsl.passes.schedule import Unit, UnitGroup
 from nndsl.runtime.training_loop import (
     DECAYS,
     EPSILON,
@@ -142,7 +142,7 @@ class _Pass:
         return total
 
 
-def _stages(group: Group, dtype: str) -> Iterator[_Stage]:
+def _stages(group: UnitGroup, dtype: str) -> Iterator[_Stage]:
     for _, run in groupby(group.units, lambda unit: len(unit.sources)):
         units = list(run)
         trainable = group.kind == "trainable"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -13,7 +12,6 @@ from nndsl.diagnostics import Error, Source, listing
 from nndsl.elaborate.compiler import Reader, compile_source
 from nndsl.ir.graph import Graph
 from nndsl.runtime.compiled import check_runnable
-from nndsl.syntax import line_ends
 from nndsl.train import scores
 from nndsl.train import training_rows as rows
 from nndsl.train.gradient_descent import Descent
@@ -38,7 +36,8 @@ def train(
     `compiled` is the source's graph, which saves compiling it again where no `param` has numbers yet.
     """
     chosen = settings(options)
-    graph = compiled if compiled and _all_unknown(source) else compile_source(source, read, trainable=True)
+    ready = compiled and compiled.params and not compiled.folded_params
+    graph = compiled if compiled and ready else compile_source(source, read, trainable=True)
     check_runnable(replace(graph, params=[]))
     examples = (
         rows.from_tables(graph)
@@ -51,12 +50,6 @@ def train(
         x, y = chosen.test if pair else (chosen.test, None)
         test = rows.given(graph, x, y, chosen.target, chosen.header)
     return learn(graph, read, examples, test, chosen)
-
-
-def _all_unknown(source: Source) -> bool:
-    """Whether each `param` is just `?`. A wrong "no" costs only time."""
-    code = re.sub(r"(?m)^\s*#.*", "", line_ends.plain(source.text))
-    return not re.search(r"\bparam\b(?![^=#]*=\s*\?\s*(#|$))", code, re.M)
 
 
 def learn(

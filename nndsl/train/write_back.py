@@ -10,6 +10,7 @@ from itertools import compress
 
 from lark import Token
 
+from nndsl import gc_pause
 from nndsl.diagnostics import Source, Span, error
 from nndsl.emit import nn_spelling
 from nndsl.emit.edit_source import Edit, edited, sign_before
@@ -42,6 +43,11 @@ class Blanks:
     def tokens(self) -> list[Token]:
         return [token for token in tokens(self.text) if token.type not in ("COMMENT", "NEWLINE")]
 
+    @cached_property
+    def starts(self) -> list[int]:
+        return [token.start_pos or 0 for token in self.tokens]
+
+    @gc_pause.paused()
     def fill(self, values: Sequence[Number]) -> str:
         """`values` has a number for each parameter of the graph."""
         return edited(self.text, (edit for array in self.graph.params for edit in self._edits(array, values)))
@@ -131,7 +137,7 @@ class Blanks:
 
     def _hole(self, span: Span, value: Number) -> Iterator[Edit]:
         """`+ ? x` becomes `- 0.3 x`, and brackets go wherever a sign or a fraction would bind wrongly."""
-        at = bisect_left(self.tokens, span.start, key=lambda token: token.start_pos or 0)
+        at = bisect_left(self.starts, span.start)
         before, earlier = self.tokens[at - 1], self.tokens[at - 2]
         after = self.tokens[at + 1] if at + 1 < len(self.tokens) else before
         written = nn_spelling.number(value)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import nndsl
 from nndsl.diagnostics import Source
 from nndsl.elaborate.compiler import compile_source
 from nndsl.ir.builder import Builder
@@ -17,6 +18,7 @@ from nndsl.runtime.numpy_training_loop import NumpyLoop
 from nndsl.train.objective import Problem
 from nndsl.train.trainability import TrainableNetwork
 from nndsl.train.training_rows import given
+from nndsl.train.write_back import Blanks
 
 STEP = 1e-6
 ARGUMENTS = {"min": 3, "max": 3, "argmax": 3, "mul": 2, "div": 2, "pow": 2}
@@ -30,6 +32,12 @@ NETWORKS = [
     "param w = ?\nneuron a = elu(w p - ? q)\nneuron b = sin(w w a) + cos(? + a)\n"
     "neuron c = softplus(? a b) + 1\n"
     "neuron y = bipolar_sigmoid(log(c) / c + c**1.5 - 2**a + abs(b) + leaky_relu(w - p) + ? (p > q))",
+    # One row that slides over the inputs, as a filter does.
+    "input x[14]\nparam k[9] = ?\nfor i in range(6) {\nneuron h[i] = tanh(k @ x[i:i + 9])\n}\n"
+    "neuron y = sum(h)",
+    LAYERS + "neuron y = sum(tanh(W[::-1, 2::2] @ [1, x[:9]] + 2 b + x[:7] + 1)) + sum(V[1:] @ h)",
+    LAYERS + "const F = outer(range(8), range(7)) / 20 - 1\nneuron y = sum(relu(F @ h)) + sum(F @ b)",
+    "input x[9]\nparam W[4, 9] = ?\nneuron y = sum(tanh(W @ [x[:8], x[0]])) + ? x[0] + ? x[0] + ? + ?",
 ]
 
 
@@ -62,6 +70,36 @@ def loop_for(text, loss, dtype="float64", adam=False, kind=NativeLoop):
     y = random.integers(0, 5, 45) if graph.outputs[0].labels else random.uniform(0, 1, 45)
     problem = Problem(TrainableNetwork(graph, graph.outputs), given(graph, x, y, None), loss, False, 0)
     return kind(problem.objective, problem.data(), 45, adam, dtype), random.normal(0, 0.5, graph.param_count)
+
+
+@pytest.mark.parametrize("text", NETWORKS)
+@pytest.mark.parametrize("batch", [1, 45])
+def test_the_loops_compute_the_network_that_is_written_back(text, batch):
+    graph, random = compile_source(Source("", text), str, trainable=True), np.random.default_rng(1)
+    x, weights = random.normal(size=(45, len(graph.input_nodes))), random.normal(0, 0.5, graph.param_count)
+    outputs = nndsl.parse(Blanks(graph).fill(weights.tolist())).forward(x)
+    y = random.uniform(0, 1, outputs.shape)
+    problem = Problem(TrainableNetwork(graph, graph.outputs), given(graph, x, y, None), "squared", False, 0)
+    for kind in (NativeLoop, NumpyLoop):
+        loop = kind(problem.objective, problem.data(), batch, False, "float64")
+        loop.start(weights)
+        assert loop.loss(np.arange(45)) == pytest.approx(np.square(outputs - y).sum() / 90, 1e-10)
+
+
+def test_no_weight_has_a_node():
+    def size(text):
+        graph = compile_source(Source("", text), str, trainable=True)
+        x, y = np.ones((2, len(graph.input_nodes))), np.ones(2)
+        problem = Problem(TrainableNetwork(graph, graph.outputs), given(graph, x, y, None), None, True, 0)
+        return len(problem.objective.nodes) - len(graph.input_nodes)
+
+    def matrix(width):
+        return f"input x[{width}]\nparam W[3, {width}] = ?\nneuron y = sum(tanh(W @ x))"
+
+    def holes(width):
+        return f"input x[{width}]\nneuron y = sigmoid(? + {' + '.join(f'? x[{i}]' for i in range(width))})"
+
+    assert (size(matrix(200)), size(holes(200))) == (size(matrix(2)), size(holes(2)))
 
 
 def step_of(loop, weights):

@@ -15,7 +15,7 @@ from nndsl.ir.graph import Graph, Neuron
 from nndsl.ir.numbers import floats
 from nndsl.ir.ops import COMPARISONS
 from nndsl.passes.lowered_program import Program
-from nndsl.passes.schedule import Group, schedule
+from nndsl.passes.schedule import UnitGroup, schedule
 
 MOST_LINES = 400
 DEEPEST = 25
@@ -223,7 +223,7 @@ def tables_body(
     )
 
 
-def _entry(group: Group, first: int, line: dict[int, int], program: Program) -> list[str]:
+def _entry(group: UnitGroup, first: int, line: dict[int, int], program: Program) -> list[str]:
     units = group.units
     if group.kind == "decimal":
         rows = np.array([[*unit.weights, unit.bias] for unit in units], object)

@@ -10,7 +10,7 @@ import numpy as np
 from nndsl import gc_pause
 from nndsl.ir.numbers import Array, float_list, floats, to_float
 from nndsl.ir.port_forms import input_types
-from nndsl.passes.schedule import Group, Schedule, Unit
+from nndsl.passes.schedule import Schedule, Unit, UnitGroup
 from nndsl.runtime.native import batch_kernels, row_kernels, transpose_kernels
 from nndsl.runtime.native.batch_kernels import Shape
 from nndsl.runtime.native.driver import Job, Plan, Step, Steps
@@ -53,7 +53,7 @@ class _Planner:
     def store(self, field: Job, nodes: Sequence[int], element: str) -> list[Step]:
         raise NotImplementedError
 
-    def group(self, group: Group) -> list[Step]:
+    def group(self, group: UnitGroup) -> list[Step]:
         raise NotImplementedError
 
     def paced(self, steps: list[Step]) -> list[Step]:
@@ -100,7 +100,7 @@ class _Planner:
             else []
         )
 
-    def plain(self, group: Group) -> list[Step]:
+    def plain(self, group: UnitGroup) -> list[Step]:
         """The groups that need no kernel of their own in either layout."""
         if group.kind == "pair":
             return self.table(
@@ -113,7 +113,7 @@ class _Planner:
 class BlockPlanner(_Planner):
     """Steps for groups, where the lanes of a vector run across rows. The training loop uses these too."""
 
-    def group(self, group: Group) -> list[Step]:
+    def group(self, group: UnitGroup) -> list[Step]:
         (kind, op, units), shape = group, self.shape
         if kind == "map" and all((unit.scale, unit.offset) == (1, 0) for unit in units):
             return self.table((batch_kernels.activated, shape, op), [[u.target, *u.sources] for u in units])
@@ -190,7 +190,7 @@ class _Rows(_Planner):
     def store(self, field: Job, nodes: Sequence[int], element: str) -> list[Step]:
         return self.table((row_kernels.store, self.shape.element, field, element), [[node] for node in nodes])
 
-    def group(self, group: Group) -> list[Step]:
+    def group(self, group: UnitGroup) -> list[Step]:
         (kind, op, units), element = group, self.shape.element
         self.place([unit.target for unit in units])
         first = self.slot[units[0].target]

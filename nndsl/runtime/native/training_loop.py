@@ -14,7 +14,7 @@ import numpy as np
 from nndsl.ir.graph import work
 from nndsl.ir.numbers import Array, Number, to_float
 from nndsl.ir.weights import FIXED
-from nndsl.passes.schedule import Group, Unit
+from nndsl.passes.schedule import Unit, UnitGroup
 from nndsl.runtime.native import batch_kernels, jit
 from nndsl.runtime.native import training_kernels as learn
 from nndsl.runtime.native.driver import NO_MEMORY, Plan, Step, Steps, aligned
@@ -140,7 +140,7 @@ class _TrainingPlanner(BlockPlanner):
         row = self.columns - 1
         return self._dots([(first + Tally.LOSS, self.training.loss, row), (first + Tally.ROWS, row, ONE)])
 
-    def group(self, group: Group) -> list[Step]:
+    def group(self, group: UnitGroup) -> list[Step]:
         if group.kind == "trainable":
             return list(self._trainable(group.units))
         if group.kind == "dense" and self.shape.depth % batch_kernels.tile_width(self.target.registers):
