@@ -12,12 +12,17 @@ from functools import wraps
 from importlib import import_module
 from typing import Annotated, Any
 
-import typer
-from typer.core import TyperCommand
+from nndsl import gc_pause
 
-from nndsl.cli import commands, windows
-from nndsl.cli.shell import drop, tell
-from nndsl.diagnostics import Error, error
+with gc_pause.paused():
+    import typer
+    from typer.core import TyperCommand
+
+    from nndsl.cli import commands, windows
+    from nndsl.cli.shell import drop, tell
+    from nndsl.diagnostics import Error, error
+
+    gc_pause.promote()
 
 # In the order of a newcomer's needs. Any other module of `commands` follows these.
 FIRST = "table run simulate check train compile draw plot play synth minimize import export fmt lsp"
@@ -29,8 +34,11 @@ class _Command(TyperCommand):
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         arguments = [param for param in self.params if param.param_type_name == "argument"]
-        optional = {a.name: f"[{a.metavar}]{'...' * (a.nargs < 0)}" for a in arguments if not a.required}
-        return [*(optional.get(a.name, f"{a.metavar}") for a in arguments), "[OPTIONS]"]
+        pieces = []
+        for argument in arguments:
+            more = "..." if argument.nargs < 0 else ""
+            pieces.append(f"{argument.metavar}" if argument.required else f"[{argument.metavar}]{more}")
+        return [*pieces, "[OPTIONS]"]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         for kind in ("argument", "option"):
@@ -65,6 +73,10 @@ def about(
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def guarded(**options: Any) -> None:
+        # What has been imported stays to the end, so the collector need not scan it.
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
         try:
             command(**options)
         except BrokenPipeError:
@@ -104,11 +116,10 @@ def make_app(only: str = "") -> typer.Typer:
 def main() -> None:
     # Leaving by an exception removes a half-written file and restores the terminal.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # What has been imported stays to the end, so the collector need not scan it, then or before.
-    gc.freeze()
     arguments = list(windows.expanded(sys.argv[1:])) if os.name == "nt" else sys.argv[1:]
     try:
-        with windows.broken_pipes():
+        # The command turns the collector on again, once its modules are loaded and its options are read.
+        with gc_pause.paused(), windows.broken_pipes():
             make_app(*arguments[:1])(arguments, prog_name="nndsl")
     except BrokenPipeError:  # While typer was writing its help.
         drop(sys.stdout)

@@ -229,10 +229,12 @@ class Evaluator:
 
     def _plain_sum(self, total: s.PlainSum, scope: Scope) -> Value:
         """Where every name is one node, the weights serve as they were read."""
-        args = []
+        args: list[int] = []
         for name in total.names:
             binding = scope.names.get(name) or scope.find(name)
-            value = binding and binding.value
+            value = binding.value if binding else None
+            if total.indices and (index := total.indices[len(args)]) is not None:
+                value = value[index] if isinstance(value, list) and index < len(value) else None
             if type(value) is not Sum or value.trainable or value.node != value.args[0]:
                 return self._sum(total.chain, scope)
             args.append(value.args[0])

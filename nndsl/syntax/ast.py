@@ -108,6 +108,8 @@ class PlainSum:
 
     span: Span
     names: tuple[str, ...]
+    indices: list[int | None] | None
+    """For each name, the 2 of `x[2]`. None if no name has an index."""
     weights: Sequence[Number]
     bias: Number
     bias_first: bool
@@ -267,8 +269,9 @@ def name_nodes(uses: Iterable[Name | PlainSum]) -> Iterator[Name]:
 
 
 def term_names(terms: Iterable[Expr]) -> Iterator[Name]:
-    """The names in terms of the forms `x`, `-x`, `2 x` and `2`."""
+    """The names in terms of the forms `x`, `-x`, `2 x`, `2 x[0]` and `2`."""
     for term in terms:
         last = term.operands[-1] if type(term) is Chain else term.operand if type(term) is Unary else term
-        if type(last) is Name:
-            yield last
+        name = last.base if type(last) is Index else last
+        if type(name) is Name:
+            yield name

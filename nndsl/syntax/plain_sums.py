@@ -9,9 +9,14 @@ from nndsl.ir.numbers import decimal, decimals
 from nndsl.syntax import ambiguity, characters
 from nndsl.syntax import ast as s
 
-# A term's signs with the spaces round them, its number, what stands between, and its name.
 TERM = re.compile(
-    r"(?=.)([-+ \r\n]*+)((?:[0-9.]++(?:[eE][-+]?[0-9]++)?+)?+)((?:[ *]++(?=\w))?+)(\w*+)", re.A | re.S
+    r"""(?=.)
+    ([-+ \r\n]*+)                              # Its signs, with the spaces round them,
+    ((?:[0-9.]++(?:[eE][-+]?[0-9]++)?+)?+)     # its number,
+    ((?:[ *]++(?=\w))?+)                       # what stands between,
+    (\w*+)                                     # its name,
+    (?:\[([0-9]++)\])?+                        # and its index.""",
+    re.ASCII | re.DOTALL | re.VERBOSE,
 )
 
 
@@ -19,7 +24,7 @@ def read_sum(span: Span, text: str) -> s.PlainSum | s.Chain:
     """`text` is that of the span, with its look-alikes folded."""
     names, weights, constants = [], [], []
     terms = TERM.findall(text)
-    for signs, digits, _, name in terms:
+    for signs, digits, _, name, _ in terms:
         if "-" in signs and signs.count("-") == 1:
             digits = "-" + (digits or "1")
         if name:
@@ -30,7 +35,8 @@ def read_sum(span: Span, text: str) -> s.PlainSum | s.Chain:
     if not names or len(constants) > 1 or not ambiguity.FOREIGN_WORDS.isdisjoint(names):
         return _chain(span)
     bias = decimal(constants[0]) if constants else 0
-    return s.PlainSum(span, tuple(names), decimals(weights), bias, not terms[0][3], _chain)
+    indices = [int(index) if index else None for *_, name, index in terms if name] if "[" in text else None
+    return s.PlainSum(span, tuple(names), indices, decimals(weights), bias, not terms[0][3], _chain)
 
 
 def _chain(span: Span) -> s.Chain:
@@ -42,9 +48,10 @@ def read_terms(span: Span, whole: bool = False) -> tuple[list[str], list[s.Expr]
     """The signs and operands that the grammar's other rules would make of the same text."""
     source, end = span.source, span.start
     term: s.Expr
+    factor: s.Expr
     operands: list[s.Expr] = []
     ops: list[str] = []
-    for signs, digits, gap, word in TERM.findall(characters.fold(span.text)):
+    for signs, digits, gap, word, index in TERM.findall(characters.fold(span.text)):
         first = end = end + len(signs)
         if digits:
             end += len(digits)
@@ -52,9 +59,14 @@ def read_terms(span: Span, whole: bool = False) -> tuple[list[str], list[s.Expr]
         if word:
             start = end + len(gap)
             end = start + len(word)
-            name = s.new(s.Name, (s.new(Span, (source, start, end)), word))
+            factor = name = s.new(s.Name, (s.new(Span, (source, start, end)), word))
+            if index:
+                opening, end = end, end + len(index) + 2
+                selector = s.Literal(Span(source, opening + 1, end - 1), int(index))
+                subscript = s.Subscript(Span(source, opening, end), (selector,))
+                factor = s.Index(Span(source, start, end), name, subscript)
             if not digits:
-                term = name
+                term = factor
         unary = signs.lstrip()
         if operands or not whole:
             ops.append(unary[0])
@@ -63,9 +75,9 @@ def read_terms(span: Span, whole: bool = False) -> tuple[list[str], list[s.Expr]
             first -= len(unary)
             term = s.Unary(Span(source, first, term.span.end), unary[0], term)
         if digits and word:
-            if "*" not in gap and word in ambiguity.FOREIGN_WORDS:
+            if "*" not in gap and not index and word in ambiguity.FOREIGN_WORDS:
                 raise ambiguity.foreign_word(name)
             times = characters.product_sign(source.text[start - len(gap.lstrip())]) if "*" in gap else ""
-            term = s.new(s.Chain, (s.new(Span, (source, first, end)), "product", (term, name), (times,)))
+            term = s.new(s.Chain, (s.new(Span, (source, first, end)), "product", (term, factor), (times,)))
         operands.append(term)
     return ops, operands

@@ -24,12 +24,17 @@ FRAMES = [
     "(bipolar_step({}) + 1) / 2",
     "tanh(? a) + {}",
 ]
-SHARED = ["input a, b: bit", "input x", "const c = 2", "gate gate_(s) -> y {\n  neuron y = tanh(2 s - 1)\n}"]
+SHARED = [
+    "input a, b: bit",
+    "input x, v[2]",
+    "const c = 2",
+    "gate gate_(s) -> y {\n  neuron y = tanh(2 s - 1)\n}",
+]
 
 
 def random_program(seed):
     rng = random.Random(seed)
-    names, lines = ["a", "b", "x", "c"], list(SHARED)
+    names, lines = ["a", "b", "x", "v[0]", "v[1]", "c"], list(SHARED)
     for at in range(rng.randint(1, 12)):
         chosen = rng.choices(names, k=rng.choice([1, 2, 3, 10]))
         terms = [rng.choice([name, f"{rng.choice(NUMBERS)} {name}"]) for name in chosen]

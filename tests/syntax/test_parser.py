@@ -14,7 +14,28 @@ from nndsl.syntax.logical_lines import logical_lines
 
 ROOT = Path(__file__).parents[2]
 STORED = ROOT / "grammar/nn.json"
-NAMES = ["x", "n12", "e", "E5", "e1", "a_b", "_0", "é", "x₁", "and", "not", "when", "assert", "output", "in"]
+NAMES = [
+    "x",
+    "n12",
+    "v[1]",
+    "v[007]",
+    "v[0][1]",
+    "and[1]",
+    "v[-1]",
+    "e",
+    "E5",
+    "e1",
+    "a_b",
+    "_0",
+    "é",
+    "x₁",
+    "and",
+    "not",
+    "when",
+    "assert",
+    "output",
+    "in",
+]
 NUMBERS = [
     "1",
     "0.5",
@@ -77,7 +98,7 @@ def random_sum(rng):
         return rng.choice(choices if rng.random() < 0.15 else choices[:usual])
 
     def term():
-        number, name = pick(NUMBERS, 4), pick(NAMES, 2)
+        number, name = pick(NUMBERS, 4), pick(NAMES, 3)
         return rng.choice([number, name, number + pick([" ", "", "*", " * ", "·", "  ", "**"], 4) + name])
 
     rest = "".join(pick(JOINS, 7) + term() for _ in range(rng.randint(1, 4)))

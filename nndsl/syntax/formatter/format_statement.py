@@ -68,7 +68,7 @@ def _pieces(text: str, line: list[Token], comments: list[tuple[int, str]]) -> li
         piece = Piece(kind, text[start : token.end_pos], " ", depth)
         if before in ENDS_VALUE and kind in STARTS_FACTOR:
             # `[2x]` is one element and `[2 x]` is a doubt, so a product stays as it was written.
-            piece.gap = " " * (start > end)
+            piece.gap = " " if start > end else ""
         elif kind == "TIGHT" and before == "COMMA":
             piece.gap = " "
         elif (
@@ -192,7 +192,7 @@ def _rows(pieces: list[Piece], rows: list[tuple[int, int]], tall: bool) -> list[
     made = []
     for (start, stop), cells in zip(rows, table):
         first = pieces[start]
-        comma = "," * (tall or stop != rows[-1][1])
+        comma = "," if tall or stop != rows[-1][1] else ""
         comment = pieces[stop if pieces[stop].kind == "COMMA" else stop - 1].comment
         written = f"[{', '.join(cells)}]{comma}"
         made.append(Piece("MATRIX_ROW", written, first.gap, first.depth, tall, False, first.above, comment))
@@ -207,8 +207,8 @@ def _opened(row: Piece) -> list[Piece]:
     parts = row.text[1:-1].split(",")
     for at, (part, cell) in enumerate(zip(parts, _cells([row]))):
         broken = "\n" in part.rstrip()
-        comma = "," * (at < len(parts) - 1)
-        pieces.append(Piece("NUMBER", cell + comma, " " * bool(at), row.depth + 1, broken, bool(at)))
+        comma = "," if at < len(parts) - 1 else ""
+        pieces.append(Piece("NUMBER", cell + comma, " " if at else "", row.depth + 1, broken, bool(at)))
     broken = "\n" in parts[-1].lstrip()
     return [*pieces, Piece("RIGHT", "]", "", row.depth, broken, comment=row.comment)]
 
