@@ -58,7 +58,7 @@ class Caller:
     run_body: Callable[[list[s.Statement], Scope], None]
     active: list[s.Gate] = field(default_factory=list)
     site: Span | None = None
-    """The user's call, while a built-in gate is being worked out."""
+    """The user's call, while a built-in gate is being evaluated."""
 
     def __post_init__(self) -> None:
         self.evaluator = Evaluator(self.draft, self.one_result, self.functions)

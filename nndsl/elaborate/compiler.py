@@ -115,7 +115,7 @@ class _Program:
         graph = link(draft, source)
         whole = not self.problems
         for statement in statements:
-            if isinstance(statement, s.Table):
+            if isinstance(statement, s.TableStatement):
                 graph.tables.append(read_table(statement, graph, self.problems, whole))
         if self.problems:
             raise Error(*sorted(self.problems, key=partial(_place, source)))
@@ -189,7 +189,7 @@ class _Program:
     def _check_unreached(self, statements: list[s.Statement], scope: Scope) -> None:
         if len(self.problems) >= MOST_SHOWN:
             return
-        # With no error so far, the file's plain statements have been worked out to their ends.
+        # With no error so far, the file's plain statements have been evaluated to their ends.
         wanted = [(st, scope) for st in statements if self.problems or isinstance(st, s.Gate | s.Loop)]
         wanted += [(st, home) for file, home in self.used for st in file.statements if isinstance(st, s.Gate)]
         for statement, home in wanted:

@@ -1,4 +1,4 @@
-"""`neuron` and `layer` statements: wires for their names, connected when the right side is worked out."""
+"""`neuron` and `layer` statements: wires for their names, connected when the right side is evaluated."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Slot:
     target: s.Target
     binding: Binding
     needs: Task | None = None
-    """Works out its index or its declared size."""
+    """Evaluates its index or its declared size."""
     index: int | None = None
     guessed: bool = False
 
@@ -97,7 +97,7 @@ class Definition:
             with self.evaluator.mode(guessing=True):
                 sizes = [shape(result) for result in self._results("")]
         except (Error, Reported):
-            # Working it out in earnest will report the real fault.
+            # The real evaluation will report the real fault.
             sizes, self.body.suspect = [()] * len(self.slots), True
         self.draft.taken = taken
         needs_size = self.statement.kind == "layer" and not self.body.suspect

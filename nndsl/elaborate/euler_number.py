@@ -11,7 +11,7 @@ from nndsl.diagnostics import Span
 from nndsl.syntax import ast as s
 
 
-class Power(NamedTuple):
+class ApparentPower(NamedTuple):
     base: s.Name
     span: Span
     exponent: str
@@ -35,7 +35,7 @@ def power_at(name: s.Name, statement: s.Statement | None) -> str | None:
     return next((power.written for power in powers(statement) if power.base is name), None)
 
 
-def powers(statement: s.Statement | None) -> Iterator[Power]:
+def powers(statement: s.Statement | None) -> Iterator[ApparentPower]:
     # `step(e-i)` is an ordinary weighted sum, but `1/(1 + e - x)` is a sigmoid however it is spaced.
     weighted: set[Span] = set()
     divisors: set[Span] = set()
@@ -45,7 +45,7 @@ def powers(statement: s.Statement | None) -> Iterator[Power]:
             (divisors if logarithm else weighted).update(s.bare(arg).span for arg in node.args)
         elif isinstance(node, s.Name) and (raised := re.fullmatch(r"(.)([ʰ-ˣᵃ-ᶻ]+)", node.name)):
             if is_e(raised[1]):
-                yield Power(node, node.span, unicodedata.normalize("NFKC", raised[2]), "")
+                yield ApparentPower(node, node.span, unicodedata.normalize("NFKC", raised[2]), "")
         elif isinstance(node, s.Chain):
             if node.kind == "compare":
                 weighted.update(s.bare(side).span for side in node.operands)
@@ -54,7 +54,7 @@ def powers(statement: s.Statement | None) -> Iterator[Power]:
             yield from _in_chain(node, logistic, node.span in weighted)
 
 
-def _in_chain(chain: s.Chain, logistic: bool, weighted: bool) -> Iterator[Power]:
+def _in_chain(chain: s.Chain, logistic: bool, weighted: bool) -> Iterator[ApparentPower]:
     for op, left, right in zip(chain.ops, chain.operands, chain.operands[1:]):
         base = _last(left)
         if not isinstance(base, s.Name) or not is_e(base.name):
@@ -63,18 +63,20 @@ def _in_chain(chain: s.Chain, logistic: bool, weighted: bool) -> Iterator[Power]
         gap = Span(base.span.source, base.span.end, exponent.start).text
         written = exponent.brief.replace("−", "-")
         if gap.strip() == "^":
-            yield Power(base, base.span.to(exponent), written, "^", left is base and _may_be_bit(right))
+            yield ApparentPower(
+                base, base.span.to(exponent), written, "^", left is base and _may_be_bit(right)
+            )
         elif (
             op == "-"
             and not re.fullmatch("[0-9.]+", written)
             and (logistic or (len(gap) == 1 and not weighted))
         ):
-            yield Power(base, base.span.to(exponent), f"-{written}", "-", not logistic)
+            yield ApparentPower(base, base.span.to(exponent), f"-{written}", "-", not logistic)
     last = _last(chain)
     if logistic and len(chain.operands) == 2 and isinstance(last, s.Name):
         letter, rest = last.name[0], last.name[1:]
         if is_e(letter) and re.fullmatch(r"[0-9]*[^\W\d_]", rest):
-            yield Power(last, last.span, rest, "")
+            yield ApparentPower(last, last.span, rest, "")
 
 
 def _may_be_bit(expr: s.Expr) -> bool:

@@ -1,4 +1,4 @@
-"""Works an expression out into constants and nodes."""
+"""Evaluates an expression to constants and nodes."""
 
 from __future__ import annotations
 
@@ -73,9 +73,9 @@ class Evaluator:
         match expr:
             case s.Call():
                 return self.call(expr, scope)
-            case s.Group():
+            case s.Parenthesized():
                 return self.value(expr.inner, scope)
-            case s.Row():
+            case s.NumberRow():
                 return expr.values
             case s.Index():
                 base = self.value(expr.base, scope)
@@ -116,7 +116,7 @@ class Evaluator:
         return binding.value
 
     def complete(self, task: Task) -> None:
-        # An instance made for a guess is thrown away, but the file's own names are worked out only once.
+        # An instance made for a guess is thrown away, but the file's own names are evaluated only once.
         if self.guessing and task.scope.owner.kind == "file":
             with self.mode(guessing=False):
                 complete(task, self.draft, self.draft.problems)
@@ -124,7 +124,7 @@ class Evaluator:
             complete(task, self.draft, [] if self.guessing else self.draft.problems)
 
     def check_names(self, statement: s.Statement, scope: Scope) -> None:
-        """Reports every unknown name in a statement, where working it out would stop at the first."""
+        """Reports every unknown name in a statement, where evaluating it would stop at the first."""
         if all(map(scope.find if scope.parent else scope.names.get, s.used_names(statement.uses))):
             return
         uses = list(s.name_nodes(statement.uses))
@@ -177,7 +177,7 @@ class Evaluator:
         return error(f"unknown name `{word}`", name.span, "not defined", hint=hint, fix=near)
 
     def shape_of(self, name: str, scope: Scope) -> tuple[int, ...]:
-        """For a hint. A layer that has not been worked out counts as a vector of one."""
+        """For a hint. A layer that has not been evaluated counts as a vector of one."""
         binding = scope.find(name)
         if binding and binding.task and binding.kind in ("const", "param", "input"):
             self.complete(binding.task)
@@ -387,7 +387,7 @@ class Evaluator:
                     "a matrix cannot be an item", written.span, hint="arrays have at most two dimensions"
                 )
             vectors.append([item] if isinstance(item, SCALARS) else item)
-        if not all(isinstance(item, s.Items | s.Row) for item in expr.items):
+        if not all(isinstance(item, s.Items | s.NumberRow) for item in expr.items):
             limits.check(sum(map(len, vectors)), limits.VECTOR_SIZE, "elements in a vector")
             self.draft.spend(sum(map(len, vectors)))
             return [scalar for vector in vectors for scalar in vector]

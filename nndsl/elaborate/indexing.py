@@ -49,7 +49,7 @@ def pick(selector: s.Expr | s.Slice, size: int, name: str, whole: Whole) -> int 
     def position(expr: s.Expr, last: int) -> int:
         value = whole(expr)
         from_end = value < 0 and isinstance(expr, s.Unary) and expr.op == "-"
-        if not 0 <= value + size * from_end <= last:
+        if not 0 <= (value + size if from_end else value) <= last:
             hint = f"its indices run from 0 to {size - 1}" if size else "it is empty"
             if isinstance(selector, s.Slice):
                 hint = f"a slice never overruns; leave an end out to go all the way, as in `{name}[1:]`"

@@ -1,4 +1,4 @@
-"""Names, and the order in which their definitions are worked out."""
+"""Names, and the order in which their definitions are evaluated."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ def defined_twice(name: str, span: Span, first: Span) -> Error:
 
 
 def needs_itself(name: s.Name, binding: Binding) -> Error:
-    """The error for a name that is looked up while it is being worked out."""
+    """The error for a name that is looked up while it is being evaluated."""
     if binding.kind not in ("const", "param"):
         hint = f"give it a size that is fixed, as in `layer {name.name}[8] = ...`"
         if binding.kind == "input":

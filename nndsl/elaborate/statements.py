@@ -1,4 +1,4 @@
-"""The statements of a file, a gate or a loop: declared first, then worked out in the order they need."""
+"""The statements of a file, a gate or a loop: declared first, then evaluated in the order they need."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from nndsl.syntax import ast as s
 from nndsl.syntax import characters
 
 
-def read_table(table: s.Table, graph: Graph, problems: list[Diagnostic], whole: bool) -> Table:
+def read_table(table: s.TableStatement, graph: Graph, problems: list[Diagnostic], whole: bool) -> Table:
     """A graph that is not `whole` lacks whatever had an error, so only the inputs' cells can be judged."""
     try:
         left = _input_columns(table.header, graph)

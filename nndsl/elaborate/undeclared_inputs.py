@@ -55,7 +55,10 @@ def _refuse(doubt: Doubt) -> None:
 
 
 def _takes_inputs(statement: s.Statement) -> bool:
-    return isinstance(statement, s.Assert | s.Table) or getattr(statement, "kind", "") in ("neuron", "layer")
+    return isinstance(statement, s.Assert | s.TableStatement) or getattr(statement, "kind", "") in (
+        "neuron",
+        "layer",
+    )
 
 
 def _first_uses(statements: list[s.Statement], known: set[str]) -> dict[str, s.Name]:
@@ -126,7 +129,9 @@ class _Readings:
     @cached_property
     def arrays(self) -> set[str]:
         written = (
-            one for one in self.top if isinstance(one, s.Define) and isinstance(one.value, s.Row | s.Items)
+            one
+            for one in self.top
+            if isinstance(one, s.Define) and isinstance(one.value, s.NumberRow | s.Items)
         )
         return {one.targets[0].name.name for one in written}
 
@@ -199,7 +204,7 @@ class _Readings:
                     doubtful[name] = partial(self.power, power)
                     # In `ex - e-x`, the first term has lost its superscript too.
                     if power.sign == "-" and (twin := self.found.get(name + power.exponent[1:])):
-                        lost = euler_number.Power(twin, twin.span, power.exponent[1:], "")
+                        lost = euler_number.ApparentPower(twin, twin.span, power.exponent[1:], "")
                         doubtful.setdefault(twin.name, partial(self.power, lost))
         return doubtful
 
@@ -223,7 +228,7 @@ class _Readings:
         hint = f"write `exp({written})` for a power of Euler's number; if `e` is an input, declare {inputs}"
         return error("this `e` could be Euler's number or an input", power.base.span, hint=hint)
 
-    def is_of_an_input(self, power: euler_number.Power) -> bool:
+    def is_of_an_input(self, power: euler_number.ApparentPower) -> bool:
         """Whether `e` is one of a run of letters, a bit to another operator, or part of longer logic."""
         lettered = "d" in self.found and ("c" in self.found or "f" in self.found)
         if power.plausible and lettered and power.sign:
@@ -255,7 +260,7 @@ class _Readings:
                     pairs += [(s.bare(arg), node) for arg in node.args]
         return pairs
 
-    def power(self, power: euler_number.Power) -> Error:
+    def power(self, power: euler_number.ApparentPower) -> Error:
         name = power.base.name
         hint = f"write `{power.written}` for a power of Euler's number"
         if power.sign == "^" and not power.plausible:

@@ -1,4 +1,4 @@
-"""Checks names that are never worked out: in a gate with no call, a loop with no turn, or after an error."""
+"""Checks names that are never evaluated: in a gate with no call, a loop with no turn, or after an error."""
 
 from __future__ import annotations
 

@@ -96,7 +96,7 @@ def discrete(low: Number, high: Number, grid: Number) -> Type:
 
 
 def real(low: Number, high: Number) -> Type:
-    """A range that was worked out in floats, widened by more than their rounding. Zero stays zero."""
+    """A range that was computed in floats, widened by more than their rounding. Zero stays zero."""
     if type(low) is not float or type(high) is not float:
         low, high = to_float(low), to_float(high)
     return Type(

@@ -19,7 +19,7 @@ class Literal(NamedTuple):
     value: Number
 
 
-class Row(NamedTuple):
+class NumberRow(NamedTuple):
     """Plain numbers in brackets."""
 
     span: Span
@@ -40,7 +40,7 @@ class Name(NamedTuple):
     name: str
 
 
-class Group(NamedTuple):
+class Parenthesized(NamedTuple):
     span: Span
     inner: Expr
 
@@ -124,7 +124,19 @@ class PlainSum:
 
 
 Expr: TypeAlias = (
-    Literal | Row | Text | Hole | Name | Group | Items | Index | Call | Unary | Power | Chain | PlainSum
+    Literal
+    | NumberRow
+    | Text
+    | Hole
+    | Name
+    | Parenthesized
+    | Items
+    | Index
+    | Call
+    | Unary
+    | Power
+    | Chain
+    | PlainSum
 )
 Uses: TypeAlias = tuple[Name | PlainSum, ...]
 """Where a statement names a value, so that what it needs can be evaluated first."""
@@ -205,7 +217,7 @@ class TableLine(NamedTuple):
     right: tuple[Span, ...]
 
 
-class Table(NamedTuple):
+class TableStatement(NamedTuple):
     span: Span
     uses: Uses
     within: Number | None
@@ -223,7 +235,7 @@ class Broken(NamedTuple):
     body: list[Statement]
 
 
-Statement: TypeAlias = Inputs | Outputs | Define | Gate | Loop | Use | Assert | Table | Broken
+Statement: TypeAlias = Inputs | Outputs | Define | Gate | Loop | Use | Assert | TableStatement | Broken
 
 
 class File(NamedTuple):
@@ -242,7 +254,7 @@ def walk(tree: object) -> Iterator[object]:
         if isinstance(node, PlainSum):
             node = node.chain
         yield node
-        if isinstance(node, tuple) and not isinstance(node, Name | Literal | Row | Span):
+        if isinstance(node, tuple) and not isinstance(node, Name | Literal | NumberRow | Span):
             waiting += node
 
 
@@ -250,7 +262,7 @@ def bare(expr: Expr) -> Expr:
     """Without its brackets, and as a tree."""
     if isinstance(expr, PlainSum):
         return expr.chain
-    return bare(expr.inner) if isinstance(expr, Group) else expr
+    return bare(expr.inner) if isinstance(expr, Parenthesized) else expr
 
 
 def used_names(uses: Uses) -> Sequence[str]:

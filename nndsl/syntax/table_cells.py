@@ -12,7 +12,7 @@ PIECE = re.compile(r'#[^\n]*|\n|\||"(?:[^"\\\n]|\\.)*"|[^\s|#"]+')
 EXAMPLE = "a table has a line of names, as `x1 x2 | y`, then a line of values for each case"
 
 
-def parse_table(span: Span) -> s.Table:
+def parse_table(span: Span) -> s.TableStatement:
     folded = characters.fold(span.text)
     brace = folded.index("{")
     words = folded[:brace].split()[1:]
@@ -42,7 +42,7 @@ def parse_table(span: Span) -> s.Table:
                 )
                 raise error(title, row.span, hint=hint)
     uses = tuple(s.Name(cell, characters.name(cell.text)) for cell in header.left if "[" not in cell.text)
-    return s.Table(span, uses, within, header, tuple(rows))
+    return s.TableStatement(span, uses, within, header, tuple(rows))
 
 
 def is_rule(cells: list[str]) -> bool:

@@ -82,7 +82,7 @@ class TreeBuilder:
     def claim(self, parts: list[Any]) -> s.Assert:
         return s.Assert(*self.head(), parts[0], parts[1] or ())
 
-    def table(self, parts: list[Any]) -> s.Table:
+    def table(self, parts: list[Any]) -> s.TableStatement:
         return parse_table(self.span)
 
     def ports(self, parts: list[Any]) -> tuple[Any, ...]:
@@ -195,7 +195,7 @@ class TreeBuilder:
 
     def index(self, parts: list[Any]) -> s.Index:
         base, subscript = parts
-        if isinstance(base, s.Items | s.Row) and base.span.end < subscript.span.start:
+        if isinstance(base, s.Items | s.NumberRow) and base.span.end < subscript.span.start:
             raise ambiguity.missing_comma(base.span, subscript.span)
         return s.new(s.Index, (base.span.to(subscript.span), base, subscript))
 
@@ -228,8 +228,8 @@ class TreeBuilder:
             self.uses.remove(value)
         return s.Option(name, value)
 
-    def group(self, parts: list[Any]) -> s.Group:
-        return s.Group(self.between(parts[0], parts[2]), parts[1])
+    def group(self, parts: list[Any]) -> s.Parenthesized:
+        return s.Parenthesized(self.between(parts[0], parts[2]), parts[1])
 
     def number(self, parts: list[Any]) -> s.Literal:
         span, digits = self.at(parts[0]), parts[0].value
@@ -243,10 +243,10 @@ class TreeBuilder:
         span = self.at(parts[0])
         return s.Text(span, characters.label(span.text))
 
-    def row(self, parts: list[Any]) -> s.Row:
+    def row(self, parts: list[Any]) -> s.NumberRow:
         span, written = self.at(parts[0]), parts[0].value
         self.note_exponents(written, span)
-        return s.Row(span, Literals(np.array("".join(written[1:-1].split()).split(","), "S")))
+        return s.NumberRow(span, Literals(np.array("".join(written[1:-1].split()).split(","), "S")))
 
     def items(self, parts: list[Any]) -> s.Items:
         for item in parts[1:-1]:

@@ -57,7 +57,7 @@ class ClaimCarrier:
         """The lines of the new network, with all that can be carried."""
         tables = {table.span: table.columns for table in self.graph.tables}
         for entry in self.outline.entries:
-            if isinstance(entry.statement, s.Table):
+            if isinstance(entry.statement, s.TableStatement):
                 self._carry_table(entry, entry.statement, tables[entry.statement.span])
             elif isinstance(entry.statement, s.Assert) and not entry.gate:
                 self._carry_claim(entry)
@@ -86,7 +86,7 @@ class ClaimCarrier:
         self._dropped += ["", *heading, *(nn_spelling.comment(f"  {line}") for line in lines)]
         self._written.add(passage)
 
-    def _carry_table(self, entry: OutlineEntry, table: s.Table, columns: tuple[Port, ...]) -> None:
+    def _carry_table(self, entry: OutlineEntry, table: s.TableStatement, columns: tuple[Port, ...]) -> None:
         outputs = {(field.name, field.nodes) for field in fields(self.graph.outputs)}
         # A table may also name an element of a class by its position.
         by_position = [port._replace(labels=()) for port in self.graph.outputs]

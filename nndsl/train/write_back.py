@@ -157,14 +157,14 @@ class Blanks:
         yield Edit(span.start, span.end, written)
 
 
-def _literal_in(expr: s.Expr, size: Size) -> s.Items | s.Row | None:
+def _literal_in(expr: s.Expr, size: Size) -> s.Items | s.NumberRow | None:
     """The list that the expression is, or is a multiple of, if it has a place for each element or row."""
     match expr:
         case s.Items():
             return expr if len(expr.items) == size[0] else None
-        case s.Row():
+        case s.NumberRow():
             return expr if (len(expr.values),) == size else None
-        case s.Group(inner=inner) | s.Unary(operand=inner):
+        case s.Parenthesized(inner=inner) | s.Unary(operand=inner):
             return _literal_in(inner, size)
         case s.Chain() if {"@", "·"}.isdisjoint(expr.ops):
             return next(filter(None, (_literal_in(operand, size) for operand in expr.operands)), None)
