@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from nndsl.emit.nn_spelling import number, signed_terms
-from nndsl.ir.numbers import Number
+from nndsl.ir.numbers import Decimals, Number
 
 # Precedence, from the loosest to the tightest.
 COMPARISON, SUM, PRODUCT, POWER, ATOM = range(5)
@@ -144,10 +144,15 @@ def _spelt(formula: Formula) -> tuple[str, int]:
         return f"{operand(args[0], ATOM)}[{index}]", ATOM
     if op == "weighted":
         return _weighted(formula), SUM
-    texts = [operand(arg) for arg in args]
-    for at, option in enumerate(detail, len(args) - len(detail)):
+    return f"{op}({', '.join(arguments(formula))})", ATOM
+
+
+def arguments(formula: Formula) -> list[str]:
+    """The text of each argument of a call, with the names of options."""
+    texts = [operand(arg) for arg in formula.args]
+    for at, option in enumerate(formula.detail, len(texts) - len(formula.detail)):
         texts[at] = f"{option}={texts[at]}"
-    return f"{op}({', '.join(texts)})", ATOM
+    return texts
 
 
 def _item(value: Operand) -> str:
@@ -159,6 +164,8 @@ def _item(value: Operand) -> str:
 
 def _weighted(formula: Formula, times_signs: bool = False) -> str:
     weights, bias, bias_first = formula.detail
+    if isinstance(weights, Decimals):
+        weights = weights.floats.tolist()  # The same digits, with no fraction made for each.
     terms = []
     for weight, arg in zip(weights, formula.args):
         text = operand(arg, PRODUCT if abs(weight) == 1 else ATOM)

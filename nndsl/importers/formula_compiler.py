@@ -20,7 +20,7 @@ from nndsl.elaborate.link import merged
 from nndsl.elaborate.scopes import Binding, Scope
 from nndsl.elaborate.statements import Blocks
 from nndsl.elaborate.values import SCALARS, Matrix, Scalar, Sum, Value, reference, scalars
-from nndsl.emit.formulas import Formula, Operand, definition, named, operand
+from nndsl.emit.formulas import Formula, Operand, arguments, definition, named
 from nndsl.emit.nn_source import Annotations, Constant, with_source
 from nndsl.ir.builder import NetworkBuilder
 from nndsl.ir.graph import Graph, Neuron, Node, Port
@@ -202,11 +202,10 @@ class FormulaCompiler:
 
     def _spell_options(self, call: Formula, result: Value) -> None:
         """The evaluator has noted an activation's options under the names of its placeholders."""
-        forms, keys = self._draft.forms, [f"{key}=" for key in call.detail]
+        forms = self._draft.forms
         nodes = [value.node for value in scalars(result) if isinstance(value, Sum)]
         if own := [node for node in nodes if node in forms and forms[node].activation == call.op]:
-            keys = [""] * (len(call.args) - 1 - len(keys)) + keys
-            options = ", ".join(key + brief(operand(arg)) for key, arg in zip(keys, call.args[1:]))
+            options = ", ".join(map(brief, arguments(call)[1:]))
             forms.update({node: forms[node]._replace(options=options) for node in own})
 
 

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 from nndsl.diagnostics import error
 from nndsl.importers.onnx import integer_arithmetic as integers
 from nndsl.importers.onnx.integer_arithmetic import Range
-from nndsl.importers.onnx.onnx_operators import COMPARISONS, OPERATORS, Call, labelled, labels_of
+from nndsl.importers.onnx.onnx_operators import COMPARISONS, OPERATORS, OperatorCall, labelled, labels_of
 from nndsl.importers.onnx.tensors import Tensor, Value
 from nndsl.ir.numbers import Array
 
@@ -42,7 +42,7 @@ def element_of(values: Array) -> Element:
     return Element(values.dtype, integers.range_of_constant(values))
 
 
-def apply(call: Call, elements: list[Element]) -> tuple[list[Value], Element]:
+def apply(call: OperatorCall, elements: list[Element]) -> tuple[list[Value], Element]:
     """The node's outputs and what they hold. `elements` has one entry for each input that is given."""
     if call.op == "Cast":
         return _cast(call, elements[0])
@@ -59,7 +59,7 @@ def apply(call: Call, elements: list[Element]) -> tuple[list[Value], Element]:
     return _wrapped(call, results[0], element)
 
 
-def _result(call: Call, elements: list[Element], result: Value) -> Element:
+def _result(call: OperatorCall, elements: list[Element], result: Value) -> Element:
     op = call.op
     if op in GIVE_BITS:
         return Element(np.dtype(bool), Range(0, 1))
@@ -86,7 +86,7 @@ def _result(call: Call, elements: list[Element], result: Value) -> Element:
     return Element(elements[0].dtype, integers.range_of_result(op, ranges, terms) if whole else None)
 
 
-def _wrapped(call: Call, x: Tensor, element: Element) -> tuple[list[Value], Element]:
+def _wrapped(call: OperatorCall, x: Tensor, element: Element) -> tuple[list[Value], Element]:
     assert element.range
     wanted = integers.range_of_type(element.dtype)
     if element.range.within(wanted):
@@ -95,7 +95,7 @@ def _wrapped(call: Call, x: Tensor, element: Element) -> tuple[list[Value], Elem
     return [call.tensors.each(wrap, x)], Element(element.dtype, wanted)
 
 
-def _divide(call: Call, element: Element) -> tuple[list[Value], Element]:
+def _divide(call: OperatorCall, element: Element) -> tuple[list[Value], Element]:
     assert element.range
     if isinstance(divisor := call.args[1], Tensor) or not divisor.all():
         raise error("nndsl divides integers only by a constant that is not 0")
@@ -111,7 +111,7 @@ def _divide(call: Call, element: Element) -> tuple[list[Value], Element]:
     return _wrapped(call, result, Element(element.dtype, Range(min(ends), max(ends))))
 
 
-def _cast(call: Call, element: Element) -> tuple[list[Value], Element]:
+def _cast(call: OperatorCall, element: Element) -> tuple[list[Value], Element]:
     x, to = call.tensor(), dtype_of(call.options["to"])
     if x.vector.labels:
         return [_cast_labels(x, to)], Element(to)

@@ -12,11 +12,11 @@ from onnx import helper
 
 from nndsl import limits
 from nndsl.diagnostics import error
-from nndsl.importers.onnx.onnx_operators import Call, softmax_axes
+from nndsl.importers.onnx.onnx_operators import OperatorCall, softmax_axes
 from nndsl.ir.numbers import Array
 
 
-def fold(node: onnx.NodeProto, call: Call) -> list[Array]:
+def fold(node: onnx.NodeProto, call: OperatorCall) -> list[Array]:
     if call.op in OWN:
         return [np.asarray(OWN[call.op](call))]
     if call.op == "ConstantOfShape":
@@ -27,7 +27,7 @@ def fold(node: onnx.NodeProto, call: Call) -> list[Array]:
     return _by_reference(node, call)
 
 
-def _by_reference(node: onnx.NodeProto, call: Call) -> list[Array]:
+def _by_reference(node: onnx.NodeProto, call: OperatorCall) -> list[Array]:
     from onnx.reference import ReferenceEvaluator
 
     names = ["" if arg is None else f"input {at}" for at, arg in enumerate(call.args)]
@@ -46,25 +46,25 @@ def _by_reference(node: onnx.NodeProto, call: Call) -> list[Array]:
     return [np.asarray(result) for result in evaluator.run(None, feeds)]
 
 
-def _axes(call: Call) -> tuple[int, ...]:
+def _axes(call: OperatorCall) -> tuple[int, ...]:
     return tuple(call.fixed(1, call.options.get("axes", [])).ravel().tolist())
 
 
-def _softmax(call: Call) -> Array:
+def _softmax(call: OperatorCall) -> Array:
     axes = tuple(softmax_axes(call))
     shifted = call.fixed(0) - call.fixed(0).max(axes, keepdims=True)
     logarithms: Array = shifted - np.log(np.exp(shifted).sum(axes, keepdims=True))
     return logarithms if call.op == "LogSoftmax" else np.exp(logarithms)
 
 
-def _reshape(call: Call) -> Array:
+def _reshape(call: OperatorCall) -> Array:
     x, sizes = call.fixed(0), call.fixed(1, call.options.get("shape")).tolist()
     if not call.options.get("allowzero"):
         sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
     return x.reshape(sizes)
 
 
-def _divide(call: Call) -> Any:
+def _divide(call: OperatorCall) -> Any:
     a, b = call.fixed(0), call.fixed(1)
     if a.dtype.kind not in "iu":
         return a / b
@@ -73,13 +73,13 @@ def _divide(call: Call) -> Any:
     return (a - np.fmod(a, b)) // b
 
 
-def _batch_normalization(call: Call) -> Any:
+def _batch_normalization(call: OperatorCall) -> Any:
     x = call.fixed(0)
     gain, shift, mean, variance = (call.fixed(at).reshape(-1, *(1,) * (x.ndim - 2)) for at in range(1, 5))
     return (x - mean) / np.sqrt(variance + call.options.get("epsilon", 1e-5)) * gain + shift
 
 
-OWN: dict[str, Callable[[Call], Any]] = {
+OWN: dict[str, Callable[[OperatorCall], Any]] = {
     # An irregular network has these for each neuron, and the reference code is slow to start.
     "Gather": lambda call: call.fixed(0).take(call.fixed(1), call.options.get("axis", 0)),
     "Reshape": _reshape,

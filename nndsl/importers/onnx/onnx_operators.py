@@ -97,7 +97,7 @@ NORMS = {"MAX": greatest, "L1": REDUCTIONS["ReduceL1"], "L2": REDUCTIONS["Reduce
 
 
 @dataclass
-class Call:
+class OperatorCall:
     """One node, with the value of each input."""
 
     tensors: Tensors
@@ -139,7 +139,7 @@ class Call:
         return self.each(make, *args, stems=(stem,))
 
 
-def align_old_broadcast(call: Call) -> None:
+def align_old_broadcast(call: OperatorCall) -> None:
     """Before opset 7 a second operand could be lined up with any axis of the first, not only the last."""
     if call.opset >= 7 or len(call.args) != 2 or call.op not in (*ARITHMETIC, "PRelu"):
         return
@@ -153,7 +153,7 @@ def align_old_broadcast(call: Call) -> None:
         call.args[1] = second._replace(at=second.at.reshape(shape)) if varies else second.reshape(shape)
 
 
-def refuse_training(call: Call, outputs: list[str]) -> None:
+def refuse_training(call: OperatorCall, outputs: list[str]) -> None:
     """In training, `Dropout` is random and `BatchNormalization` takes its statistics from the batch."""
     training = False
     if call.op == "Dropout":
@@ -172,7 +172,7 @@ def _level(level: Any, choose: np.ufunc) -> Any:
     return np.asarray(choose(level.astype(np.float64), level.astype(str).astype(np.float64)))
 
 
-def _comparison(call: Call) -> Value:
+def _comparison(call: OperatorCall) -> Value:
     def compared(op: str) -> Tensor:
         ties_go_below = op in ("Greater", "LessOrEqual")
         left, right = (np.minimum, np.maximum) if ties_go_below else (np.maximum, np.minimum)
@@ -190,7 +190,7 @@ def _celu_below_zero(x: Vector, alpha: Vector) -> Formula:
     return relu(x) + alpha * (exp(least(x, 0) / alpha) - 1)
 
 
-def _activation(call: Call) -> Value:
+def _activation(call: OperatorCall) -> Value:
     make, defaults = ACTIVATIONS[call.op]
     if call.op == "Gelu" and call.options.get("approximate") != "tanh":
         make = _named("gelu")
@@ -206,7 +206,7 @@ def _activation(call: Call) -> Value:
     return result
 
 
-def _arithmetic(call: Call) -> Value:
+def _arithmetic(call: OperatorCall) -> Value:
     args = call.args
     if call.op == "Where" and not isinstance(args[0], Tensor) and np.ptp(args[0].astype(int)) == 0:
         kept = args[1 if args[0].all() else 2]
@@ -222,13 +222,13 @@ def _arithmetic(call: Call) -> Value:
     return call.arithmetic(call.op, *args)
 
 
-def _several(call: Call) -> Value:
+def _several(call: OperatorCall) -> Value:
     if len(call.args) == 1:
         return call.tensor()
     return call.each(SEVERAL[call.op], *call.args)
 
 
-def _clip(call: Call) -> Value:
+def _clip(call: OperatorCall) -> Value:
     low = call.fixed(1, call.options.get("min", -np.inf))
     high = call.fixed(2, call.options.get("max", np.inf))
     if low == -np.inf and high == np.inf:
@@ -245,7 +245,7 @@ def _transposed(x: Value) -> Value:
     return x._replace(at=x.at.swapaxes(-1, -2)) if isinstance(x, Tensor) else x.swapaxes(-1, -2)
 
 
-def _matmul(call: Call) -> Value:
+def _matmul(call: OperatorCall) -> Value:
     if isinstance(call.args[0], Tensor):
         return call.tensors.times(call.tensor(), call.fixed(1))
     right = call.tensor(1)
@@ -254,7 +254,7 @@ def _matmul(call: Call) -> Value:
     return _transposed(product) if call.fixed(0).ndim == 2 else product
 
 
-def _gemm(call: Call) -> Value:
+def _gemm(call: OperatorCall) -> Value:
     a, b, c = *call.args[:2], call.args[2] if call.args[2:] else None
     if isinstance(a, Tensor) and len(a.shape) > 2:
         # MATLAB passes images to Gemm, and means them to be flattened.
@@ -273,7 +273,7 @@ def _gemm(call: Call) -> Value:
     )
 
 
-def _conv(call: Call) -> Value:
+def _conv(call: OperatorCall) -> Value:
     x, kernel, options = call.tensor(), call.fixed(1), call.options
     padded = any(options.get("pads", ())) or options.get("auto_pad", "NOTSET").startswith("SAME")
     spread = any(step > 1 and size > 1 for step, size in zip(options.get("dilations", ()), kernel.shape[2:]))
@@ -291,7 +291,7 @@ def _conv(call: Call) -> Value:
     return total._replace(at=total.at.reshape(total.shape + (1,) * (kernel.ndim - 2)))
 
 
-def _batch_normalization(call: Call) -> Value:
+def _batch_normalization(call: OperatorCall) -> Value:
     x = call.tensor()
     columns = [call.fixed(at).reshape(-1, *(1,) * (len(x.shape) - 2)) for at in (3, 4, 1, 2)]
     epsilon = np.asarray(call.options.get("epsilon", 1e-5), np.float32)
@@ -304,7 +304,7 @@ def _batch_normalization(call: Call) -> Value:
     return call.each(normalized, x, *columns, epsilon, stems=("mean", "variance", "gain", "shift"))
 
 
-def _over(call: Call, axes: list[int], make: Callable[[Vector], Vector], *, reduces: bool) -> Tensor:
+def _over(call: OperatorCall, axes: list[int], make: Callable[[Vector], Vector], *, reduces: bool) -> Tensor:
     """Applies `make` to each line of the elements that differ only along these axes."""
     x = call.tensor()
     axes = [range(x.at.ndim)[axis] for axis in axes]
@@ -321,7 +321,7 @@ def _over(call: Call, axes: list[int], make: Callable[[Vector], Vector], *, redu
     return Tensor(result.vector, result.at.reshape(shape).transpose(back))
 
 
-def softmax_axes(call: Call) -> list[int]:
+def softmax_axes(call: OperatorCall) -> list[int]:
     """Before opset 13 a softmax ran over every axis from its own on, as `LayerNormalization` does."""
     axes = list(range(len(call.args[0].shape)))
     if call.op == "LayerNormalization":
@@ -331,13 +331,13 @@ def softmax_axes(call: Call) -> list[int]:
     return [axes[call.options.get("axis", -1)]]
 
 
-def _probabilities(call: Call, name: str, scores: Vector) -> Vector:
+def _probabilities(call: OperatorCall, name: str, scores: Vector) -> Vector:
     result = call.tensors.layers.activate(function(name, scores))
     result.logits = scores
     return result
 
 
-def _shares(call: Call) -> Value:
+def _shares(call: OperatorCall) -> Value:
     layers = call.tensors.layers
     epsilon = layers.constant(np.asarray(call.options.get("epsilon", 1e-5), np.float32))
 
@@ -352,7 +352,7 @@ def _shares(call: Call) -> Value:
     return result
 
 
-def _reduction(call: Call) -> Value:
+def _reduction(call: OperatorCall) -> Value:
     call.expect(select_last_index=0)
     chooses = call.op.startswith("Arg")
     axes = call.fixed(1, [call.options.get("axis", 0)] if chooses else call.options.get("axes", [])).tolist()
@@ -369,7 +369,7 @@ def _reduction(call: Call) -> Value:
     return result if call.options.get("keepdims", 1) else result._replace(at=result.at.squeeze(tuple(axes)))
 
 
-def winner(call: Call, scores: Vector) -> Vector:
+def winner(call: OperatorCall, scores: Vector) -> Vector:
     layers = call.tensors.layers
     position = layers.apply(function("argmax", layers.name(scores)), size=1)
     position.scores = scores
@@ -387,7 +387,7 @@ def labels_of(values: Any) -> tuple[str, ...]:
     return tuple(v.decode() if isinstance(v, bytes) else str(v) for v in np.ravel(values).tolist())
 
 
-def look_up(call: Call) -> Value:
+def look_up(call: OperatorCall) -> Value:
     """A constant list indexed by the position of a winner is a list of classes."""
     classes, position = call.fixed(0), call.tensor(1)
     scores = position.vector.scores
@@ -396,18 +396,18 @@ def look_up(call: Call) -> Value:
     return position._replace(vector=labelled(position.vector, labels_of(classes)))
 
 
-def _features(call: Call) -> Value:
+def _features(call: OperatorCall) -> Value:
     if not isinstance(call.args[0], Tensor):
         return look_up(call)
     return call.tensor()._replace(at=np.atleast_2d(call.tensor().at)[..., call.fixed(1).ravel()])
 
 
-def _scaler(call: Call) -> Value:
+def _scaler(call: OperatorCall) -> Value:
     moved = call.arithmetic("Sub", call.tensor(), np.asarray(call.options.get("offset", 0)))
     return call.arithmetic("Mul", moved, np.asarray(call.options.get("scale", 1)))
 
 
-def _normalizer(call: Call) -> Value:
+def _normalizer(call: OperatorCall) -> Value:
     layers = call.tensors.layers
 
     def make(line: Vector) -> Vector:
@@ -420,7 +420,7 @@ def _normalizer(call: Call) -> Value:
     return call.tensors.along(make, call.tensor())
 
 
-def _linear(call: Call) -> Value | list[Value]:
+def _linear(call: OperatorCall) -> Value | list[Value]:
     x, options, layers = call.tensor(), call.options, call.tensors.layers
     x = x._replace(at=np.atleast_2d(x.at))
     matrix = np.reshape(options["coefficients"], (-1, x.shape[-1]))
@@ -446,7 +446,7 @@ def _linear(call: Call) -> Value | list[Value]:
     return [label._replace(at=label.at[..., 0]), scores]
 
 
-OPERATORS: dict[str, Callable[[Call], Value | list[Value]]] = {
+OPERATORS: dict[str, Callable[[OperatorCall], Value | list[Value]]] = {
     **dict.fromkeys(ACTIVATIONS, _activation),
     **dict.fromkeys(ARITHMETIC, _arithmetic),
     **dict.fromkeys(COMPARISONS, _comparison),
@@ -458,7 +458,7 @@ OPERATORS: dict[str, Callable[[Call], Value | list[Value]]] = {
     "Gemm": _gemm,
     "Conv": _conv,
     "BatchNormalization": _batch_normalization,
-    "Dropout": Call.tensor,
+    "Dropout": OperatorCall.tensor,
     "Concat": lambda call: call.tensors.concatenate(call.args, call.options.get("axis", 1)),
     # In nndsl a NaN is an error, so none gets this far.
     "IsNaN": lambda call: np.zeros(call.tensor().shape, bool),
@@ -470,5 +470,5 @@ OPERATORS: dict[str, Callable[[Call], Value | list[Value]]] = {
     ),
     "LinearClassifier": _linear,
     "LinearRegressor": _linear,
-    "ZipMap": Call.tensor,
+    "ZipMap": OperatorCall.tensor,
 }

@@ -24,7 +24,7 @@ from nndsl.importers.onnx.fold_nodes import fold
 from nndsl.importers.onnx.integer_arithmetic import range_of_input
 from nndsl.importers.onnx.onnx_operators import (
     OPERATORS,
-    Call,
+    OperatorCall,
     align_old_broadcast,
     labels_of,
     look_up,
@@ -42,7 +42,7 @@ MEASURES = ("Shape", "Size")
 CONSTANTS = ("Constant", "ConstantOfShape", "Floor", "Ceil", "Mod")
 DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
-# Beside our own, these are what numpy and ONNX's code raise for shapes and attributes that do not fit.
+# Besides nndsl's own errors, these are what numpy and ONNX raise for shapes and attributes that do not fit.
 FAULTS = (Mixed, Error, ValueError, TypeError, LookupError, AttributeError, RuntimeError, AssertionError)
 KNOWN = {*OPERATORS, *MOVES_AND_COPIES, *MEASURES, *CONSTANTS, "Cast", "CastLike"}
 PLAIN_TENSORS: dict[int, str] = {
@@ -127,7 +127,7 @@ def _probabilities(scores: Vector, outputs: list[Vector]) -> Vector:
     return next((vector for vector in outputs if vector.logits is scores), scores)
 
 
-class _Step(NamedTuple):
+class _OnnxNode(NamedTuple):
     """A node, with the fields that are read most often, since each read of a protobuf field is slow."""
 
     node: onnx.NodeProto
@@ -188,7 +188,7 @@ class _Reader:
         heading = f"Imported from {os.path.basename(self.path)}."
         return self.layers.graph(self.path, Annotations([heading], comments=self.comments))
 
-    def _needed(self) -> tuple[list[_Step], dict[str, list[str]]]:
+    def _needed(self) -> tuple[list[_OnnxNode], dict[str, list[str]]]:
         """The nodes that the outputs depend on, in order, and the operators that use each tensor."""
         users: dict[str, list[str]] = {}
         for value in self.graph.output:
@@ -197,7 +197,7 @@ class _Reader:
         for position, node in reversed(list(enumerate(self.graph.node, 1))):
             outputs = node.output[:]
             if not users.keys().isdisjoint(filter(None, outputs)):
-                steps.append(step := _Step(node, position, node.op_type, node.input[:], outputs))
+                steps.append(step := _OnnxNode(node, position, node.op_type, node.input[:], outputs))
                 for name in step.inputs:
                     users.setdefault(name, []).append(step.op)
         return steps[::-1], users
@@ -293,7 +293,7 @@ class _Reader:
         value = helper.get_attribute_value(attribute)
         return value.decode() if isinstance(value, bytes) else value
 
-    def _call(self, step: _Step, summed: bool) -> Call:
+    def _call(self, step: _OnnxNode, summed: bool) -> OperatorCall:
         node, op = step.node, step.op
         if node.domain not in DOMAINS or op not in KNOWN:
             raise error("nndsl has no such operation", hint="it imports fully connected networks")
@@ -306,7 +306,7 @@ class _Reader:
         if op == "CastLike":
             like = self._element(step.inputs[1]).dtype
             op, args, options = "Cast", args[:1], {"to": helper.np_dtype_to_tensor_dtype(like)}
-        call = Call(self.tensors, op, args, options, self.opset, summed)
+        call = OperatorCall(self.tensors, op, args, options, self.opset, summed)
         refuse_training(call, step.outputs)
         align_old_broadcast(call)
         return call
@@ -315,7 +315,7 @@ class _Reader:
         value = self._value(name)
         return self.elements[name] if isinstance(value, Tensor) else element_of(value)
 
-    def _run(self, step: _Step, summed: bool) -> list[Value]:
+    def _run(self, step: _OnnxNode, summed: bool) -> list[Value]:
         node, call = step.node, self._call(step, summed)
         op, args = call.op, call.args
         varying = [arg for arg in args if isinstance(arg, Tensor)]
