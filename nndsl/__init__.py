@@ -3,7 +3,16 @@
 from nndsl import gc_pause
 
 with gc_pause.paused():
-    from nndsl.api import Network, from_neat, from_sklearn, load, parse, synthesize, threshold_weights
+    from nndsl.api import (
+        Network,
+        from_graph,
+        from_neat,
+        from_sklearn,
+        load,
+        parse,
+        synthesize,
+        threshold_weights,
+    )
     from nndsl.diagnostics import Diagnostic, Error
     from nndsl.populations import Population, population
     from nndsl.runtime.compiled import Compiled
@@ -16,6 +25,7 @@ __all__ = [
     "Error",
     "Network",
     "Population",
+    "from_graph",
     "from_neat",
     "from_sklearn",
     "load",

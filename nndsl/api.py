@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -14,8 +15,9 @@ from nndsl.elaborate.compiler import compile_source
 from nndsl.elaborate.warnings import find_warnings
 from nndsl.emit.nn_source import GeneratedSource, notes
 from nndsl.ir.graph import Graph
-from nndsl.ir.numbers import Array
+from nndsl.ir.numbers import Array, Number
 from nndsl.runtime.compiled import Compiled, check_runnable, float_type
+from nndsl.runtime.dask_collections import is_dask
 
 # These bring in solvers and drawing libraries, so each is imported by the call that needs it.
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from nndsl import synth, verify
     from nndsl.data.truth_table import TruthTable
     from nndsl.draw import DiagramOptions, Picture, PlotOptions
+    from nndsl.parameters import Parameters
     from nndsl.runtime.stepping import Run
     from nndsl.train import History, Options
 
@@ -69,6 +72,13 @@ def from_neat(net: Any) -> Network:
     from nndsl.importers.neat_network import from_object
 
     return Network(neat_graph(from_object(net), "<neat-python>", "neat-python"), {})
+
+
+def from_graph(G: nx.DiGraph[Any]) -> Network:
+    """The network for a graph with the attributes of `Network.graph`. Every edge needs a `weight`."""
+    from nndsl.importers.networkx_graph import from_networkx
+
+    return Network(from_networkx(G, "<graph>"), {})
 
 
 def synthesize(formula: str | os.PathLike[str] | None = None, **options: Unpack[synth.Options]) -> Network:
@@ -148,9 +158,28 @@ class Network:
     @cached_property
     def graph(self) -> nx.DiGraph[str]:
         """The inputs and neurons by name, with `weight` on the edges."""
-        from nndsl.ir.connections import neuron_graph
+        from nndsl.importers.networkx_graph import neuron_graph
 
-        return neuron_graph(self.ir)
+        texts = [self.source, *self._used.values()] if not isinstance(self.ir.source, GeneratedSource) else []
+        gates = {name for text in texts for name in re.findall(r"\bgate\s+(\w+)", text)}
+        return neuron_graph(self.ir, gates.__contains__)
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        from nndsl.parameters import Parameters
+
+        return Parameters(
+            compile_source(Source(self.ir.source.name, self.source), self._read, trainable=True)
+        )
+
+    @property
+    def params(self) -> dict[str, Array]:
+        """Each `param` by name, as a new array of floats. A `?` is NaN."""
+        return self._parameters.as_arrays(self._parameters.floats)
+
+    def with_params(self, /, **values: ArrayLike) -> Network:
+        """A copy with other numbers in these parameters, which its `source` shows."""
+        return _Reweighted(self, *self._parameters.changed(self._parameters.floats, values))
 
     def compile(
         self, backend: str = "auto", dtype: DTypeLike = "float64", threads: int | None = None
@@ -169,21 +198,26 @@ class Network:
     def _auto(self) -> Compiled:
         return self.compile()
 
+    @cached_property
+    def _runner(self) -> Compiled:
+        """For `forward`, `simulate` and `start`."""
+        return self._auto
+
     def evaluate(self, seed: int | None = None, /, **inputs: Any) -> dict[str, Any]:
         """Inputs by name to outputs by name, classes as labels. Arrays broadcast; fractions stay exact."""
         return self._auto.evaluate(seed, **inputs)
 
     def forward(self, X: ArrayLike, seed: int | None = None, first_row: int = 0) -> Array:
         """(rows, inputs) to (rows, outputs), or one row to one row. Lazy on Dask collections."""
-        return self._auto.forward(X, seed, first_row)
+        return self._runner.forward(X, seed, first_row)
 
     def simulate(self, X: ArrayLike, seed: int | None = None, first_row: int = 0) -> Array:
         """(ticks, inputs) or (ticks, rows, inputs), to the outputs likewise."""
-        return self._auto.simulate(X, seed, first_row)
+        return self._runner.simulate(X, seed, first_row)
 
     def start(self, seed: int | None = None) -> Run:
         """A run on its first tick, whose `step` takes one tick's inputs and gives its outputs."""
-        return self._auto.start(seed)
+        return self._runner.start(seed)
 
     def forward_packed(self, words: ArrayLike, out: Array | None = None) -> Array:
         """For a network of bits: uint64 (inputs, n) to (outputs, n), where each word holds 64 rows."""
@@ -272,3 +306,35 @@ class Network:
 
     def _repr_svg_(self) -> str:
         return self.draw().svg
+
+
+class _Reweighted(Network):
+    """What `with_params` gives. Its text and its graph are made only when something needs them."""
+
+    def __init__(self, base: Network, floats: Array, given: dict[str, list[Number] | None]) -> None:
+        self._base, self._floats, self._given = base, floats, given
+        self._used, self._loaded_from, self.history = base._used, base._loaded_from, None
+
+    @cached_property
+    def source(self) -> str:
+        return self._base._parameters.text(self._floats, self._given)
+
+    @cached_property
+    def ir(self) -> Graph:  # type: ignore[override]
+        return compile_source(Source(self._base.ir.source.name, self.source), self._read)
+
+    @cached_property
+    def _runner(self) -> Compiled:
+        return self._base._parameters.compiled(self._floats) or self._auto
+
+    def forward(self, X: ArrayLike, seed: int | None = None, first_row: int = 0) -> Array:
+        # Dask pickles the compiled network, and only one with a graph of its own can be pickled.
+        return (self._auto if is_dask(X) else self._runner).forward(X, seed, first_row)
+
+    @property
+    def params(self) -> dict[str, Array]:
+        return self._base._parameters.as_arrays(self._floats)
+
+    def with_params(self, /, **values: ArrayLike) -> Network:
+        floats, given = self._base._parameters.changed(self._floats, values)
+        return _Reweighted(self._base, floats, self._given | given)

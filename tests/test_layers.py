@@ -15,6 +15,7 @@ LAYERS = [
     "populations",
     "neat_tables",
     "api",
+    "parameters",
     "train",
     "synth",
     "draw",

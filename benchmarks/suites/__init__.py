@@ -11,6 +11,7 @@ SUITES = {
     "bytes": throughput.BYTES,
     "simulate": calls.SIMULATE,
     "step": calls.STEP,
+    "with-params": calls.WITH_PARAMS,
     "populations": populations.POPULATIONS,
     "module": module.MODULE,
     "first-result": compiling.FIRST_RESULT,

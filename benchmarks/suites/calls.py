@@ -65,6 +65,17 @@ def run_step(backend, settings):
     return race(settings, ours, [Peer("ONNX Runtime", peer)], len(X), 2, "ns/call")
 
 
+def run_with_params(settings):
+    net = dense.generate((64, 32, 10))
+    X, ours = real_rows(net, 1000, "float64"), nndsl.parse(net.text())
+    params, warm = ours.params, partial(native(net.text(), "float64").forward, X)
+    # The peer is nndsl itself, so it runs even under --no-peers.
+    peers = [Peer("a warm forward", lambda: [warm])]
+    return race(
+        replace(settings, peers=True), lambda: ours.with_params(**params).forward(X), peers, len(X), 0.5
+    )
+
+
 def run_threads(make, rows, settings):
     if len(machine.CORES) < 2:
         raise NotRun("only one core")
@@ -94,6 +105,7 @@ SIMULATE = [
     simulate_case(9, 5, held_out=True, inputs=2, outputs=3, activations=("sigmoid", "tanh")),
 ]
 STEP = [Case(f"12-16-8 tanh, {backend}", partial(run_step, backend)) for backend in ("native", "auto")]
+WITH_PARAMS = [Case("64-32-10 relu, 1,000 rows", run_with_params, dtype="float64")]
 THREADS = [
     Case("5-50×6-5 relu", partial(run_threads, partial(dense.generate, ACAS_SHAPE), 131072)),
     Case("300 neurons", partial(run_threads, partial(irregular.generate, 300, seed=300), 131072)),

@@ -61,6 +61,7 @@ class FormulaCompiler:
     def define(self, formula: Formula) -> None:
         """Adds the neuron or the layer for a formula that has a name."""
         name, first = formula.name, len(self.builder.nodes)
+        self._draft.owner = name  # Random draws are keyed by their neuron's name.
         try:
             value = self._computed(formula)
         except Error as fault:

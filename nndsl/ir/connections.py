@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from nndsl.ir.graph import Graph, Neuron, Port
 from nndsl.ir.linear_forms import open_sums
-from nndsl.ir.numbers import Literals, Number, to_float
+from nndsl.ir.numbers import Literals, Number
 from nndsl.ir.ops import OPS
 from nndsl.ir.weights import FIXED
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 LONG_ROW = 64
 
@@ -131,21 +128,3 @@ def hidden_ports(graph: Graph, expand: bool = False) -> list[Port]:
         for n in graph.neurons
         if n.node not in outputs and (expand or not n.builtin)
     ]
-
-
-def neuron_graph(graph: Graph) -> nx.DiGraph[str]:
-    import networkx as nx
-
-    result: nx.DiGraph[str] = nx.DiGraph()
-    outputs = set(graph.output_nodes)
-    for node, name in zip(graph.input_nodes, graph.input_names):
-        result.add_node(name, role="input", type=str(graph.types[node]))
-    for neuron in graph.neurons:
-        found, bias = links(graph, neuron)
-        role, kind = "output" if neuron.node in outputs else "hidden", str(graph.types[neuron.node])
-        result.add_node(neuron.name, role=role, type=kind, activation=neuron.activation, bias=to_float(bias))
-        # A source that feeds the neuron in several ways is shown by its plainest.
-        for link in sorted(found, key=lambda link: (link.weight is not None, -link.delay)):
-            weight = None if link.weight is None or link.weight != link.weight else to_float(link.weight)
-            result.add_edge(graph.names[link.source], neuron.name, weight=weight, delay=link.delay)
-    return result

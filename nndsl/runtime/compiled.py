@@ -64,6 +64,12 @@ class Compiled:
             self._engines[key] = make_engine(self.backend, self.ir, key, self.dtype, threads)
         return self._engines[key]
 
+    def on_engine(self, engine: Engine) -> Compiled:
+        """A copy whose `forward`, `simulate` and `start` use this engine. Do not use its other calls."""
+        other = object.__new__(Compiled)
+        vars(other).update(vars(self), _plain=engine)
+        return other
+
     def forward(self, X: ArrayLike, seed: int | None = None, first_row: int = 0) -> Array:
         """(rows, inputs) to (rows, outputs), or one row to one row.
 

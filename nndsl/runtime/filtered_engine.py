@@ -8,7 +8,7 @@ and words every error.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,17 @@ class FilteredEngine(Engine):
     """For a network with no delays."""
 
     def __init__(
-        self, graph: Graph, roots: Sequence[int], dtype: str, threads: int, make: Callable[[Job], Runner]
+        self,
+        graph: Graph,
+        roots: Sequence[int],
+        dtype: str,
+        threads: int,
+        make: Callable[[Job], Runner],
+        make_oracle: Callable[[], InterpreterEngine] | None = None,
     ) -> None:
         super().__init__(graph, roots, dtype)
         self.threads, self.make = threads, make
+        self._make_oracle = make_oracle or partial(InterpreterEngine, graph, roots, dtype)
         self._sharp: dict[DecimalGrid | None, Runner] = {}
         self._interpreted = 0
         ties = Ties.FLAGGED if dtype == "float64" else Ties.ROUNDED
@@ -52,7 +59,7 @@ class FilteredEngine(Engine):
 
     @cached_property
     def oracle(self) -> InterpreterEngine:
-        return InterpreterEngine(self.graph, self.roots, self.dtype)
+        return self._make_oracle()
 
     @cached_property
     def _real_inputs(self) -> bool:

@@ -48,9 +48,10 @@ class Blanks:
         return [token.start_pos or 0 for token in self.tokens]
 
     @gc_pause.paused()
-    def fill(self, values: Sequence[Number]) -> str:
-        """`values` has a number for each parameter of the graph."""
-        return edited(self.text, (edit for array in self.graph.params for edit in self._edits(array, values)))
+    def fill(self, values: Sequence[Number], only: Sequence[ParameterArray] | None = None) -> str:
+        """`values` has a number for each parameter of the graph. With `only`, other arrays stay."""
+        arrays = self.graph.params if only is None else only
+        return edited(self.text, (edit for array in arrays for edit in self._edits(array, values)))
 
     def _edits(self, array: ParameterArray, values: Sequence[Number]) -> Iterator[Edit]:
         if not array.shape and array.span.text == "?":

@@ -41,7 +41,7 @@ def ports(graph):
 
 def answers(net, X):
     try:
-        return net.simulate(X).tolist() if net.ir.delays else net.forward(X).tolist()
+        return net.simulate(X, 1).tolist() if net.ir.delays else net.forward(X, 1).tolist()
     except nndsl.Error as fault:
         return str(fault)
 

@@ -6,6 +6,7 @@ kernel with its tables; a kernel returns 1 if it saw a bad input or a NaN.
 
 from __future__ import annotations
 
+import copy
 import ctypes
 from array import array
 from collections.abc import Iterable, Sequence
@@ -92,6 +93,7 @@ RUN = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 5, *[ctypes.c_uint64
 ONE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
 RUN_PARAMETERS = (*["ptr"] * 5, *["i64"] * (len(Job) - 4))
 NO_MEMORY = 2
+_from_buffer = (ctypes.c_char * 1).from_buffer
 BLOCK, SCRATCH, ROW_BYTES, LISTS = 0, 1, 2, 6
 
 
@@ -187,18 +189,46 @@ class Plan:
                 else:
                     integers.extend(step.integers)
                 floats += np.asarray(step.floats, dtype).tobytes()
-        self._integers, self._floats = np.array(integers, np.uint32), aligned(len(floats))
-        self._floats[:] = np.frombuffer(floats, np.uint8)
-        self._records = np.array(records, np.uint64)
-        self._records[:, 2:4] += np.array([self._integers.ctypes.data, self._floats.ctypes.data], np.uint64)
+        self._integers = np.array(integers, np.uint32)
         x, y, state = row_bytes
-        header, first = [block, scratch, x, y, state, state], self._records.ctypes.data
+        header, first = [block, scratch, x, y, state, state], 8 * (LISTS + 2 * len(steps))
+        table = np.array(records, np.uint64).reshape(len(records), len(Step._fields))
+        self._first_float = first + table.nbytes + -(first + table.nbytes) % 64
+        table[:, 2:4] += np.array([self._integers.ctypes.data, self._first_float], np.uint64)
         for part in steps:
             header += [len(part), first]
-            first += len(part) * self._records.strides[0]
-        self._header = np.array(header, np.uint64)
-        self.address = self._header.ctypes.data
+            first += len(part) * table.strides[0]
+        # The header, the steps and the floats lie in one piece of memory, so that a copy is quick to make.
+        memory = np.zeros(self._first_float + len(floats) + -len(floats) % 8, np.uint8)
+        memory[self._first_float :][: len(floats)] = np.frombuffer(floats, np.uint8)
+        memory.view(np.uint64)[: len(header) + table.size] = [*header, *table.ravel().tolist()]
+        self._pointers = np.concatenate(
+            [
+                np.arange(LISTS + 1, len(header), 2),
+                len(header) + 3 + len(Step._fields) * np.arange(len(table)),
+            ]
+        )
+        """The words of the memory that point into it."""
+        self._dtype, self.address = dtype, 0
+        self._move(memory)
         self._run = RUN(found[entry])
+
+    def _move(self, memory: np.ndarray) -> None:
+        self._memory = aligned(len(memory))
+        self._memory[:] = memory
+        old, self.address = self.address, address_of(self._memory)
+        self._memory.view(np.int64)[self._pointers] += self.address - old
+
+    @property
+    def floats(self) -> np.ndarray:
+        """The numbers of all the steps, end to end."""
+        return self._memory[self._first_float :].view(self._dtype)
+
+    def copy(self) -> Plan:
+        """The same steps, with floats of their own."""
+        other = copy.copy(self)
+        other._move(self._memory)
+        return other
 
     def run(self, *job: int) -> int:
         """Not 0 if a kernel saw a bad input or a NaN."""
@@ -207,8 +237,15 @@ class Plan:
         return status
 
 
+def address_of(array: np.ndarray) -> int:
+    """Through a buffer if the array allows it, which takes a third of the time."""
+    if array.size and array.flags.carray:
+        return ctypes.addressof(_from_buffer(array.data))
+    return int(array.ctypes.data)
+
+
 def aligned(size: int) -> np.ndarray:
     """Bytes that start on a cache line."""
     memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
+    start = -address_of(memory) % 64
     return memory[start : start + size]

@@ -15,7 +15,7 @@ from nndsl.runtime.engine import Clock, Stepper
 from nndsl.runtime.float_runner import Attempt, Job, Runner, Suspect
 from nndsl.runtime.native import jit, plans, single_row, straight_line
 from nndsl.runtime.native.bit_sliced import Bitwise
-from nndsl.runtime.native.driver import Plan
+from nndsl.runtime.native.driver import Plan, address_of
 from nndsl.runtime.native.llvm_text import ELEMENTS
 from nndsl.runtime.native.packed_words import PackedWords
 from nndsl.runtime.native.straight_line import Sequential
@@ -145,7 +145,7 @@ class NativeRunner(Runner):
         x = _converted(x, dtype)
         before = None if state is None else np.ascontiguousarray(state, dtype)
         after = None if before is None else np.empty_like(before)
-        pointers = (0 if array is None else array.ctypes.data for array in (x, out, before, after))
+        pointers = (0 if array is None else address_of(array) for array in (x, out, before, after))
         if plan.run(*pointers, x.strides[0], out.strides[0], *clock, rows, ticks):
             raise Suspect
         return after

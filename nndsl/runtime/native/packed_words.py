@@ -11,7 +11,7 @@ import numpy as np
 from nndsl.ir.numbers import Array
 from nndsl.runtime.native import jit
 from nndsl.runtime.native.bit_sliced import Bitwise, Writes, write_gates
-from nndsl.runtime.native.driver import Frame, Job, Plan, Step, Steps
+from nndsl.runtime.native.driver import Frame, Job, Plan, Step, Steps, address_of
 from nndsl.runtime.native.llvm_text import Function, Value, vector
 from nndsl.runtime.thread_pool import CALL_WORK, THREAD_WORK, for_each, shares
 
@@ -22,7 +22,6 @@ SHORT_LINE = 64
 CACHED_BYTES = 1 << 23
 """Words that take no more than this are probably in a cache, and prefetching would only cost time."""
 DIRECT = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
-_from_buffer = (ctypes.c_char * 1).from_buffer
 
 
 class PackedWords:
@@ -48,11 +47,11 @@ class PackedWords:
                 return result.copy()
             out[...] = result
             return out
-        x = _address(words)
+        x = address_of(words)
         if out is None:
             shape = self.outputs, count
             out = np.empty(shape, np.uint64) if count <= SHORT_LINE else _lined_up(shape, 0 if staged else x)
-        y, stride = _address(out), 8 * count
+        y, stride = address_of(out), 8 * count
         direct = None if staged else self._far if words.nbytes + out.nbytes > CACHED_BYTES else self._near
         if direct and count * self.work < THREAD_WORK:
             direct(x, y, stride, stride)
@@ -95,15 +94,10 @@ class PackedWords:
         return Plan(self.target, Steps([], [], tick, []), "int8", block, scratch, (8, 8, 0))
 
 
-def _address(array: Array) -> int:
-    """Through a buffer if the array allows it, which takes a third of the time."""
-    return ctypes.addressof(_from_buffer(array.data)) if array.flags.writeable else int(array.ctypes.data)
-
-
 def _lined_up(shape: tuple[int, int], address: int) -> Array:
     """Words that start at the same place in a cache line as the address does."""
     memory = np.empty(shape[0] * shape[1] + 8, np.uint64)
-    return np.ndarray(shape, np.uint64, memory, (address - _address(memory)) % 64)
+    return np.ndarray(shape, np.uint64, memory, (address - address_of(memory)) % 64)
 
 
 def _direct(f: Function, bitwise: Bitwise, prefetch: bool) -> None:
