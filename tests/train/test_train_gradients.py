@@ -64,12 +64,14 @@ def test_every_operation(op):
         )
 
 
-def loop_for(text, loss, dtype="float64", adam=False, kind=NativeLoop):
+def loop_for(text, loss, dtype="float64", adam=False, kind=NativeLoop, batch=45):
     graph, random = compile_source(Source("", text), str, trainable=True), np.random.default_rng(0)
     x = random.normal(size=(45, len(graph.input_nodes)))
     y = random.integers(0, 5, 45) if graph.outputs[0].labels else random.uniform(0, 1, 45)
     problem = Problem(TrainableNetwork(graph, graph.outputs), given(graph, x, y, None), loss, False, 0)
-    return kind(problem.objective, problem.data(), 45, adam, dtype), random.normal(0, 0.5, graph.param_count)
+    return kind(problem.objective, problem.data(), batch, adam, dtype), random.normal(
+        0, 0.5, graph.param_count
+    )
 
 
 @pytest.mark.parametrize("text", NETWORKS)
@@ -119,6 +121,17 @@ def test_the_loop_follows_the_slope_of_its_loss(text, loss, kind):
         return loop.loss(np.arange(45))
 
     np.testing.assert_allclose(step_of(loop, weights), differences(loss_at, weights), atol=1e-7)
+
+
+@pytest.mark.parametrize("text", NETWORKS)
+@pytest.mark.parametrize("batch", [1, 7, 20])
+def test_both_loops_take_the_same_steps(processor, text, batch):
+    loops = [loop_for(text, None, kind=kind, batch=batch) for kind in (NativeLoop, NumpyLoop)]
+    for loop, weights in loops:
+        loop.start(weights)
+        loop.learn(np.arange(45), 1e-4)
+    (native, first), (fallback, _) = loops
+    np.testing.assert_allclose(native.weights - first, fallback.weights - first, 1e-7, 1e-13)
 
 
 @pytest.mark.parametrize("kind", [NativeLoop, NumpyLoop])

@@ -133,6 +133,24 @@ def dots(f: Function, shape: Shape) -> None:
     k.each(1 + 2 * shape.lanes, 0, unit)
 
 
+def shared_dots(f: Function, shape: Shape) -> None:
+    """`dots` for totals of many products. For each: its place, its count, and two slots a product."""
+    k = Memory(f, shape)
+    zero = constant(shape.type, 0)
+
+    def unit(_: Value, table: Value) -> list[Value]:
+        def product(_: Value, pair: Value, total: Value) -> list[Value]:
+            dot = _dot(f, k.read(k.slot(pair, 0)), k.read(k.slot(pair, 1)))
+            return [f.at(pair, 2, "i32"), f.op("fadd", total, dot)]
+
+        after, total = f.loop(k.integer(table, 1), product, [f.at(table, 2, "i32"), zero])
+        k.add_totals(k.place(table, 0), [total, *[zero] * (shape.lanes - 1)])
+        return [after]
+
+    f.loop(k.count, unit, [k.integers])
+    f.finish()
+
+
 def outer(f: Function, shape: Shape) -> None:
     """`dots` for a layer, where neurons share their sources. First, a source for each lane; then for each
     neuron, the place of its totals and the slot of its delta."""

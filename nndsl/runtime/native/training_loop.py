@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from nndsl.ir.graph import work
-from nndsl.ir.numbers import Array, Number, to_float
+from nndsl.ir.numbers import Array, Number, floats, to_float
 from nndsl.ir.weights import FIXED
 from nndsl.passes.schedule import Unit, UnitGroup
 from nndsl.runtime.native import batch_kernels, jit
@@ -26,6 +26,8 @@ from nndsl.runtime.training_loop import Objective, TrainingLoop, TrainingSchedul
 ONE, ZERO = -1, -2
 """Two slots that no node fills."""
 BLOCK_ROWS = 32
+MANY_USES = 4
+"""A parameter with this many uses has its gradient added up on its own, not in a vector with others."""
 WORK_PER_CALL = 200_000_000
 """Weights times rows. Python sees a Ctrl-C only between calls."""
 
@@ -55,14 +57,14 @@ class NativeLoop(TrainingLoop):
             return Plan(target, steps, dtype, 1, planner.top, (4 * self._parts * shape.rows, 0, 0))
 
         self._learn, self._measure = plan(backward=True), plan(backward=False)
-        self._memory = aligned((constants.first + len(constants.places)) * width).view(dtype)
+        self._memory = aligned((constants.first + len(constants.values)) * width).view(dtype)
         self._memory[:] = 0
         arrays = self._memory[:tally].reshape(6, size)
         self.weights, self.rate_factors, self.decays = (arrays[at, :count] for at in (0, 4, 5))
         self._moments, self._tally = arrays[1:4], self._memory[tally:]
         self._data = np.zeros((len(data) + 1, len(objective.columns)), dtype)
         with np.errstate(over="ignore"):
-            self._memory[constants.first :] = list(constants.places)
+            self._memory[constants.first :] = constants.values
         self.load(data)
         self._addresses = (self._data.ctypes.data, *[self._memory.ctypes.data] * 2)
         self._orders: dict[int, tuple[Array, Array]] = {}
@@ -100,14 +102,23 @@ class NativeLoop(TrainingLoop):
 
 
 class _Constants:
-    """Places in the loop's memory for the numbers in trainable sums that are not learnt."""
+    """Places in the loop's memory for the weights and biases that are not learnt."""
 
     def __init__(self, first: int) -> None:
         self.first = first
-        self.places: dict[float, int] = {}
+        self.values: list[float] = []
+        self._places: dict[float, int] = {}
 
     def place(self, value: Number) -> int:
-        return self.places.setdefault(to_float(value), self.first + len(self.places))
+        number = to_float(value)
+        if number not in self._places:
+            self._places[number] = self.run([number])
+        return self._places[number]
+
+    def run(self, values: Sequence[Number]) -> int:
+        """The first of the consecutive places that these numbers are given."""
+        self.values += floats(values).tolist()
+        return self.first + len(self.values) - len(values)
 
 
 class _TrainingPlanner(BlockPlanner):
@@ -143,9 +154,24 @@ class _TrainingPlanner(BlockPlanner):
     def group(self, group: UnitGroup) -> list[Step]:
         if group.kind == "trainable":
             return list(self._trainable(group.units))
-        if group.kind == "dense" and self.shape.depth % batch_kernels.tile_width(self.target.registers):
-            group = group._replace(kind="sparse")  # The batch is too small to fill a tile.
-        return super().group(group)
+        if group.kind != "dense" or not self.shape.depth % batch_kernels.tile_width(self.target.registers):
+            return super().group(group)
+        # The batch is too small for the tiles of the kernel for constant layers.
+        units, constants = group.units, self.constants
+        rows = [(self.slot[u.target], constants.place(u.bias), constants.run(u.weights)) for u in units]
+        steps = [self._layer(units[0].sources, range(len(units[0].sources)), rows)]
+        if group.op:
+            in_place = [unit._replace(sources=(unit.target,)) for unit in units]
+            steps += super().group(UnitGroup("map", group.op, in_place))
+        return steps
+
+    def _layer(
+        self, sources: Sequence[int], offsets: Sequence[int], rows: list[tuple[int, int, int]]
+    ) -> Step:
+        """A row has its slot, and the places of its bias and its weights. `offsets` count from the latter."""
+        rows = rows + rows[-1:] * (-len(rows) % LAYER_HEIGHT)
+        table = [number for entry in (*zip(self.slots(sources), offsets), *rows) for number in entry]
+        return Step((learn.layer, self.shape), len(rows) // LAYER_HEIGHT, table, extra=len(sources))
 
     def _places(self, unit: Unit) -> Array:
         """Where each of the unit's weights is in memory."""
@@ -167,10 +193,7 @@ class _TrainingPlanner(BlockPlanner):
             # The kernel finds each row's weights at the same offsets from the start of that row.
             if (offsets == offsets[0]).all():
                 rows = [(self.slot[u.target], self._bias(u), at) for u, at in zip(units, firsts.tolist())]
-                rows += rows[-1:] * (-len(rows) % LAYER_HEIGHT)
-                pairs = [*zip(self.slots(units[0].sources), offsets[0].tolist())]
-                table = [number for entry in (*pairs, *rows) for number in entry]
-                yield Step((learn.layer, self.shape), len(rows) // LAYER_HEIGHT, table, extra=len(pairs))
+                yield self._layer(units[0].sources, offsets[0].tolist(), rows)
                 return
         table = []
         for unit, own in zip(units, places):
@@ -223,14 +246,23 @@ class _TrainingPlanner(BlockPlanner):
                     left += [(first + p, delta, source) for p, source in zip(own, run) if p != FIXED]
 
     def _dots(self, products: Sequence[Product]) -> list[Step]:
-        """Packs the products into vectors of consecutive places. A place has one product in each vector."""
+        """Packs the products into vectors of consecutive places, with one product of a place in each."""
         waiting: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for place, a, b in products:
             waiting[place].append((a, b))
+        steps, table = [], []
+        shared = [place for place, pairs in waiting.items() if len(pairs) >= MANY_USES]
+        for place in shared:
+            pairs = waiting.pop(place)
+            table += [place, len(pairs), *self.slots(node for pair in pairs for node in pair)]
+        if shared:
+            steps.append(Step((learn.shared_dots, self.shape), len(shared), table))
         lanes, table = self.shape.lanes, []
         for first in sorted(waiting):
             while waiting[first]:
                 places = range(first, first + lanes)
                 pairs = [waiting[place].pop() if waiting[place] else (ZERO, ZERO) for place in places]
                 table += [first, *self.slots(node for pair in pairs for node in pair)]
-        return [Step((learn.dots, self.shape), len(table) // (1 + 2 * lanes), table)] if table else []
+        if table:
+            steps.append(Step((learn.dots, self.shape), len(table) // (1 + 2 * lanes), table))
+        return steps
