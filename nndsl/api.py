@@ -13,7 +13,6 @@ from nndsl import files, limits
 from nndsl.diagnostics import Diagnostic, Source, check_options, error
 from nndsl.elaborate.compiler import compile_source
 from nndsl.elaborate.warnings import find_warnings
-from nndsl.emit.nn_source import GeneratedSource, notes
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array, Number
 from nndsl.runtime.compiled import Compiled, check_runnable, float_type
@@ -118,10 +117,15 @@ class Network:
             self._used[path] = files.read_text(path)
         return self._used[path]
 
+    @property
+    def _from_text(self) -> bool:
+        """Otherwise it was built as a graph, and its source is a `GeneratedSource`."""
+        return type(self.ir.source) is Source
+
     @cached_property
     def parsed_ir(self) -> Graph:
         """The graph as compiled from `source`, for work on the text itself, such as training."""
-        if isinstance(self.ir.source, GeneratedSource):
+        if not self._from_text:
             return compile_source(Source(self.ir.source.name, self.source), self._read)
         return self.ir
 
@@ -149,10 +153,12 @@ class Network:
     @cached_property
     def warnings(self) -> list[Diagnostic]:
         """The compiler's, after any choices that were made in loading another tool's file."""
+        if self._from_text and files.ending(self.ir.source.name) in ("", ".nn"):
+            return self.ir.warnings
+        from nndsl.emit.nn_source import GeneratedSource, notes
+
         if isinstance(source := self.ir.source, GeneratedSource):
             return [*(Diagnostic(note, severity="warning") for note in source.notes), *find_warnings(self.ir)]
-        if files.ending(self.ir.source.name) in ("", ".nn"):
-            return self.ir.warnings
         return [*(Diagnostic(note, severity="warning") for note in notes(self.source)), *self.ir.warnings]
 
     @cached_property
@@ -160,7 +166,7 @@ class Network:
         """The inputs and neurons by name, with `weight` on the edges."""
         from nndsl.importers.networkx_graph import neuron_graph
 
-        texts = [self.source, *self._used.values()] if not isinstance(self.ir.source, GeneratedSource) else []
+        texts = [self.source, *self._used.values()] if self._from_text else []
         gates = {name for text in texts for name in re.findall(r"\bgate\s+(\w+)", text)}
         return neuron_graph(self.ir, gates.__contains__)
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import typer
 
 from nndsl.data.input_rows import FileRows, TypedRows
-from nndsl.data.read_table import open_data
 from nndsl.data.run_rows import Evaluation
 from nndsl.ir.graph import fields
 from nndsl.runtime.compiled import Compiled
@@ -35,5 +34,8 @@ def evaluating(
             compiled, TypedRows(graph, values or [], count, "tick" if ticks else "row"), seed, ticks
         )
         return
+    # Inputs that are typed on the command line are spared importing the readers of files.
+    from nndsl.data.read_table import open_data
+
     with open_data(data, [field.name for field in fields(graph.inputs)], header) as opened:
         yield Evaluation(compiled, FileRows(graph, opened, count), seed, ticks)

@@ -229,7 +229,9 @@ def _wave(description: str, function: Callable[[float], float], derivative: Deri
 
 def _comparison(description: str, test: Callable[[Number], bool], rises: bool) -> Op:
     def type_rule(x: Type) -> Type:
-        seen = {int(test(x.low)), int(test(x.high)), int(test(0 if x.holds(0) else x.low))}
+        seen = {int(test(x.low)), int(test(x.high))}
+        if not rises and x.holds(0):
+            seen.add(int(test(0)))
         return BIT if len(seen) == 2 else constant(seen.pop())
 
     return Op(description, lambda x: int(test(x)), None, range=BIT, type_rule=type_rule, rises=rises)

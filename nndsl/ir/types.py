@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nndsl.ir.numbers import (
+    EXACT_BITS,
     Literals,
     Number,
     PackedNumbers,
@@ -168,7 +169,8 @@ def _exact_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type]) -
 @lru_cache(1024)
 def _scaled_grid(low: int, high: int, step: int, scale: int) -> Type:
     """Cached, since a circuit's many sums have few types, and fractions are slow to make."""
-    return discrete(ratio(low, scale), ratio(high, scale), ratio(step, scale))
+    ends = (ratio(low, scale), ratio(high, scale), ratio(step, scale))
+    return discrete(*ends) if max(-low, high, step, scale).bit_length() > EXACT_BITS else Type(*ends)
 
 
 def _long_sum(weights: np.ndarray, bias: float, terms: Sequence[Type]) -> Type:

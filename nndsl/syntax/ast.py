@@ -281,9 +281,10 @@ def name_nodes(uses: Iterable[Name | PlainSum]) -> Iterator[Name]:
 
 
 def term_names(terms: Iterable[Expr]) -> Iterator[Name]:
-    """The names in terms of the forms `x`, `-x`, `2 x`, `2 x[0]` and `2`."""
+    """The names in plain terms, such as `x`, `-x * 2`, `2 x[0]` and `2`."""
     for term in terms:
-        last = term.operands[-1] if type(term) is Chain else term.operand if type(term) is Unary else term
-        name = last.base if type(last) is Index else last
-        if type(name) is Name:
-            yield name
+        for factor in term.operands if type(term) is Chain else (term,):
+            unsigned = factor.operand if type(factor) is Unary else factor
+            name = unsigned.base if type(unsigned) is Index else unsigned
+            if type(name) is Name:
+                yield name

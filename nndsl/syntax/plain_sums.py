@@ -9,13 +9,13 @@ from nndsl.ir.numbers import decimal, decimals
 from nndsl.syntax import ambiguity, characters
 from nndsl.syntax import ast as s
 
+NUMBER = r"[0-9.]++(?:[eE][-+]?[0-9]++)?+"
 TERM = re.compile(
-    r"""(?=.)
-    ([-+ \r\n]*+)                              # Its signs, with the spaces round them,
-    ((?:[0-9.]++(?:[eE][-+]?[0-9]++)?+)?+)     # its number,
-    ((?:[ *]++(?=\w))?+)                       # what stands between,
-    (\w*+)                                     # its name,
-    (?:\[([0-9]++)\])?+                        # and its index.""",
+    rf"""(?=.)
+    ([-+ \r\n]*+)                      # Its signs, with the spaces round them,
+    ({NUMBER})?+ ([ *]++(?=\w))?+      # a number and what stands after it,
+    (\w*+) (?:\[([0-9]++)\])?+         # a name and its index,
+    (?:(\ *+\*\ *+) ({NUMBER}))?+      # and the `*` and the number of `x * 2`.""",
     re.ASCII | re.DOTALL | re.VERBOSE,
 )
 
@@ -24,18 +24,23 @@ def read_sum(span: Span, text: str) -> s.PlainSum | s.Chain:
     """`text` is that of the span, with its look-alikes folded."""
     names, weights, constants = [], [], []
     terms = TERM.findall(text)
-    for signs, digits, _, name, _ in terms:
+    for signs, before, _, name, _, _, after in terms:
+        digits = before or after or "1"
         if "-" in signs and signs.count("-") == 1:
-            digits = "-" + (digits or "1")
+            digits = "-" + digits
         if name:
             names.append(name)
-            weights.append(digits or "1")
+            weights.append(digits)
         else:
             constants.append(digits)
     if not names or len(constants) > 1 or not ambiguity.FOREIGN_WORDS.isdisjoint(names):
         return _chain(span)
     bias = decimal(constants[0]) if constants else 0
-    indices = [int(index) if index else None for *_, name, index in terms if name] if "[" in text else None
+    indices = (
+        [int(index) if index else None for _, _, _, name, index, _, _ in terms if name]
+        if "[" in text
+        else None
+    )
     return s.PlainSum(span, tuple(names), indices, decimals(weights), bias, not terms[0][3], _chain)
 
 
@@ -51,7 +56,7 @@ def read_terms(span: Span, whole: bool = False) -> tuple[list[str], list[s.Expr]
     factor: s.Expr
     operands: list[s.Expr] = []
     ops: list[str] = []
-    for signs, digits, gap, word, index in TERM.findall(characters.fold(span.text)):
+    for signs, digits, gap, word, index, late_gap, late_digits in TERM.findall(characters.fold(span.text)):
         first = end = end + len(signs)
         if digits:
             end += len(digits)
@@ -77,7 +82,16 @@ def read_terms(span: Span, whole: bool = False) -> tuple[list[str], list[s.Expr]
         if digits and word:
             if "*" not in gap and not index and word in ambiguity.FOREIGN_WORDS:
                 raise ambiguity.foreign_word(name)
-            times = characters.product_sign(source.text[start - len(gap.lstrip())]) if "*" in gap else ""
-            term = s.new(s.Chain, (s.new(Span, (source, first, end)), "product", (term, factor), (times,)))
+            term = _product(term, gap, factor)
+        elif late_digits:
+            start = end + len(late_gap)
+            end = start + len(late_digits)
+            term = _product(term, late_gap, s.Literal(Span(source, start, end), decimal(late_digits)))
         operands.append(term)
     return ops, operands
+
+
+def _product(left: s.Expr, gap: str, right: s.Expr) -> s.Chain:
+    source, start, end = right.span
+    times = characters.product_sign(source.text[start - len(gap.lstrip())]) if "*" in gap else ""
+    return s.new(s.Chain, (s.new(Span, (source, left.span.start, end)), "product", (left, right), (times,)))

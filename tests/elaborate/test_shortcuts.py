@@ -37,7 +37,9 @@ def random_program(seed):
     names, lines = ["a", "b", "x", "v[0]", "v[1]", "c"], list(SHARED)
     for at in range(rng.randint(1, 12)):
         chosen = rng.choices(names, k=rng.choice([1, 2, 3, 10]))
-        terms = [rng.choice([name, f"{rng.choice(NUMBERS)} {name}"]) for name in chosen]
+        terms = [
+            rng.choice(["{1}", "{0} {1}", "{1} * {0}"]).format(rng.choice(NUMBERS), name) for name in chosen
+        ]
         terms.insert(rng.choice([0, len(terms)]), rng.choice(NUMBERS))
         total = terms[0] + "".join(rng.choice([" + ", " - ", " + -"]) + term for term in terms[1:])
         value = rng.choice(names) if rng.random() < 0.15 else rng.choice(FRAMES).format(total)

@@ -99,7 +99,8 @@ def random_sum(rng):
 
     def term():
         number, name = pick(NUMBERS, 4), pick(NAMES, 3)
-        return rng.choice([number, name, number + pick([" ", "", "*", " * ", "·", "  ", "**"], 4) + name])
+        times = pick([" ", "", "*", " * ", "·", "  ", "**"], 4)
+        return rng.choice([number, name, number + times + name, name + pick(["*", " * ", "·"], 2) + number])
 
     rest = "".join(pick(JOINS, 7) + term() for _ in range(rng.randint(1, 4)))
     return pick(["", "-", "+", "- ", "~"], 3) + term() + rest
