@@ -103,8 +103,10 @@ class _Program:
         file = self._unroll(source)
         self.parsed = parse  # Lets go of the syntax trees, which the cycle collector would be slow to free.
         draft.patience = math.inf
-        statements = file.statements
-        self._check_unreached(statements, scope)
+        self._check_unreached(file.statements, scope)
+        tables = [statement for statement in file.statements if isinstance(statement, s.TableStatement)]
+        comments = file.comments
+        del file  # The graph can then take the memory of the syntax trees.
 
         for name, binding in scope.names.items() if self.problems or not draft.outputs else ():
             if isinstance(binding.value, Sum) and binding.kind == "neuron":
@@ -114,12 +116,10 @@ class _Program:
                 draft.candidates.append(Port(name, nodes, bool(shape(binding.value)), binding.span))
         graph = link(draft, source)
         whole = not self.problems
-        for statement in statements:
-            if isinstance(statement, s.TableStatement):
-                graph.tables.append(read_table(statement, graph, self.problems, whole))
+        graph.tables = [read_table(table, graph, self.problems, whole) for table in tables]
         if self.problems:
             raise Error(*sorted(self.problems, key=partial(_place, source)))
-        graph.comments = file.comments
+        graph.comments = comments
         graph.arrays, graph.folded_params = draft.arrays, draft.folded_params
         graph.warnings = find_warnings(graph)
         # These hang from reference cycles, and the cycle collector would be slow to free them.
