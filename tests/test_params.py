@@ -43,7 +43,7 @@ def test_running_a_copy_compiles_nothing(monkeypatch):
     net = nndsl.parse(LAYERS)
     net.with_params().forward(np.ones((50, 3)))
     monkeypatch.setattr("nndsl.api.compile_source", None)
-    monkeypatch.setattr("nndsl.runtime.float_runner.lower", None)
+    monkeypatch.setattr("nndsl.passes.lower.lower", None)
     assert net.with_params(W=np.zeros((9, 3))).forward(np.ones((50, 3))).tolist() == [[0, 0]] * 50
 
 

@@ -88,11 +88,11 @@ def _omitted(neuron: Neuron, found: list[Link], has_own_gate: Callable[[str], bo
 def from_networkx(G: Any, name: str) -> Graph:
     if not isinstance(G, nx.DiGraph):
         raise error(f"`from_graph` takes a `networkx.DiGraph`, not {type(G).__name__}")
-    return _Reader(G).read().graph(name, Annotations(["Imported from a networkx graph."]))
+    return _Reader(G, name).read().graph(Annotations(["Imported from a networkx graph."]))
 
 
 class _Reader:
-    def __init__(self, G: nx.DiGraph[Any]) -> None:
+    def __init__(self, G: nx.DiGraph[Any], name: str) -> None:
         self.G = G
         for key, attributes in G.nodes(data=True):
             if (role := attributes.get("role")) not in ROLES:
@@ -100,7 +100,8 @@ class _Reader:
                     key, f"has the role {role!r}", f"give each node a `role`: {listing(ROLES, last='or')}"
                 )
         used = {str(attributes.get("activation")) for _, attributes in G.nodes(data=True)}
-        self.compiler = FormulaCompiler(tuple(gate for name, gate in NEAT_GATES.items() if name in used))
+        gates = tuple(gate for activation, gate in NEAT_GATES.items() if activation in used)
+        self.compiler = FormulaCompiler(name, gates)
         names = Names()
         self.names = {key: names.new(str(key)) for key in G}
         self.defined: dict[Hashable, Formula] = {}
