@@ -55,13 +55,15 @@ class JumpLowering:
         return self.add(Node(op, (total,)))
 
     def _contest(self, contest: Contest) -> int:
-        args, sign, entrant, negated = contest
+        args, sign, entrant, negated, constants = contest
         if len(set(args)) == 1:
             return self.add(Node("const", value=int(entrant is not None and not negated)))
-        scores = self.exact.leaders(args, sign, not self.ties.flagged)
+        scores = None if constants else self.exact.leaders(args, sign, not self.ties.flagged)
         if scores is None:
             self.compares_reals |= self.ties.flagged
             scores = [self.plain[arg] for arg in args]
+            for at, value in constants:
+                scores[at] = self._once(Node("const", value=value))
             if sign < 0:
                 scores = [self._once(Node("sum", (score,), (-1,))) for score in scores]
             if not all(self.graph.nodes[arg].op == "input" for arg in args):

@@ -9,9 +9,9 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import NamedTuple
 
-from nndsl.ir.graph import Graph
+from nndsl.ir.graph import Graph, Node
 from nndsl.ir.linear_forms import Terms, open_sums
-from nndsl.ir.numbers import Number, tidy, too_long
+from nndsl.ir.numbers import Number, Rounded, tidy, too_long
 from nndsl.ir.ops import COMPARISONS, OPS
 
 # A longer sum is a neuron's weighted sum, which has no function to look through.
@@ -35,6 +35,8 @@ class Contest(NamedTuple):
     entrant: int | None = None
     """If given, the result is instead a bit: whether the node at this position is among the largest."""
     negated: bool = False
+    constants: tuple[tuple[int, Number], ...] = ()
+    """Positions whose nodes are constants, each with the number that competes in its place."""
 
 
 def restated(graph: Graph, index: int) -> Comparison | Contest | None:
@@ -56,6 +58,9 @@ def restated(graph: Graph, index: int) -> Comparison | Contest | None:
         return None
     found, rounded = None, False
     current = Comparison(node.op, {node.args[0]: 1})
+    if against_constant := _against_same_function(graph, node.op, compared):
+        found = current = against_constant
+        rounded = isinstance(current.bias, float)
     while True:
         # As opening makes every number a fraction, floats among them have to be noticed first.
         rounded = rounded or _has_float(graph, current.terms)
@@ -68,6 +73,19 @@ def restated(graph: Graph, index: int) -> Comparison | Contest | None:
             return found and opened
         found = current = inner
         rounded = rounded or isinstance(inner.bias, float)
+
+
+def _against_same_function(graph: Graph, op: str, difference: Node) -> Comparison | None:
+    """`sigmoid(s) >= sigmoid(45)`, whose right side has been folded to a float, but remembers its formula."""
+    if difference.op != "sum" or tuple(difference.weights) not in ((1,), (-1,)):
+        return None
+    function, sign, level = graph.nodes[difference.args[0]], difference.weights[0], difference.value
+    if sign == 1:
+        negated = isinstance(level, Rounded) and level.op == "mul" and level.args[0] == -1
+        level = level.args[1] if isinstance(level, Rounded) and negated else 0
+    if function.op in INVERSES and isinstance(level, Rounded) and level.op == function.op:
+        return Comparison(op, {function.args[0]: sign}, -sign * level.args[0])
+    return None
 
 
 def _has_float(graph: Graph, terms: Terms) -> bool:
@@ -103,7 +121,8 @@ def _through_function(graph: Graph, comparison: Comparison, rounded: bool) -> Co
     if node.op in INVERSES:
         row = OPS[node.op]
         for end, side in ((row.range.low, -1), (row.range.high, 1)):
-            if level == end and _reaches_infinity(graph, node.args[0], side):
+            # A constant that was rounded to the end of the range may lie just inside it.
+            if level == end and (rounded or _reaches_infinity(graph, node.args[0], side)):
                 return None
         if level < row.range.low or (level == row.range.low and row.above_range_low):
             return _constant(op, sign)
@@ -209,9 +228,42 @@ def _as_contest(graph: Graph, comparison: Comparison) -> Comparison | Contest | 
 
 
 def _innermost(graph: Graph, contest: Contest) -> Contest:
-    while len(set(contest.nodes)) > 1 and (inner := _peeled(graph, contest.nodes)):
-        contest = contest._replace(nodes=inner[0], sign=contest.sign * inner[1])
+    fixed = _constants(graph, contest.nodes)
+    while len(set(contest.nodes)) > 1:
+        if inner := _peeled(graph, contest.nodes):
+            contest = contest._replace(nodes=inner[0], sign=contest.sign * inner[1])
+            fixed = _constants(graph, contest.nodes)
+            continue
+        free = tuple(node for at, node in enumerate(contest.nodes) if at not in fixed)
+        if not (free and fixed and (inner := _peeled(graph, free))):
+            break
+        before = {at: _before(graph.nodes[free[0]], value) for at, value in fixed.items()}
+        if len(fixed := {at: value for at, value in before.items() if value is not None}) < len(before):
+            break
+        others = iter(inner[0])
+        nodes = tuple(node if at in fixed else next(others) for at, node in enumerate(contest.nodes))
+        contest = contest._replace(nodes=nodes, sign=contest.sign * inner[1], constants=tuple(fixed.items()))
     return contest
+
+
+def _constants(graph: Graph, nodes: tuple[int, ...]) -> dict[int, Number]:
+    return {at: graph.nodes[node].value for at, node in enumerate(nodes) if graph.nodes[node].op == "const"}
+
+
+def _before(function: Node, value: Number) -> Number | None:
+    """The argument from which a node like this one would give the value, if that is known exactly."""
+    if isinstance(value, Rounded):
+        return value.args[0] if value.op == function.op and function.op in INVERSES else None
+    if isinstance(value, float):
+        return None
+    if function.op in INVERSES:
+        low, high, _ = OPS[function.op].range
+        inside = max(low, -100) < value < min(high, 100)
+        argument = INVERSES[function.op](Fraction(value)) if inside else None
+        return None if isinstance(argument, float) else argument
+    if function.op == "sum" and len(function.args) == 1:
+        return tidy((value - Fraction(function.value)) / Fraction(function.weights[0]))
+    return None
 
 
 def _peeled(graph: Graph, indices: tuple[int, ...]) -> tuple[tuple[int, ...], int] | None:

@@ -94,13 +94,7 @@ class NumpyRunner(Runner):
 
     def compute(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Array | None:
         try:
-            if not self.graph.delays:
-                for tick in range(len(x)):
-                    self.module["_forward"](
-                        x[tick], out[tick], clock.seed, clock.row, False, clock.tick + tick
-                    )
-                return None
-            later: Array = self.module["_simulate"](x, out, None if state is None else state.T, *clock)
+            later: Array = self.module["_TICKS"](x, out, None if state is None else state.T, *clock)
         except ValueError:
             raise Suspect from None
         return later.T if self.job.program.states else None

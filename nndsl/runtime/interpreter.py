@@ -116,7 +116,8 @@ class Interpreter:
             self.restated[index] = restated(self.graph, index)
         node, question = self.graph.nodes[index], self.restated[index]
         if isinstance(question, Contest):
-            scores = [question.sign * values[arg] for arg in question.nodes]
+            given = dict(question.constants)
+            scores = [question.sign * given.get(at, values[arg]) for at, arg in enumerate(question.nodes)]
             if question.entrant is None:
                 return apply("argmax", *scores)
             return int((scores[question.entrant] == max(scores)) != question.negated)

@@ -129,9 +129,19 @@ def test_a_class_is_chosen_before_saturation(scores):
         assert runner.forward(x).tolist() == (x == x.max(axis=1, keepdims=True)).tolist(), name
 
 
+@pytest.mark.parametrize("function", ["sigmoid", "tanh", "exp", "softplus"])
+def test_a_constant_does_not_saturate_either(function):
+    source = f"""input x
+    layer c = {function}([45, x, 0])
+    layer y = [{function}(x) >= {function}(45), {function}(45) > {function}(x), argmax(c), c >= max(c)]"""
+    expected = [[0, 1, 0, 1, 0, 0], [1, 0, 0, 1, 1, 0], [1, 0, 1, 0, 1, 0]]
+    for name, runner in runners(source).items():
+        assert runner.forward([[44], [45], [50]]).tolist() == expected, name
+
+
 def test_a_rounded_constant_still_ties_with_itself():
     for name, runner in runners("input x\nneuron y = sigmoid(x) >= sigmoid(2)").items():
-        assert name == "module" or runner.forward([[2], [1.9]]).tolist() == [[1], [0]], name
+        assert runner.forward([[2], [1.9]]).tolist() == [[1], [0]], name
 
 
 @pytest.mark.parametrize(

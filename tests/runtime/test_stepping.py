@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 import pytest
-from programs import inputs_for, on_bits, on_reals, with_ties
+from programs import inputs_for, module_of, on_bits, on_reals, with_ties
 
 import nndsl
 from nndsl.runtime import input_history, stepping, thread_pool
@@ -43,8 +43,10 @@ def test_steps_give_what_the_interpreter_simulates(seed):
         expected = net.compile("interpreter").simulate(x, seed=3)
     except nndsl.Error:
         pytest.skip("this program is undefined on some row")
-    for backend in ("numpy", "native"):
-        one, many = (net.compile(backend).start(seed=3) for _ in range(2))
+    runners = [net.compile("numpy"), net.compile("native")]
+    # A module has no interpreter to decide the ties of the third kind of program.
+    for runner in runners if seed % 3 == 2 else [*runners, module_of(net)]:
+        one, many = runner.start(seed=3), runner.start(seed=3)
         np.testing.assert_allclose([one.step(row) for row in x[:, 0]], expected[:, 0], atol=1e-9)
         np.testing.assert_allclose([many.step(rows) for rows in x], expected, atol=1e-9)
 
@@ -73,6 +75,17 @@ def test_a_refused_step_changes_nothing(backend):
         with pytest.raises(nndsl.Error, match=words):
             run.step(row)
     assert (run.step([9]).item(), run.tick) == (9, 4)
+
+
+@pytest.mark.parametrize("line, expected", [("delay(y) + x", [1, 3]), ("2x", [2, 4])])
+def test_a_module_steps_and_resets(line, expected):
+    run = module_of(f"neuron y = {line}").start()
+    for _ in range(2):
+        assert [run.step([x]).item() for x in (1, 2)] == expected
+        with pytest.raises(ValueError, match="`x` is nan"):
+            run.step([math.nan])
+        assert run.tick == 2
+        run.reset()
 
 
 def test_runs_do_not_share_their_state():

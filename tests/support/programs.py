@@ -230,7 +230,8 @@ def with_ties(rng):
         return " + ".join([*terms, pick(["0", *TENTHS])])
 
     def scores():
-        return pick(SCORES).format(f"[{', '.join(total() for _ in range(3))}]")
+        items = [total(), pick([total(), total(), pick(TENTHS)]), total()]
+        return pick(SCORES).format(f"[{', '.join(items)}]")
 
     outputs = []
     for at in range(pick(range(1, 5))):

@@ -31,7 +31,8 @@ _RANDOM: bool
 _LAYOUT: Any
 _READ: Callable[[Any], Array]
 network: Callable[..., Any]
-start: Callable[..., Any]
+first_state: Callable[..., Any]
+_TICKS: Callable[..., Any]
 
 
 def forward(X: ArrayLike, seed: int | None = None, first_row: int = 0) -> NDArray[Any]:
@@ -66,6 +67,41 @@ def simulate(X: ArrayLike, seed: int | None = None, first_row: int = 0) -> NDArr
     return out
 
 
+def start(seed: int | None = None) -> Run:
+    """A run on its first tick, to be taken on one `step` at a time."""
+    return Run(seed)
+
+
+class Run:
+    def __init__(self, seed: int | None) -> None:
+        self.seed = seed
+        self.reset()
+
+    def reset(self) -> None:
+        """Goes back to the first tick."""
+        self.tick, self._key = 0, _seed(self.seed)
+        self._state: Array | None = None
+
+    def step(self, x: ArrayLike) -> NDArray[Any]:
+        """Takes one tick's row, or (rows, inputs), and gives the outputs likewise."""
+        given = _numbers(x, INPUTS, 2)
+        rows = np.atleast_2d(given)[None]
+        if self._state is not None and self._state.shape[1] != rows.shape[1]:
+            raise ValueError("each step needs the same number of rows, until `reset`")
+        out = np.empty((*rows.shape[:2], len(OUTPUTS)), OUTPUT_DTYPE)
+        self._state = _TICKS(rows, out, self._state, self._key, 0, self.tick)
+        self.tick += 1
+        return out.reshape(*given.shape[:-1], len(OUTPUTS))
+
+
+def _stateless(
+    X: Array, out: Array, state: None, seed: int, first_row: int, first: int
+) -> None:
+    """As `_simulate`, for a network with no delays."""
+    for tick in range(len(X)):
+        _forward(X[tick], out[tick], seed, first_row, False, first + tick)
+
+
 def _forward(
     X: Array, out: Array, seed: int | None, first_row: int, classes: bool, tick: int
 ) -> None:
@@ -98,7 +134,7 @@ def _simulate(
             try:
                 inputs, clock = _checked(block), (seed, rows, tick)
                 if state is None:
-                    state = join(*start(inputs, clock), rows=len(rows))
+                    state = join(*first_state(inputs, clock), rows=len(rows))
                 values, later = network(inputs, state, clock)
             except _Fault as fault:
                 place = f"tick {tick} of row {first_row + fault.args[1]}"
