@@ -33,11 +33,12 @@ class Definition:
     def __init__(self, caller: Caller, statement: s.Define, scope: Scope) -> None:
         self.caller, self.evaluator, self.draft = caller, caller.evaluator, caller.draft
         self.statement, self.scope = statement, scope
-        self.slots = [Slot(target, Binding(target.name.span, statement.kind)) for target in statement.targets]
+        self.slots: list[Slot] = []
         self.body = Task(statement.span, scope, statement.uses, self._evaluate)
         self.placing: Task | None = None
-        for slot in self.slots:
-            target, binding = slot.target, slot.binding
+        for target in statement.targets:
+            binding = Binding(target.name.span, statement.kind)
+            self.slots.append(slot := Slot(target, binding))
             if target.subscript and statement.kind == "neuron":
                 binding.value = self.draft.wire()
                 slot.needs = self.placing = self.placing or Task(statement.span, scope, (), self._place)

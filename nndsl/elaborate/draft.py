@@ -43,6 +43,7 @@ from nndsl.ir.types import Type
 from nndsl.ir.weights import ConstantArray, ParameterArray, TrainableWeights
 
 T = TypeVar("T")
+UNCONNECTED = Node("wire")
 SHARED_HOLE = "give it a name and a size, as in `param w = ?` or `param w[3] = ?`"
 
 
@@ -168,7 +169,7 @@ class Draft:
         return parameter(number)
 
     def wire(self) -> Sum:
-        return reference(self.add(Node("wire")))
+        return reference(self.add(UNCONNECTED))
 
     def node(self, scalar: Scalar) -> int:
         if not isinstance(scalar, Sum):

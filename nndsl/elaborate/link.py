@@ -109,8 +109,11 @@ def _without_wires(draft: Draft) -> tuple[list[Node], dict[int, int], list[Neuro
             new[index] = builder.add(merged(linked) if merge else linked)
     neurons = []
     for target in sorted(named):
-        base, position, _, span, total, *rest = named[target]
-        neurons.append(Neuron._make((base, position, target, span, new.get(total), *rest)))  # type: ignore[arg-type]
+        neuron = named[target]
+        total = None if neuron.sum is None else new[neuron.sum]
+        # `_replace` takes four times as long.
+        fields = (neuron.base, neuron.position, target, neuron.span, total) + neuron[5:]  # noqa: RUF005
+        neurons.append(tuple.__new__(Neuron, fields))
     return nodes, new, neurons
 
 

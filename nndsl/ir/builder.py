@@ -30,7 +30,7 @@ class Builder:
         args = node.args
         layer = self._layer_of(args) if len(args) > 1 and node.op in ROWS else 0
         if layer != node.layer:
-            node = Node(node.op, args, node.weights, node.value, node.bias_first, layer)
+            node = tuple.__new__(Node, (*node[:-1], layer))
         self.nodes.append(node)
         return len(self.nodes) - 1
 

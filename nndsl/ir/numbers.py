@@ -220,7 +220,7 @@ class LongDecimals(PackedNumbers):
 
     def __init__(self, texts: list[str]) -> None:
         self._texts = texts
-        self.floats = np.array([float(text) + 0.0 for text in texts])
+        self.floats = np.array(_floats_of(texts))
 
     def written(self) -> list[str]:
         return self._texts
@@ -233,6 +233,12 @@ class LongDecimals(PackedNumbers):
         return LongDecimals(self._texts[index]) if isinstance(index, slice) else decimal(self._texts[index])
 
 
+def _floats_of(texts: list[str]) -> list[float]:
+    values = list(map(float, texts))
+    # Adding 0 turns -0.0 into 0.0.
+    return values if all(values) else [value + 0.0 for value in values]
+
+
 def decimals(texts: list[str]) -> Sequence[Number]:
     """The exact values of literals within a float's normal range, in the form that is cheapest to make."""
     joined = "".join(texts)
@@ -240,5 +246,4 @@ def decimals(texts: list[str]) -> Sequence[Number]:
         return tuple(map(int, texts))
     if len(joined) > 15 and max(map(len, texts)) > 15:
         return LongDecimals(texts)
-    # Adding 0 turns -0.0 into 0.0.
-    return Decimals([float(text) + 0.0 for text in texts])
+    return Decimals(_floats_of(texts))

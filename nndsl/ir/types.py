@@ -100,10 +100,9 @@ def real(low: Number, high: Number) -> Type:
     """A range that was computed in floats, widened by more than their rounding. Zero stays zero."""
     if type(low) is not float or type(high) is not float:
         low, high = to_float(low), to_float(high)
-    return Type(
-        low - abs(low) * 1e-15 if low < math.inf else -math.inf,
-        high + abs(high) * 1e-15 if high > -math.inf else math.inf,
-    )
+    low = low - abs(low) * 1e-15 if low < math.inf else -math.inf
+    high = high + abs(high) * 1e-15 if high > -math.inf else math.inf
+    return tuple.__new__(Type, (low, high, None))  # In half the time of `Type(low, high)`.
 
 
 def join(a: Type, b: Type) -> Type:
@@ -115,13 +114,19 @@ def join(a: Type, b: Type) -> Type:
 
 
 def weighted_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type]) -> Type:
-    if _on_grid(weights, terms):
+    packed = weights.floats.tolist() if isinstance(weights, PackedNumbers) else None
+    if packed is None and isinstance(weights, Literals):
+        # A matrix row gets exact bounds only over whole values; otherwise it would cost a fraction a weight.
+        exact = all(term.whole for term in terms)
+    else:
+        exact = _on_grid(packed or weights, terms)
+    if exact:
         return _exact_sum(weights, bias, terms)
     if len(terms) > 16:
         return _long_sum(floats(weights), to_float(bias), terms)
     low = high = to_float(bias)
     low_size = high_size = abs(low)
-    for weight, (least, most, _) in zip(float_list(weights), terms):
+    for weight, (least, most, _) in zip(packed or float_list(weights), terms):
         if weight:
             if type(least) is not float or type(most) is not float:
                 least, most = to_float(least), to_float(most)
@@ -134,13 +139,8 @@ def weighted_sum(weights: Sequence[Number], bias: Number, terms: Sequence[Type])
 
 
 def _on_grid(weights: Sequence[Number], terms: Sequence[Type]) -> bool:
-    if isinstance(weights, PackedNumbers):
-        weights = weights.floats  # type: ignore[assignment]
-    elif isinstance(weights, Literals):
-        # A matrix row gets exact bounds only over whole values; otherwise it would cost a fraction a weight.
-        return all(term.whole for term in terms)
-    for at, term in enumerate(terms):  # noqa: SIM110
-        if term.grid is None and weights[at]:
+    for weight, term in zip(weights, terms):  # noqa: SIM110 (`all` takes three times as long)
+        if weight and term.grid is None:
             return False
     return True
 
