@@ -16,4 +16,4 @@ def processor(request, monkeypatch):
         cpu, features, needed = X86[request.param]
         if not host.has(needed):
             pytest.skip(f"this machine has no {needed}")
-        monkeypatch.setattr(jit, "host", lambda: jit.Target(host.triple, cpu, features))
+        monkeypatch.setattr(jit, "host", lambda: jit.Processor(host.triple, cpu, features))

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "nndsl"
 PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
 EXCERPTS = re.findall(r"In `([\w/.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.S)
-HASWELL = jit.Target("x86_64-unknown-linux-gnu", "haswell", "+avx2,+fma")
+HASWELL = jit.Processor("x86_64-unknown-linux-gnu", "haswell", "+avx2,+fma")
 
 
 def block(language):

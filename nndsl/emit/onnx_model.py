@@ -14,7 +14,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from nndsl.diagnostics import error
-from nndsl.emit.numpy.module_helpers import erf_fit
+from nndsl.emit.numpy.module_operations import erf_fit
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array, floats
 from nndsl.ir.ops import COMPARISONS, Spellings

@@ -23,7 +23,7 @@ from nndsl.passes.exact_grids import ExactGrids
 from nndsl.passes.exactness_needs import ExactnessNeeds, exactness_needs
 from nndsl.passes.filtered_predicate import add_filter
 from nndsl.passes.lower_jumps import JumpLowering
-from nndsl.passes.lower_states import Layout, StateLowering, counter_bound
+from nndsl.passes.lower_states import StateLayout, StateLowering, counter_bound
 from nndsl.passes.lowered_program import Program, State, Ties
 from nndsl.passes.monotone_comparisons import Comparison, Contest, restated
 
@@ -178,7 +178,7 @@ class _Lowering:
         """The delay's states, when its value is that of this node."""
         if delay in self.setting.counters:
             self.jumps.unsure.counters[self.plain[index]] = to_float(self.setting.counters[delay])
-        if self.delays.layout(delay) is Layout.ROUNDED:
+        if self.delays.layout(delay) is StateLayout.ROUNDED:
             self.checked(index)
         return self.delays.stored(delay, index)
 

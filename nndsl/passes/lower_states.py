@@ -15,7 +15,7 @@ from nndsl.passes.exact_grids import ExactGrids
 from nndsl.passes.lowered_program import State, Ties
 
 
-class Layout(Enum):
+class StateLayout(Enum):
     WHOLE = "one float, which holds the value times its scale exactly"
     DIGITS = "several floats, each a digit of the value times a scale"
     ROUNDED = "one float, which may round"
@@ -50,14 +50,14 @@ class StateLowering:
         self.long, self.scales, self.add = long, scales, add
         self.states: list[State] = []
 
-    def layout(self, delay: int) -> Layout:
+    def layout(self, delay: int) -> StateLayout:
         if delay not in self.scales:
             if self.types[delay].grid is None:
-                return Layout.ROUNDED
+                return StateLayout.ROUNDED
             if max(self.exact.size(delay), self.exact.scale(delay)) <= self.exact.limit:
-                return Layout.WHOLE
+                return StateLayout.WHOLE
             self._lengthen(delay, 1)
-        return Layout.DIGITS if self.scales[delay] else Layout.ROUNDED
+        return StateLayout.DIGITS if self.scales[delay] else StateLayout.ROUNDED
 
     def _lengthen(self, delay: int, scale: int) -> None:
         scale = math.lcm(scale, self.scales.get(delay) or self.exact.scale(delay))
@@ -67,7 +67,7 @@ class StateLowering:
     def fit(self, delay: int, value: int) -> bool:
         """Whether the delay's layout can take this value. If not, it gets another for the next attempt."""
         layout, scale = self.layout(delay), self.scales.get(delay)
-        if layout is Layout.ROUNDED or (layout is Layout.WHOLE and self.exact.known(value)):
+        if layout is StateLayout.ROUNDED or (layout is StateLayout.WHOLE and self.exact.known(value)):
             return True
         form = self.exact.form({value: 1}) if delay in self.long else None
         if form is None:
@@ -81,13 +81,13 @@ class StateLowering:
     def read(self, delay: int) -> None:
         """Adds the delay's states, and the nodes that give its value from them."""
         exact, layout = self.exact, self.layout(delay)
-        if layout is Layout.DIGITS:
+        if layout is StateLayout.DIGITS:
             scale, long = self.scales[delay] or 1, exact.long
             count = long.count(self.types[delay].magnitude * scale)
             digits = [self._state(delay, 1 << long.width * at, scale) for at in reversed(range(count))][::-1]
             exact.forms[delay] = long.joined([long.sized(node, 2 << long.width) for node in digits], scale)
             self.plain[delay] = long.as_float(digits, scale)
-        elif layout is Layout.ROUNDED:
+        elif layout is StateLayout.ROUNDED:
             self.plain[delay] = self._state(delay, 1, 1)
         else:
             scale = exact.scale(delay)
@@ -107,9 +107,9 @@ class StateLowering:
     def stored(self, delay: int, value: int) -> list[int]:
         """What each of the delay's states is to hold, for it to have this value."""
         exact, layout = self.exact, self.layout(delay)
-        if layout is Layout.ROUNDED:
+        if layout is StateLayout.ROUNDED:
             return [self.plain[value]]
-        if layout is Layout.WHOLE:
+        if layout is StateLayout.WHOLE:
             return [exact.scaled(value, exact.scale(delay))]
         form, scale = exact.form({value: 1}), self.scales[delay]
         assert form and scale

@@ -15,7 +15,7 @@ BYTES_IN_MEMORY = 1 << 24
 BYTES_A_BATCH = 200
 
 
-class History:
+class InputHistory:
     """A long one goes to a temporary file, so that memory does not grow with the length of a run."""
 
     def __init__(self) -> None:

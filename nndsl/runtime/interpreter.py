@@ -9,7 +9,7 @@ from operator import mul
 import numpy as np
 
 from nndsl.diagnostics import Error, error
-from nndsl.emit.numpy import module_helpers
+from nndsl.emit.numpy import module_operations
 from nndsl.ir.graph import Graph, cone
 from nndsl.ir.numbers import Number, integers, ratio, show, to_float, too_long
 from nndsl.ir.ops import DRAWS, JUMPS, apply
@@ -51,7 +51,7 @@ class Interpreter:
                 value = values[node.args[0]] if memory is None else memory[index]
             elif node.op in DRAWS:
                 rows = np.array([row], np.uint64)
-                value = float(getattr(module_helpers, node.op)(node.value, (seed, rows, tick))[0])
+                value = float(getattr(module_operations, node.op)(node.value, (seed, rows, tick))[0])
             elif node.op == "sum":
                 value = self._sum(index, node.weights, node.value, [values[arg] for arg in node.args])
             elif node.op in JUMPS:

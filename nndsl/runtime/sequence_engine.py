@@ -15,7 +15,7 @@ from nndsl.runtime.decimal_grids import DecimalGrid, grid_of_all
 from nndsl.runtime.engine import Clock, Stepper
 from nndsl.runtime.filtered_engine import FilteredEngine
 from nndsl.runtime.float_runner import Attempt, Runner, Suspect
-from nndsl.runtime.input_history import History
+from nndsl.runtime.input_history import InputHistory
 from nndsl.runtime.interpreter import Values
 
 EXACT_TICKS = 16
@@ -29,7 +29,7 @@ class Past:
     grid: DecimalGrid | None
     first: Clock
     floats: Array | None = None
-    inputs: History = field(default_factory=History)
+    inputs: InputHistory = field(default_factory=InputHistory)
     exact: dict[int, tuple[int, Values]] = field(default_factory=dict)
     """For a row that has been interpreted: for how many ticks, and the memory after them."""
     checkpoint: tuple[int, Array | None] = 0, None

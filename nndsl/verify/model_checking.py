@@ -34,13 +34,13 @@ Target = Callable[[Tick], int]
 State = tuple[Number, ...]
 
 
-class Run(NamedTuple):
+class Trace(NamedTuple):
     rows: list[Values] | None
     """The inputs and draws of each tick, or None if it is proved that there is no such run."""
     how: str
 
 
-def find_run(question: Question, target: Target) -> Search[Run]:
+def find_run(question: Question, target: Target) -> Search[Trace]:
     if question.delays:
         # With many delays there are seldom few enough states to visit, so induction starts first.
         wait = 0 if len(question.delays) <= FEW_DELAYS else 10
@@ -48,10 +48,10 @@ def find_run(question: Question, target: Target) -> Search[Run]:
     formula = Formula()
     tick = question.tick(formula, None)
     point, how = yield from solve(formula, target(tick))
-    return Run(None if point is None else rows_at(formula, point, [tick.leaves]), how)
+    return Trace(None if point is None else rows_at(formula, point, [tick.leaves]), how)
 
 
-def explore(question: Question, target: Target) -> Search[Run]:
+def explore(question: Question, target: Target) -> Search[Trace]:
     """Breadth first, through every state that can be reached."""
     formula = Formula()
     first = question.tick(formula, None)
@@ -76,14 +76,14 @@ def explore(question: Question, target: Target) -> Search[Run]:
                 while state is not None:
                     state, row = parents[state]
                     path.append(rows[row])
-                return Run(path[::-1], "by search")
+                return Trace(path[::-1], "by search")
             if after not in parents:
                 parents[after] = state, row
                 waiting.append(after)
             yield
         if len(parents) > MOST_STATES:
             raise Stuck("it has too many states to search")
-    return Run(None, f"by search of {counted(len(parents), 'reachable state')}")
+    return Trace(None, f"by search of {counted(len(parents), 'reachable state')}")
 
 
 def _require_few(formula: Formula, choices: list[int]) -> None:
@@ -200,7 +200,7 @@ class _Invariants:
             yield
 
 
-def induct(question: Question, target: Target) -> Search[Run]:
+def induct(question: Question, target: Target) -> Search[Trace]:
     """Races bounded model checking of ever longer runs against a proof by k-induction."""
     tried = _Tried()
     return (yield from race((0, _prove(question, target, tried)), (0, _unroll(question, target, tried))))
@@ -213,7 +213,7 @@ class _Tried:
     going: bool = True
 
 
-def _unroll(question: Question, target: Target, tried: _Tried) -> Search[Run]:
+def _unroll(question: Question, target: Target, tried: _Tried) -> Search[Trace]:
     formula, state, leaves = Formula(), None, []
     try:
         while len(formula.nodes) < MOST_NODES:
@@ -222,7 +222,7 @@ def _unroll(question: Question, target: Target, tried: _Tried) -> Search[Run]:
             leaves.append(tick.leaves)
             point, how = yield from solve(formula, target(tick))
             if point is not None:
-                return Run(rows_at(formula, point, leaves), how)
+                return Trace(rows_at(formula, point, leaves), how)
             tried.ticks += 1
             yield
     finally:
@@ -230,7 +230,7 @@ def _unroll(question: Question, target: Target, tried: _Tried) -> Search[Run]:
     raise Stuck(f"it holds for {counted(tried.ticks, 'tick')}, but induction did not prove the rest")
 
 
-def _prove(question: Question, target: Target, tried: _Tried) -> Search[Run]:
+def _prove(question: Question, target: Target, tried: _Tried) -> Search[Trace]:
     invariants, f = _Invariants(question), Formula()
     try:
         yield from invariants.prove()
@@ -258,4 +258,4 @@ def _prove(question: Question, target: Target, tried: _Tried) -> Search[Run]:
         if not tried.going:
             raise Stuck("the first ticks are undecided")
         yield
-    return Run(None, f"by induction over {counted(depth, 'tick')}")
+    return Trace(None, f"by induction over {counted(depth, 'tick')}")

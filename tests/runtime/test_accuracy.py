@@ -105,7 +105,7 @@ def test_landmarks_are_exact(dtype, processor):
 def test_it_builds_for_aarch64(monkeypatch):
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    arm, host, listings = jit.Target("aarch64-unknown-linux-gnu", "generic", "+neon"), jit.host(), []
+    arm, host, listings = jit.Processor("aarch64-unknown-linux-gnu", "generic", "+neon"), jit.host(), []
 
     class Listed:
         """Stands in for machine code, which this machine could not run."""
@@ -116,7 +116,7 @@ def test_it_builds_for_aarch64(monkeypatch):
 
     assert host != arm
     monkeypatch.setattr(jit, "host", lambda: arm)
-    monkeypatch.setattr(jit, "Code", Listed)
+    monkeypatch.setattr(jit, "MachineCode", Listed)
     monkeypatch.setattr(jit, "_kept", {})
     every = "input x\nlayer y = [" + ", ".join(f"{name}(x)" for name in FUNCTIONS) + ", x**0.3, delay(x)]"
     for source in (every, on_reals(3, True, True), on_bits(4, True, True)):

@@ -16,7 +16,7 @@ import numpy as np
 
 from nndsl import gc_pause
 from nndsl.diagnostics import listing, printable
-from nndsl.emit.numpy import function_bodies, module_helpers, python_spelling
+from nndsl.emit.numpy import function_bodies, module_helpers, module_operations, python_spelling
 from nndsl.emit.numpy.numpy_expressions import Arrays
 from nndsl.ir.graph import Graph
 from nndsl.ir.ops import DRAWS
@@ -77,17 +77,16 @@ def module_namespace(program: Program, int8: bool) -> dict[str, Any]:
 
 @cache
 def _runtime() -> dict[str, tuple[str, set[str]]]:
-    """The text of each definition in `module_helpers.py`, and the names that it uses."""
-    source = resources.files(__package__).joinpath("module_helpers.py").read_text("utf-8")
-    lines = source.splitlines()
-    return {
-        node.name: (
-            "\n".join(lines[node.lineno - 1 : node.end_lineno]),
-            {name.id for name in ast.walk(node) if isinstance(name, ast.Name)},
-        )
-        for node in ast.parse(source).body
-        if isinstance(node, ast.FunctionDef | ast.ClassDef)
-    }
+    """The text of each definition that a module may get a copy of, and the names that it uses."""
+    found = {}
+    for file in ("module_helpers.py", "module_operations.py"):
+        source = resources.files(__package__).joinpath(file).read_text("utf-8")
+        lines = source.splitlines()
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                used = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+                found[node.name] = ("\n".join(lines[node.lineno - 1 : node.end_lineno]), used)
+    return found
 
 
 class _Module:
@@ -99,7 +98,12 @@ class _Module:
         self.program, self.graph, self.int8, self.count = program, program.graph, int8, count
         self._widens = alone and self._needs_widening()
         self._ticks = "_simulate" if self.graph.delays else "_stateless"
-        self.reserved = {*vars(module_helpers), *module_helpers.__annotations__, *LOCALS}
+        self.reserved = {
+            *vars(module_helpers),
+            *vars(module_operations),
+            *module_helpers.__annotations__,
+            *LOCALS,
+        }
         self.names = python_spelling.Names(self.reserved)
         self.arrays = Arrays(program, self.names)
         self.steps: list[str] = []

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nndsl.emit.numpy import module_helpers, python_spelling
+from nndsl.emit.numpy import module_operations, python_spelling
 from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Array, floats
 from nndsl.ir.ops import DRAWS, OPS, Spellings
@@ -28,8 +28,8 @@ FEW = 4
 SPELLINGS = Spellings(
     "numpy",
     {
-        # An operation that numpy lacks is a function of the same name in `module_helpers.py`.
-        **{op: op for op in (*OPS, *DRAWS) if hasattr(module_helpers, op)},
+        # An operation that numpy lacks is a function of the same name in `module_operations.py`.
+        **{op: op for op in (*OPS, *DRAWS) if hasattr(module_operations, op)},
         "div": "divide",
         "abs": "np.abs",
         "floor": "np.floor",
@@ -50,7 +50,7 @@ SPELLINGS = Spellings(
 
 def array_function(op: str) -> Callable[..., Array]:
     """The function that a generated module calls for an operation."""
-    function: Callable[..., Array] = attrgetter(SPELLINGS[op])(module_helpers)
+    function: Callable[..., Array] = attrgetter(SPELLINGS[op])(module_operations)
     return function
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from nndsl.ir.ops import COMPARISONS
-from nndsl.runtime.native.driver import Frame, Job
+from nndsl.runtime.native.driver import Frame, JobField
 from nndsl.runtime.native.fused import Activation, spelling
 from nndsl.runtime.native.llvm_text import Function, Value, constant, numbered, size, vector
 from nndsl.runtime.native.vector_maths import draw
@@ -33,7 +33,7 @@ class Shape(NamedTuple):
         return self.rows * size(self.element)
 
 
-class Table(Frame):
+class TableKernel(Frame):
     """A kernel that reads a fixed number of integers and floats for each unit."""
 
     def __init__(self, f: Function, shape: Shape) -> None:
@@ -86,7 +86,7 @@ class Table(Frame):
 
 def sparse(f: Function, shape: Shape, op: Activation) -> None:
     """For each unit: its target, count of terms and sources; its scale, offset, bias and weights."""
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
 
     def unit(_: Value, integers: Value, floats: Value, bad: Value) -> list[Value]:
         count = k.integer(integers, 1)
@@ -105,18 +105,18 @@ def sparse(f: Function, shape: Shape, op: Activation) -> None:
 
 def mapped(f: Function, shape: Shape, op: str) -> None:
     """For each unit: its target and source; its scale and offset."""
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
     k.each(2, 2, lambda slots, numbers: k.activate(op, k.read(k.slot(slots, 1)), numbers, k.slot(slots)))
 
 
 def activated(f: Function, shape: Shape, op: str) -> None:
     """As `mapped`, with no scale or offset."""
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
     k.each(2, 0, lambda slots, _: k.activate(op, k.read(k.slot(slots, 1)), None, k.slot(slots)))
 
 
 def pair(f: Function, shape: Shape, op: str) -> None:
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
 
     def unit(slots: Value, _: Value) -> None:
         k.write(
@@ -135,7 +135,7 @@ def tile_width(registers: int) -> int:
 def dense(f: Function, shape: Shape, op: str, height: int) -> None:
     """Tiles of `height` neurons, held in registers. `extra` sources, then the targets; for each tile its
     biases, then its weights source by source."""
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
     width = tile_width(f.registers)
 
     def tile(at: Value, coming: Value) -> Sequence[Value]:
@@ -164,21 +164,21 @@ def dense(f: Function, shape: Shape, op: str, height: int) -> None:
 
         return f.loop(shape.depth // width, part, [coming])
 
-    f.loop(k.count, tile, [f.at(k.job(Job.X), k.ahead)])
+    f.loop(k.count, tile, [f.at(k.job(JobField.X), k.ahead)])
     f.finish()
 
 
 def drawn(f: Function, shape: Shape, op: str) -> None:
     """For each unit: its target, and its stream in two halves."""
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
 
     def unit(integers: Value, _: Value) -> None:
         def part(at: Value) -> None:
-            rows = f.splat(f.op("add", k.job(Job.ROW), f.op("mul", at, shape.lanes)), shape.lanes)
+            rows = f.splat(f.op("add", k.job(JobField.ROW), f.op("mul", at, shape.lanes)), shape.lanes)
             rows = f.op("add", rows, numbered("i64", range(shape.lanes))) if shape.lanes else rows
             stream = f.op("or", k.integer(integers, 1), f.op("shl", k.integer(integers, 2), 32))
             f.store(
-                draw(f, op, shape.element, stream, k.job(Job.SEED), rows, k.job(Job.TICK)),
+                draw(f, op, shape.element, stream, k.job(JobField.SEED), rows, k.job(JobField.TICK)),
                 k.slot(integers),
                 at,
             )
@@ -189,17 +189,17 @@ def drawn(f: Function, shape: Shape, op: str) -> None:
 
 
 def fill(f: Function, shape: Shape) -> None:
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
     k.each(1, 1, lambda slots, numbers: k.write(k.slot(slots), [k.number(numbers, 0)] * shape.depth))
 
 
 def copy(f: Function, shape: Shape) -> None:
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
     k.each(2, 0, lambda slots, _: k.write(k.slot(slots), k.read(k.slot(slots, 1))))
 
 
 def defined(f: Function, shape: Shape) -> None:
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
     k.each(1, 0, lambda slots, _: k.nans(k.read(k.slot(slots))))
 
 
@@ -211,7 +211,7 @@ def outside(f: Function, kind: str, x: Value, low: Value, high: Value) -> Value:
 
 def within(f: Function, shape: Shape, kind: str) -> None:
     """Inputs of one type: their slots; its two ends. Those of a `label` must also add up to 1."""
-    k = Table(f, shape)
+    k = TableKernel(f, shape)
     low, high = k.number(k.floats, 0), k.number(k.floats, 1)
 
     def unit(at: Value, bad: Value, *totals: Value) -> list[Value]:

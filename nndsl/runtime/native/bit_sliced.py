@@ -10,7 +10,7 @@ from nndsl.logic.circuit import COLUMNS, Circuit, Lut
 from nndsl.logic.lut_mapping import cover
 from nndsl.runtime.native import batch_kernels, jit, transpose_kernels
 from nndsl.runtime.native.batch_kernels import Shape
-from nndsl.runtime.native.driver import Frame, Job, Plan, Step, Steps
+from nndsl.runtime.native.driver import Frame, JobField, Plan, Step, Steps
 from nndsl.runtime.native.llvm_text import Function, Value, constant, vector
 
 # LLVM's time grows faster than a function's length, so a large circuit is cut into several.
@@ -22,7 +22,7 @@ Writes = dict[int, list[tuple[int, int]]]
 class Bitwise:
     """Slots are one vector each: the constant, then inputs, states, outputs, next states and the rest."""
 
-    def __init__(self, circuit: Circuit, target: jit.Target) -> None:
+    def __init__(self, circuit: Circuit, target: jit.Processor) -> None:
         self.circuit, self.target = circuit, target
         signals = [*circuit.outputs, *circuit.nexts]
         self.gates = cover(circuit.gates, [signal >> 1 for signal in signals])
@@ -62,9 +62,9 @@ class Bitwise:
         inputs = self.slots(1, len(circuit.graph.input_nodes))
         states = self.slots(1 + len(inputs), len(circuit.states))
         outputs = self.slots(self.leaves, len(circuit.outputs))
-        tick = transpose_kernels.steps(Job.X, shape, "i8", inputs, x_low)
+        tick = transpose_kernels.steps(JobField.X, shape, "i8", inputs, x_low)
         tick += [Step(entry, 1) for entry in code]
-        tick += transpose_kernels.steps(Job.Y, shape, "i8", outputs, y_low)
+        tick += transpose_kernels.steps(JobField.Y, shape, "i8", outputs, y_low)
         if states:
             moves = zip(states, self.slots(self.leaves + len(outputs), len(states)))
             tick.append(
@@ -76,7 +76,7 @@ class Bitwise:
             )
         enter, leave = (
             transpose_kernels.steps(field, shape, "i8", states, state_low)
-            for field in (Job.STATE_IN, Job.STATE_OUT)
+            for field in (JobField.STATE_IN, JobField.STATE_OUT)
         )
         row_bytes = len(inputs), len(outputs), len(states)
         return Plan(self.target, Steps([], enter, tick, leave), "int8", shape.rows, scratch, row_bytes)

@@ -19,7 +19,7 @@ from nndsl.runtime.native import jit
 from nndsl.runtime.native.llvm_text import Function, Value, i64
 
 
-class Job(IntEnum):
+class JobField(IntEnum):
     """The arguments of a run. A kernel gets them moved on to its own block and tick."""
 
     X = 0
@@ -78,8 +78,11 @@ class Frame:
         self.ahead, self.pace = f.load("i64", step, 5), f.load("i64", step, 6)
         self.integers, self.floats = f.load("ptr", step, 2), f.load("ptr", step, 3)
 
-    def job(self, field: Job) -> Value:
-        kind, pointer = "ptr" if field <= Job.STATE_OUT else "i64", self.f.at(self._job, int(field), "i64")
+    def job(self, field: JobField) -> Value:
+        kind, pointer = (
+            "ptr" if field <= JobField.STATE_OUT else "i64",
+            self.f.at(self._job, int(field), "i64"),
+        )
         return self.f.emit(kind, f"load {kind}, {pointer}")
 
     def integer(self, table: Value, index: Value | int = 0) -> Value:
@@ -89,9 +92,9 @@ class Frame:
         return self.f.at(self.slots, self.integer(table, index))
 
 
-RUN = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 5, *[ctypes.c_uint64] * (len(Job) - 4))
+RUN = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 5, *[ctypes.c_uint64] * (len(JobField) - 4))
 ONE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
-RUN_PARAMETERS = (*["ptr"] * 5, *["i64"] * (len(Job) - 4))
+RUN_PARAMETERS = (*["ptr"] * 5, *["i64"] * (len(JobField) - 4))
 NO_MEMORY = 2
 _from_buffer = (ctypes.c_char * 1).from_buffer
 BLOCK, SCRATCH, ROW_BYTES, LISTS = 0, 1, 2, 6
@@ -120,7 +123,7 @@ def run_next_tick(f: Function) -> None:
 
 
 def _blocks(f: Function, plan: Value, args: list[Value]) -> None:
-    job = f.emit("ptr", f"alloca i64, i32 {len(Job)}")
+    job = f.emit("ptr", f"alloca i64, i32 {len(JobField)}")
     for field, value in enumerate(args):
         f.store(value, job, field)
     block = f.load("i64", plan, BLOCK)
@@ -142,22 +145,22 @@ def _blocks(f: Function, plan: Value, args: list[Value]) -> None:
         return f.unless(f.test("ne", count, 0), bad, lambda: f.loop(count, one, [first, bad])[1])
 
     def one_block(turn: Value, bad: Value) -> list[Value]:
-        row = f.intrinsic("umin", f.op("mul", turn, block), f.op("sub", args[Job.ROWS], block))
+        row = f.intrinsic("umin", f.op("mul", turn, block), f.op("sub", args[JobField.ROWS], block))
         starts = [
             f.at(args[field], f.op("mul", row, f.load("i64", plan, ROW_BYTES + field))) for field in range(4)
         ]
-        for field, value in (*enumerate(starts), (Job.ROW, f.op("add", args[Job.ROW], row))):
+        for field, value in (*enumerate(starts), (JobField.ROW, f.op("add", args[JobField.ROW], row))):
             f.store(value, job, int(field))
 
         def one_tick(tick: Value, bad: Value) -> list[Value]:
-            for field, stride in ((Job.X, Job.X_STRIDE), (Job.Y, Job.Y_STRIDE)):
+            for field, stride in ((JobField.X, JobField.X_STRIDE), (JobField.Y, JobField.Y_STRIDE)):
                 f.store(f.at(starts[field], f.op("mul", tick, args[stride])), job, int(field))
-            f.store(f.op("add", args[Job.TICK], tick), job, int(Job.TICK))
+            f.store(f.op("add", args[JobField.TICK], tick), job, int(JobField.TICK))
             return [steps(2, bad)]
 
-        return [steps(3, f.loop(args[Job.TICKS], one_tick, [steps(1, bad)])[0])]
+        return [steps(3, f.loop(args[JobField.TICKS], one_tick, [steps(1, bad)])[0])]
 
-    count = f.op("udiv", f.op("add", args[Job.ROWS], f.op("sub", block, 1)), block)
+    count = f.op("udiv", f.op("add", args[JobField.ROWS], f.op("sub", block, 1)), block)
     (bad,) = f.loop(count, one_block, [steps(0, Value("i32", "0"))])
     f.call("free", "void", memory)
     f.finish(bad)
@@ -167,7 +170,13 @@ class Plan:
     """Steps, laid out in memory for the driver."""
 
     def __init__(
-        self, target: jit.Target, steps: Steps, dtype: str, block: int, scratch: int, row_bytes: Iterable[int]
+        self,
+        target: jit.Processor,
+        steps: Steps,
+        dtype: str,
+        block: int,
+        scratch: int,
+        row_bytes: Iterable[int],
     ) -> None:
         """`row_bytes` is the size of a row of inputs, of outputs, and of states."""
         self.block = block

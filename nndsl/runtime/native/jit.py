@@ -16,7 +16,7 @@ Kernel = tuple[Callable[..., None], *tuple[Hashable, ...]]
 """What writes a function's body, and its arguments after the `Function`."""
 
 
-class Target(NamedTuple):
+class Processor(NamedTuple):
     triple: str
     cpu: str
     features: str = ""
@@ -34,20 +34,20 @@ class Target(NamedTuple):
 
 
 @cache
-def host() -> Target:
+def host() -> Processor:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    return Target(
+    return Processor(
         binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
     )
 
 
-def machine(target: Target) -> Any:
+def machine(target: Processor) -> Any:
     found = binding.Target.from_triple(target.triple)
     return found.create_target_machine(cpu=target.cpu, features=target.features, opt=2, jit=True)
 
 
-def module(target: Target, kernels: Iterable[Kernel]) -> Any:
+def module(target: Processor, kernels: Iterable[Kernel]) -> Any:
     """The kernels as functions `f0`, `f1`, ... They are written to need no optimiser."""
     texts, shared = [], set()
     for at, (write, *args) in enumerate(kernels):
@@ -60,10 +60,10 @@ def module(target: Target, kernels: Iterable[Kernel]) -> Any:
     return parsed
 
 
-class Code:
+class MachineCode:
     """Machine code, which lives as long as this does."""
 
-    def __init__(self, target: Target, kernels: list[Kernel]) -> None:
+    def __init__(self, target: Processor, kernels: list[Kernel]) -> None:
         with _lock:
             self._engine = binding.create_mcjit_compiler(module(target, kernels), machine(target))
             self._engine.finalize_object()
@@ -77,19 +77,19 @@ class Entry:
     """A function, which keeps its code alive for as long as anything may call it."""
 
     address: int
-    code: Code
+    code: MachineCode
 
 
-def entries(target: Target, kernels: list[Kernel]) -> list[Entry]:
-    code = Code(target, kernels)
+def entries(target: Processor, kernels: list[Kernel]) -> list[Entry]:
+    code = MachineCode(target, kernels)
     return [Entry(address, code) for address in code.addresses]
 
 
 _lock = threading.RLock()
-_kept: dict[tuple[Target, Kernel], Entry] = {}
+_kept: dict[tuple[Processor, Kernel], Entry] = {}
 
 
-def addresses(target: Target, kernels: Iterable[Kernel]) -> dict[Kernel, int]:
+def addresses(target: Processor, kernels: Iterable[Kernel]) -> dict[Kernel, int]:
     """Kernels that hold nothing of any one network, so each is compiled once in a process."""
     wanted = list(dict.fromkeys(kernels))
     with _lock:

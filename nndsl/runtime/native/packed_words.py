@@ -11,7 +11,7 @@ import numpy as np
 from nndsl.ir.numbers import Array
 from nndsl.runtime.native import jit
 from nndsl.runtime.native.bit_sliced import Bitwise, Writes, write_gates
-from nndsl.runtime.native.driver import Frame, Job, Plan, Step, Steps, address_of
+from nndsl.runtime.native.driver import Frame, JobField, Plan, Step, Steps, address_of
 from nndsl.runtime.native.llvm_text import Function, Value, vector
 from nndsl.runtime.thread_pool import CALL_WORK, THREAD_WORK, for_each, shares
 
@@ -87,9 +87,9 @@ class PackedWords:
         bitwise = self.bitwise
         code, pitch = bitwise.compiled
         inputs, outputs = bitwise.slots(1, bitwise.leaves - 1), bitwise.slots(bitwise.leaves, self.outputs)
-        tick = [Step((_copy_words, Job.X), len(inputs), inputs, extra=pitch)] if inputs else []
+        tick = [Step((_copy_words, JobField.X), len(inputs), inputs, extra=pitch)] if inputs else []
         tick += [Step(entry, STAGED_VECTORS, extra=pitch) for entry in code]
-        tick.append(Step((_copy_words, Job.Y), len(outputs), outputs, extra=pitch))
+        tick.append(Step((_copy_words, JobField.Y), len(outputs), outputs, extra=pitch))
         block, scratch = STAGED_VECTORS * self.lanes, STAGED_VECTORS * pitch
         return Plan(self.target, Steps([], [], tick, []), "int8", block, scratch, (8, 8, 0))
 
@@ -133,15 +133,15 @@ def _direct(f: Function, bitwise: Bitwise, prefetch: bool) -> None:
     f.finish()
 
 
-def _copy_words(f: Function, field: Job) -> None:
+def _copy_words(f: Function, field: JobField) -> None:
     k, kind = Frame(f), vector("i64", f.vector_bytes // 8)
-    array, stride = k.job(field), k.job(Job.X_STRIDE if field == Job.X else Job.Y_STRIDE)
+    array, stride = k.job(field), k.job(JobField.X_STRIDE if field == JobField.X else JobField.Y_STRIDE)
 
     def line(at: Value) -> None:
         words, slot = f.at(array, f.op("mul", at, stride)), k.slot(k.integers, at)
         for part in range(STAGED_VECTORS):
             place = f.at(slot, f.op("mul", k.extra, part))
-            if field == Job.X:
+            if field == JobField.X:
                 f.store(f.load(kind, words, part), place)
             else:
                 f.store(f.load(kind, place), words, part)

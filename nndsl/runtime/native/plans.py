@@ -13,8 +13,8 @@ from nndsl.ir.port_forms import input_types
 from nndsl.passes.schedule import Schedule, Unit, UnitGroup
 from nndsl.runtime.native import batch_kernels, row_kernels, transpose_kernels
 from nndsl.runtime.native.batch_kernels import Shape
-from nndsl.runtime.native.driver import Job, Plan, Step, Steps
-from nndsl.runtime.native.jit import Kernel, Target
+from nndsl.runtime.native.driver import JobField, Plan, Step, Steps
+from nndsl.runtime.native.jit import Kernel, Processor
 from nndsl.runtime.native.llvm_text import ELEMENTS, size
 
 TILE_HEIGHT = 6
@@ -26,7 +26,7 @@ DEEP_SLOTS = 64
 class _Planner:
     """What the two layouts share."""
 
-    def __init__(self, schedule: Schedule, target: Target, shape: Shape, out: str) -> None:
+    def __init__(self, schedule: Schedule, target: Processor, shape: Shape, out: str) -> None:
         self.schedule, self.program, self.target, self.shape, self.out = (
             schedule,
             schedule.program,
@@ -47,10 +47,10 @@ class _Planner:
     def slots(self, nodes: Iterable[int]) -> list[int]:
         return [self.slot[node] for node in nodes]
 
-    def load(self, field: Job, nodes: Sequence[int]) -> list[Step]:
+    def load(self, field: JobField, nodes: Sequence[int]) -> list[Step]:
         raise NotImplementedError
 
-    def store(self, field: Job, nodes: Sequence[int], element: str) -> list[Step]:
+    def store(self, field: JobField, nodes: Sequence[int], element: str) -> list[Step]:
         raise NotImplementedError
 
     def group(self, group: UnitGroup) -> list[Step]:
@@ -70,7 +70,7 @@ class _Planner:
             [[node] for node in schedule.constants],
             [*schedule.constants.values()],
         )
-        tick = self.load(Job.X, inputs)
+        tick = self.load(JobField.X, inputs)
         largest = float(np.finfo(program.dtype).max)
         for first, stop, kind, low, high in input_types(program.graph, program.dtype):
             if (low, high) != (-largest, largest):
@@ -79,7 +79,7 @@ class _Planner:
                 )
         tick += self.paced([step for group in schedule.groups for step in self.group(group)])
         tick += self.table((batch_kernels.defined, shape), [[node] for node in schedule.checks])
-        tick += self.store(Job.Y, program.outputs, self.out)
+        tick += self.store(JobField.Y, program.outputs, self.out)
         # A state that feeds another is set aside first, or the order of the copies would matter.
         aside = {node: -1 - node for node in {state.next for state in program.states} & set(states)}
         self.place(list(aside.values()))
@@ -87,7 +87,10 @@ class _Planner:
         moves += [[state.node, aside.get(state.next, state.next)] for state in program.states]
         tick += self.table((batch_kernels.copy, shape), moves)
         steps = Steps(
-            once, self.load(Job.STATE_IN, states), tick, self.store(Job.STATE_OUT, states, shape.element)
+            once,
+            self.load(JobField.STATE_IN, states),
+            tick,
+            self.store(JobField.STATE_OUT, states, shape.element),
         )
         item = size(shape.element)
         row_bytes = len(inputs) * item, len(program.outputs) * size(self.out), len(states) * item
@@ -149,7 +152,7 @@ class BlockPlanner(_Planner):
 
 
 class _Blocks(BlockPlanner):
-    def __init__(self, schedule: Schedule, target: Target, out: str) -> None:
+    def __init__(self, schedule: Schedule, target: Processor, out: str) -> None:
         element = ELEMENTS[schedule.program.dtype]
         places, count = _shared_slots(schedule)
         depth = 8 if count <= DEEP_SLOTS and target.registers == 32 else 4
@@ -160,10 +163,10 @@ class _Blocks(BlockPlanner):
     def place(self, nodes: Sequence[int]) -> None:
         super().place([node for node in nodes if node not in self.slot])
 
-    def load(self, field: Job, nodes: Sequence[int]) -> list[Step]:
+    def load(self, field: JobField, nodes: Sequence[int]) -> list[Step]:
         return transpose_kernels.steps(field, self.shape, self.shape.element, self.slots(nodes))
 
-    def store(self, field: Job, nodes: Sequence[int], element: str) -> list[Step]:
+    def store(self, field: JobField, nodes: Sequence[int], element: str) -> list[Step]:
         return transpose_kernels.steps(field, self.shape, element, self.slots(nodes))
 
     def paced(self, steps: list[Step]) -> list[Step]:
@@ -177,17 +180,17 @@ class _Blocks(BlockPlanner):
 
 
 class _Rows(_Planner):
-    def __init__(self, schedule: Schedule, target: Target, out: str) -> None:
+    def __init__(self, schedule: Schedule, target: Processor, out: str) -> None:
         super().__init__(schedule, target, Shape(ELEMENTS[schedule.program.dtype], 0, 1), out)
 
-    def load(self, field: Job, nodes: Sequence[int]) -> list[Step]:
+    def load(self, field: JobField, nodes: Sequence[int]) -> list[Step]:
         return (
             [Step((row_kernels.load, self.shape.element, field), len(nodes), self.slots(nodes[:1]))]
             if nodes
             else []
         )
 
-    def store(self, field: Job, nodes: Sequence[int], element: str) -> list[Step]:
+    def store(self, field: JobField, nodes: Sequence[int], element: str) -> list[Step]:
         return self.table((row_kernels.store, self.shape.element, field, element), [[node] for node in nodes])
 
     def group(self, group: UnitGroup) -> list[Step]:
@@ -219,11 +222,11 @@ class _Rows(_Planner):
         return steps
 
 
-def block_plan(schedule: Schedule, target: Target, out: str) -> Plan:
+def block_plan(schedule: Schedule, target: Processor, out: str) -> Plan:
     return _Blocks(schedule, target, out).plan()
 
 
-def row_plan(schedule: Schedule, target: Target, out: str) -> Plan:
+def row_plan(schedule: Schedule, target: Processor, out: str) -> Plan:
     return _Rows(schedule, target, out).plan()
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from nndsl.ir.ops import COMPARISONS
-from nndsl.runtime.native.driver import Frame, Job
+from nndsl.runtime.native.driver import Frame, JobField
 from nndsl.runtime.native.fused import Activation, spelling
 from nndsl.runtime.native.llvm_text import Function, Value, constant, numbered, size, suffix, vector
 
@@ -40,7 +40,7 @@ class Across(Frame):
         return self.f.op("or", bad, self.f.test("uno", sums, sums)) if op in COMPARISONS else bad
 
 
-def load(f: Function, element: str, field: Job) -> None:
+def load(f: Function, element: str, field: JobField) -> None:
     """The first slot."""
     k = Across(f, element)
 
@@ -55,12 +55,12 @@ def load(f: Function, element: str, field: Job) -> None:
             constant(k.type, 0),
         )
         f.store(x, k.slot(k.integers), at)
-        return [f.op("or", bad, f.test("une", f.op("fsub", x, x), 0)) if field == Job.X else bad]
+        return [f.op("or", bad, f.test("une", f.op("fsub", x, x), 0)) if field == JobField.X else bad]
 
     k.each(one)
 
 
-def store(f: Function, element: str, field: Job, outer: str) -> None:
+def store(f: Function, element: str, field: JobField, outer: str) -> None:
     """The slot of each column."""
     k = Frame(f)
 

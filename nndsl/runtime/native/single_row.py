@@ -18,7 +18,7 @@ SHORT_FLOATS = frozenset([np.float16, np.float32])
 Call = Callable[[object], Array | None]
 
 
-def one_row(program: Program, plan: Plan, target: jit.Target, out_dtype: np.dtype) -> Call:
+def one_row(program: Program, plan: Plan, target: jit.Processor, out_dtype: np.dtype) -> Call:
     """For a network with no delays and no draws. It gives None for a row that needs the usual route."""
     return _caller(program, target, (driver.run_one,), plan.address, out_dtype, plan, None)
 
@@ -30,7 +30,7 @@ class NativeStepper(Stepper):
         self,
         program: Program,
         plan: Plan,
-        target: jit.Target,
+        target: jit.Processor,
         out_dtype: np.dtype,
         state: Array,
         clock: Clock,
@@ -57,7 +57,7 @@ class NativeStepper(Stepper):
 
 def _caller(
     program: Program,
-    target: jit.Target,
+    target: jit.Processor,
     entry: jit.Kernel,
     first_argument: int,
     out_dtype: np.dtype,

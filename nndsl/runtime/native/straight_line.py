@@ -12,7 +12,7 @@ from nndsl.passes.schedule import Schedule
 from nndsl.runtime.native import jit
 from nndsl.runtime.native.batch_kernels import outside
 from nndsl.runtime.native.bit_sliced import Bitwise, logic
-from nndsl.runtime.native.driver import RUN, RUN_PARAMETERS, Job
+from nndsl.runtime.native.driver import RUN, RUN_PARAMETERS, JobField
 from nndsl.runtime.native.llvm_text import ELEMENTS, Function, Value, constant, i64
 from nndsl.runtime.native.vector_maths import SPELLINGS, draw
 
@@ -25,8 +25,8 @@ class Sequential:
 
     block = 1
 
-    def __init__(self, target: jit.Target, write: Callable[[Function], None]) -> None:
-        self._code = jit.Code(target, [(write,)])
+    def __init__(self, target: jit.Processor, write: Callable[[Function], None]) -> None:
+        self._code = jit.MachineCode(target, [(write,)])
         self.run = partial(RUN(self._code.addresses[0]), None)
 
 
@@ -35,9 +35,10 @@ def _ticks(f: Function, element: str, inputs: int, states: int, tick: Tick) -> N
 
     def one(at: Value, bad: Value, *memory: Value) -> list[Value]:
         x, y = (
-            f.at(job[a], f.op("mul", at, job[b])) for a, b in ((Job.X, Job.X_STRIDE), (Job.Y, Job.Y_STRIDE))
+            f.at(job[a], f.op("mul", at, job[b]))
+            for a, b in ((JobField.X, JobField.X_STRIDE), (JobField.Y, JobField.Y_STRIDE))
         )
-        now = [*job[: Job.TICK], f.op("add", job[Job.TICK], at)]
+        now = [*job[: JobField.TICK], f.op("add", job[JobField.TICK], at)]
         outputs, later, tests = tick(
             [f.load(element, x, column) for column in range(inputs)], list(memory), now
         )
@@ -45,10 +46,10 @@ def _ticks(f: Function, element: str, inputs: int, states: int, tick: Tick) -> N
             f.store(value, y, column)
         return [reduce(partial(f.op, "or"), [*tests, bad]), *later]
 
-    first = [f.load(element, job[Job.STATE_IN], column) for column in range(states)]
-    bad, *last = f.loop(job[Job.TICKS], one, [constant("i8" if element == "i8" else "i1", 0), *first])
+    first = [f.load(element, job[JobField.STATE_IN], column) for column in range(states)]
+    bad, *last = f.loop(job[JobField.TICKS], one, [constant("i8" if element == "i8" else "i1", 0), *first])
     for column, value in enumerate(last):
-        f.store(value, job[Job.STATE_OUT], column)
+        f.store(value, job[JobField.STATE_OUT], column)
     f.finish(bad)
 
 
@@ -78,7 +79,7 @@ def on_floats(f: Function, schedule: Schedule, out: str) -> None:
                 args = [values[source] for source in unit.sources]
                 if kind == "draw":
                     values[unit.target] = draw(
-                        f, op, element, i64(int(unit.bias)), *job[Job.SEED : Job.TICK + 1]
+                        f, op, element, i64(int(unit.bias)), *job[JobField.SEED : JobField.TICK + 1]
                     )
                     continue
                 if kind != "pair":

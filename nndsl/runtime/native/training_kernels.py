@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from functools import reduce
 
-from nndsl.runtime.native.batch_kernels import Shape, Table
-from nndsl.runtime.native.driver import Job
+from nndsl.runtime.native.batch_kernels import Shape, TableKernel
+from nndsl.runtime.native.driver import JobField
 from nndsl.runtime.native.llvm_text import Function, Value, constant
 from nndsl.runtime.training_loop import DECAYS, EPSILON
 
@@ -30,10 +30,10 @@ class Tally(IntEnum):
     SECOND_DECAY = 4
 
 
-class Memory(Table):
+class Memory(TableKernel):
     def __init__(self, f: Function, shape: Shape) -> None:
         super().__init__(f, shape)
-        self.memory = self.job(Job.STATE_IN)
+        self.memory = self.job(JobField.STATE_IN)
 
     def place(self, table: Value, index: Value | int) -> Value:
         return self.f.at(self.memory, self.integer(table, index), self.shape.element)
@@ -51,8 +51,8 @@ class Memory(Table):
 
 def gather(f: Function, shape: Shape) -> None:
     """Copies the chosen rows of the data into the first slots, a column to each."""
-    k = Table(f, shape)
-    order, data = k.job(Job.X), k.job(Job.Y)
+    k = TableKernel(f, shape)
+    order, data = k.job(JobField.X), k.job(JobField.Y)
 
     def part(turn: Value) -> None:
         numbers = f.at(order, f.op("mul", turn, shape.lanes), "i32")

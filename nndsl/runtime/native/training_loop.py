@@ -127,7 +127,7 @@ class _TrainingPlanner(BlockPlanner):
     def __init__(
         self,
         training: TrainingSchedule,
-        target: jit.Target,
+        target: jit.Processor,
         shape: batch_kernels.Shape,
         columns: int,
         constants: _Constants,

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from nndsl.runtime.native.batch_kernels import Shape
-from nndsl.runtime.native.driver import Frame, Job, Step
+from nndsl.runtime.native.driver import Frame, JobField, Step
 from nndsl.runtime.native.llvm_text import Function, Value, constant, size, vector
 
 NARROW = {"float": 5, "double": 3, "i8": 7}
@@ -17,7 +17,7 @@ NARROW = {"float": 5, "double": 3, "i8": 7}
 
 
 class Columns(NamedTuple):
-    field: Job
+    field: JobField
     shape: Shape
     element: str
     """The array's, where `shape.element` is what is transposed."""
@@ -25,9 +25,9 @@ class Columns(NamedTuple):
     tile: int
 
 
-def steps(field: Job, shape: Shape, element: str, slots: Sequence[int], low: int = 0) -> list[Step]:
+def steps(field: JobField, shape: Shape, element: str, slots: Sequence[int], low: int = 0) -> list[Step]:
     """For bytes, `low` is the one that stands for a 0 bit."""
-    kernel, count = load if field in (Job.X, Job.STATE_IN) else store, len(slots)
+    kernel, count = load if field in (JobField.X, JobField.STATE_IN) else store, len(slots)
     # Only AVX-512 shuffles floats across a whole register cheaply.
     widest = (
         shape.lanes
@@ -69,7 +69,7 @@ def load(f: Function, columns: Columns) -> None:
             if bits:
                 bad = f.op("or", bad, f.op("sub", value, low))
                 value = f.cast("bitcast", f.test("sgt", value, 0), f"i{lanes}")
-            elif field == Job.X:
+            elif field == JobField.X:
                 # x - x is +0 for every finite x, and has no bit set.
                 bad = f.op("or", bad, f.cast("bitcast", f.op("fsub", value, value), raw))
             f.store(value, k.slot(table, at + 1), turn)
@@ -123,7 +123,7 @@ def _tiles(
 
         def one(at: Value, bad: Value) -> list[Value]:
             table = f.at(k.integers, f.op("mul", at, tile + 1), "i32")
-            if field == Job.Y:
+            if field == JobField.Y:
                 # A tile's share of the next block's outputs, so that writing them does not wait for memory.
                 share = f.at(
                     first,

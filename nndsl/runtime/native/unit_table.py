@@ -16,7 +16,7 @@ import numpy as np
 from nndsl.ir.numbers import Array
 from nndsl.runtime.native import batch_kernels, jit, row_kernels, transpose_kernels
 from nndsl.runtime.native.batch_kernels import Shape
-from nndsl.runtime.native.driver import Job, Plan, Step, Steps
+from nndsl.runtime.native.driver import JobField, Plan, Step, Steps
 from nndsl.runtime.native.fused import Activation
 from nndsl.runtime.native.llvm_text import Function
 
@@ -121,7 +121,7 @@ class TablePlans:
         slots *= shape.bytes
         integers, places = units.records([slots[units.targets], units.counts], slots[units.sources])
         tick = transpose_kernels.steps(
-            Job.X, shape, "double", slots[table.inputs[: table.inputs_each]].tolist()
+            JobField.X, shape, "double", slots[table.inputs[: table.inputs_each]].tolist()
         )
         for first, stop, code in units.runs():
             op, on_pair = self._operations[code]
@@ -147,18 +147,18 @@ class TablePlans:
             top += len(values) + -len(values) % lanes
         integers, places = units.records([units.counts], slots[units.sources])
 
-        def load(job_field: Job, values: list[int]) -> list[Step]:
+        def load(job_field: JobField, values: list[int]) -> list[Step]:
             return (
                 [Step((row_kernels.load, "double", job_field), len(values), slots[values[:1]])]
                 if values
                 else []
             )
 
-        def store(job_field: Job, values: list[int]) -> list[Step]:
+        def store(job_field: JobField, values: list[int]) -> list[Step]:
             kernel = (row_kernels.store, "double", job_field, "double")
             return [Step(kernel, len(values), slots[values])] if values else []
 
-        tick = load(Job.X, table.inputs) + load(Job.STATE_IN, table.states)
+        tick = load(JobField.X, table.inputs) + load(JobField.STATE_IN, table.states)
         for first, stop, code in units.runs():
             op, on_pair = self._operations[code]
             if on_pair:
@@ -170,7 +170,7 @@ class TablePlans:
                 tick.append(
                     Step((row_kernels.sparse, "double", op), stop - first, own, self._numbers(first, stop))
                 )
-        tick += store(Job.Y, table.outputs) + store(Job.STATE_OUT, table.nexts)
+        tick += store(JobField.Y, table.outputs) + store(JobField.STATE_OUT, table.nexts)
         return self._plan(shape, Steps([], [], tick, []), top * ITEM, (0, 0, 0))
 
     def _numbers(self, first: int, stop: int) -> Array:
@@ -189,7 +189,7 @@ class TablePlans:
 
 def _store_lines(f: Function, shape: Shape) -> None:
     """For each line of Y: its slot."""
-    k = batch_kernels.Table(f, shape)
-    array, stride = k.job(Job.Y), k.job(Job.Y_STRIDE)
+    k = batch_kernels.TableKernel(f, shape)
+    array, stride = k.job(JobField.Y), k.job(JobField.Y_STRIDE)
     f.loop(k.count, lambda at: k.write(f.at(array, f.op("mul", at, stride)), k.read(k.slot(k.integers, at))))
     f.finish()

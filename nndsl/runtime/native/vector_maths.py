@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nndsl.emit.numpy.module_helpers import erf_fit
+from nndsl.emit.numpy.module_operations import erf_fit
 from nndsl.ir.ops import Spellings
 from nndsl.runtime.native.llvm_text import Function, Operand, Value, constant, numbered, size, suffix
 
@@ -342,7 +342,7 @@ SPELLINGS = Spellings("LLVM", _INSTRUCTIONS)
 
 
 def draw(f: Function, op: str, element: str, stream: Value, seed: Value, rows: Value, tick: Value) -> Value:
-    """The same draws as `module_helpers.py` makes, in float64 whatever the network's type."""
+    """The same draws as `module_operations.py` makes, in float64 whatever the network's type."""
 
     def mix(z: Value) -> Value:
         z = f.op("add", z, 0x9E3779B97F4A7C15)
