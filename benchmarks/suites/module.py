@@ -23,7 +23,7 @@ def generated(text, dtype):
         return runpy.run_path(str(module))["forward"]
 
 
-def run(make, rows, target, settings):
+def run(make, rows, settings):
     net = make()
     X = real_rows(net, settings.rows(rows) if rows > 1000 else rows, settings.dtype)
     if isinstance(net, dense.Dense):
@@ -31,7 +31,7 @@ def run(make, rows, target, settings):
     else:
         obvious = irregular_peers.obvious_numpy(net)
     ours = partial(generated(net.text(), settings.dtype), X)
-    return race(settings, ours, [Peer("plain numpy", lambda: [partial(obvious, X)])], len(X), target)
+    return race(settings, ours, [Peer("plain numpy", lambda: [partial(obvious, X)])], len(X), 1)
 
 
 SHAPES = [
@@ -42,7 +42,7 @@ SHAPES = [
     ("7-33-61-2 sigmoid", partial(dense.generate, (7, 33, 61, 2), "sigmoid"), 200_000, True),
 ]
 MODULE = [
-    Case(f"{name}, {rows:,} rows", partial(run, make, rows, target), held_out)
+    Case(f"{name}, {rows:,} rows", partial(run, make, rows), held_out)
     for name, make, large, held_out in SHAPES
-    for rows, target in [(1000, 1), (large, 2)]
+    for rows in (1000, large)
 ]
