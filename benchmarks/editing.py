@@ -6,9 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.test_lsp import Editor
-
-from tests import playing
+from tests.editor.test_lsp import Editor
+from tests.support import playing
 
 ROUNDS = 21
 # From the keystroke to the frame after the one in which the page has its answer.

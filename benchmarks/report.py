@@ -27,7 +27,9 @@ def _ratios(result):
 def _target(result):
     if not result.peers or result.target is None:
         return ""
-    return f"{round(result.target, 2):g}×" + (f" or {result.peak_target:.0%} of peak" if result.peak_target else "")
+    return f"{round(result.target, 2):g}×" + (
+        f" or {result.peak_target:.0%} of peak" if result.peak_target else ""
+    )
 
 
 def line(result):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.playing import browser, drag, opened, served, settled
+from tests.support.playing import browser, drag, opened, served, settled
 
 HERE = Path(__file__).parent
 

@@ -163,7 +163,7 @@ def _numbers(X: ArrayLike, names: tuple[str, ...], axes: int) -> Array:
 
 
 def _unmasked(X: ArrayLike) -> Array:
-    if np.any(getattr(X, "_mask", False)):
+    if hasattr(X, "_mask") and np.any(X._mask):
         raise ValueError("an input is masked, and so has no value")
     return np.asarray(X)
 
