@@ -1,6 +1,6 @@
 """The cases, by suite. Held-out shapes are kept out of tuning, to show whether it generalises."""
 
-from . import calls, commands, compiling, module, populations, throughput
+from . import calls, commands, compiling, jumps, module, populations, throughput
 
 SUITES = {
     "irregular": throughput.IRREGULAR,
@@ -11,6 +11,7 @@ SUITES = {
     "bytes": throughput.BYTES,
     "simulate": calls.SIMULATE,
     "step": calls.STEP,
+    "jumps": jumps.JUMPS,
     "with-params": calls.WITH_PARAMS,
     "populations": populations.POPULATIONS,
     "module": module.MODULE,

@@ -123,5 +123,5 @@ def test_it_builds_for_aarch64(monkeypatch):
         net = nndsl.parse(source)
         for dtype in ("float32", "float64"):
             engine = net.compile("native", dtype).engine(net.ir.output_nodes).runner
-            assert engine.blocks.block > engine.rows.block == engine.sequential[0].block
+            assert engine.blocks.block > engine.rows.block == engine.sequential()[0].block
     assert "fmla\tv" in "".join(listings) and "eor\tv" in "".join(listings)

@@ -4,6 +4,7 @@ import operator
 import random
 from fractions import Fraction
 from itertools import product
+from unittest import mock
 
 import mpmath
 import numpy as np
@@ -19,6 +20,7 @@ from nndsl.emit.export import export_bytes
 from nndsl.emit.numpy.module_helpers import widened
 from nndsl.runtime import input_history
 from nndsl.runtime.interpreter import Interpreter
+from nndsl.runtime.native import native_runner, straight_line
 
 LIBRARY = ("auto", "interpreter", "numpy", "native")
 RELATIONS = {">=": operator.ge, ">": operator.gt, "==": operator.eq, "<=": operator.le, "<": operator.lt}
@@ -333,3 +335,22 @@ def test_a_zero_among_values_on_a_very_fine_grid(dtype, tiny):
     source = f"input a, b: bit\nlayer y = [max({tiny} * a, 0, {tiny} * b) >= {tiny}, argmax([0, {tiny} * a])]"
     for name, runner in runners(source, dtype).items():
         assert runner.forward(np.array([[0, 0], [0, 1], [1, 0]])).tolist() == [[0, 0], [1, 0], [1, 1]], name
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_run_goes_on_as_it_began_when_it_is_compiled_again(seed, monkeypatch):
+    rng, lines = random.Random(seed), ["input n0"]
+    for at in range(1, 17):
+        terms = [f"{rng.uniform(-1, 1):.3f} n{source}" for source in (at - 1, rng.randrange(at))]
+        terms.append(f"0.3 delay(n{rng.randint(1, 16)})")
+        lines.append(f"neuron n{at} = {rng.choice(['tanh', 'relu', 'sigmoid'])}({' + '.join(terms)})")
+    net = nndsl.parse("\n".join([*lines, "neuron z = n16 > 0.3", "output z, n16"]))
+    x = np.random.default_rng(seed).normal(size=(300, 1))
+    monkeypatch.setattr(native_runner, "LONG_RUN", 500)
+    with mock.patch.object(straight_line, "on_floats", wraps=straight_line.on_floats) as written:
+        compiled = net.compile("native")
+        first = compiled.simulate(x)
+        assert not written.called
+        assert np.array_equal(compiled.simulate(x), first)
+        assert written.called
+    assert np.allclose(first, net.compile("interpreter").simulate(x), rtol=0, atol=1e-12)

@@ -25,6 +25,8 @@ CONVERTED_BYTES = 1 << 19
 """Inputs that need converting go a little at a time, so that they stay in the cache."""
 FEW_ROWS = 4
 STRAIGHT_TERMS = 1500
+LONG_RUN, LONG_RUN_TERMS = 200_000, 15_000
+"""After this many ticks, larger straight-line code pays for the time that it takes to compile."""
 
 
 class NativeRunner(Runner):
@@ -36,6 +38,7 @@ class NativeRunner(Runner):
         self.out_dtype = np.dtype("int8" if job.int8 else job.dtype)
         self.out = ELEMENTS[self.out_dtype.name]
         self.work = sum(len(node.args) + 4 for node in job.graph.nodes) + 4 * len(job.roots)
+        self.ticks_alone = 0
 
     @property
     def program(self) -> Program:
@@ -76,18 +79,27 @@ class NativeRunner(Runner):
         return plans.row_plan(schedule(self.program.start), self.target, ELEMENTS[self.dtype])
 
     @cached_property
+    def _straight_bits(self) -> Sequential:
+        assert self.bitwise
+        return Sequential(self.target, partial(straight_line.on_bits, bitwise=self.bitwise))
+
+    @cached_property
+    def _straight_floats(self) -> Sequential:
+        return Sequential(self.target, partial(straight_line.on_floats, schedule=self.schedule, out=self.out))
+
     def sequential(self) -> tuple[Plan | Sequential, str]:
         """The plan for one long sequence, and the type that it takes."""
         if self.bitwise and len(self.bitwise.gates) <= 2 * STRAIGHT_TERMS:
-            return Sequential(self.target, partial(straight_line.on_bits, bitwise=self.bitwise)), "int8"
-        groups = self.schedule.groups
+            return self._straight_bits, "int8"
+        groups, most = (
+            self.schedule.groups,
+            LONG_RUN_TERMS if self.ticks_alone >= LONG_RUN else STRAIGHT_TERMS,
+        )
         units = [unit for group in groups for unit in group.units]
         # Where a group has many neurons, lanes across them beat straight-line code.
-        if len(units) > 3 * len(groups) or sum(len(unit.sources) + 8 for unit in units) > STRAIGHT_TERMS:
+        if len(units) > 3 * len(groups) or sum(len(unit.sources) + 8 for unit in units) > most:
             return self.rows, self.dtype
-        return Sequential(
-            self.target, partial(straight_line.on_floats, schedule=self.schedule, out=self.out)
-        ), self.dtype
+        return self._straight_floats, self.dtype
 
     def attempt(self, x: Array, out: Array, state: Array | None, clock: Clock) -> Attempt:
         # A circuit is exact, so it has no flag.
@@ -100,8 +112,11 @@ class NativeRunner(Runner):
         plan: Plan | Sequential
         if rows > FEW_ROWS:
             plan, dtype = self.blocks, "int8" if self.bitwise else self.dtype
+        elif ticks > 256:
+            self.ticks_alone += ticks * rows
+            plan, dtype = self.sequential()
         else:
-            plan, dtype = self.sequential if ticks > 256 else (self.rows, self.dtype)
+            plan, dtype = self.rows, self.dtype
         if state is None and self.graph.delays and self.program.start:
             state = np.empty((rows, len(self.program.states)), self.dtype)
             self._call(self.start, self.dtype, x[:1], state[None], None, clock)

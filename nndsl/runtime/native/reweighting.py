@@ -113,7 +113,6 @@ class _Runner(NativeRunner):
 
     blocks, rows, start = _reweighted("blocks"), _reweighted("rows"), _reweighted("start")
 
-    @cached_property
     def sequential(self) -> tuple[Plan, str]:
         """Straight-line code would have the weights in its instructions."""
         return self.rows, self.dtype
