@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -139,10 +140,17 @@ class PopulationRun:
         self._owner = owner
         self._runs = {position: member.start(seed) for position, member in owner._members.items()}
         self._states = [np.zeros(len(table.plans.table.states)) for table in owner._tables]
-        self._addresses = [state.ctypes.data for state in self._states]
         # A lane of its own for each neuron does several times less than one that many rows share.
         work = 10 * sum(table.plans.work for table in owner._tables)
         self._threads = min(owner._threads, work // THREAD_WORK)
+
+    def __deepcopy__(self, memo: object = None) -> PopulationRun:
+        """A run that goes on from the same tick with states of its own."""
+        other = object.__new__(PopulationRun)
+        vars(other).update(vars(self), _runs=deepcopy(self._runs), _states=deepcopy(self._states))
+        return other
+
+    __copy__ = __deepcopy__
 
     def reset(self) -> None:
         """Takes every network back to its first tick."""
@@ -167,7 +175,7 @@ class PopulationRun:
             raise _named(fault, position) from None
 
         def run_table(at: int) -> None:
-            table, state = owner._tables[at], self._addresses[at]
+            table, state = owner._tables[at], self._states[at].ctypes.data
             given, results = floats[table.positions], np.empty((table.size, owner._outputs))
             _run(table.plans.own_rows, given.ctypes.data, results.ctypes.data, state, 0, 1)
             out[table.positions] = results

@@ -1,5 +1,6 @@
 """Populations against neat-python's own `activate`, and against each network alone."""
 
+import copy
 import math
 import pickle
 import random
@@ -158,3 +159,14 @@ def test_the_example_evolves_a_controller(example):
         for _ in range(example.TICKS):
             cart = example.moved(cart, 10 if winner.activate(cart[0].tolist())[0] >= 0.5 else -10)
             assert abs(cart[0, 0]) < 2.4 and abs(cart[0, 2]) < math.radians(12)
+
+
+@pytest.mark.parametrize("branch", [copy.copy, copy.deepcopy])
+def test_a_copy_of_a_run_has_states_of_its_own(branch):
+    node = 0, ACTIVATIONS["identity"], AGGREGATIONS["sum"], 0.0, 1.0, [(-1, 1.0), (0, 1.0)]
+    totals = [neat.nn.RecurrentNetwork([-1], [0], [node]), nndsl.parse("neuron y = delay(y) + x")]
+    run = nndsl.population(totals).start()
+    run.step([[1], [1]])
+    other = branch(run)
+    assert other.step([[10], [10]]).tolist() == [[11], [11]]
+    assert run.step([[2], [2]]).tolist() == [[3], [3]]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
@@ -25,6 +27,16 @@ class InputHistory:
         self._last: Array | None = None
         self._bytes = 0
         self._file: IO[bytes] | None = None
+
+    def __copy__(self) -> InputHistory:
+        other = InputHistory()
+        vars(other).update(vars(self), _kept=list(self._kept), _file=None)
+        if self._file:
+            with _writing():
+                other._file = tempfile.TemporaryFile()  # noqa: SIM115
+                self._file.seek(0)
+                shutil.copyfileobj(self._file, other._file)
+        return other
 
     def append(self, x: Array, keep: bool = True) -> None:
         """Takes (ticks, rows, inputs). It is stored only once another batch follows, as often none does."""
@@ -49,12 +61,10 @@ class InputHistory:
         if self._bytes <= BYTES_IN_MEMORY:
             self._kept.append((len(x), held))
             return
-        try:
+        with _writing():
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             self._kept.append((len(x), self._file.seek(0, 2)))
             np.save(self._file, held)
-        except OSError as fault:
-            raise error(f"cannot keep the inputs of this run in a temporary file: {fault.strerror}") from None
 
     def batches(self, start: int) -> Iterator[Array]:
         """From this tick on."""
@@ -72,3 +82,11 @@ class InputHistory:
     def __del__(self) -> None:
         if self._file:
             self._file.close()
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as fault:
+        raise error(f"cannot keep the inputs of this run in a temporary file: {fault.strerror}") from None

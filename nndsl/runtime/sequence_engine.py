@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +35,10 @@ class Past:
     """For a row that has been interpreted: for how many ticks, and the memory after them."""
     checkpoint: tuple[int, Array | None] = 0, None
     """The tick from which the inputs are kept, and the floats before it."""
+
+    def __deepcopy__(self, memo: object) -> Past:
+        """The runner is shared, and so are the memories, which are replaced and never changed."""
+        return replace(self, floats=copy(self.floats), inputs=copy(self.inputs), exact=dict(self.exact))
 
 
 class SequenceEngine(FilteredEngine):

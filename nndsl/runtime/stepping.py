@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from copy import deepcopy
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +28,18 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<nndsl run of {self._engine.graph.source.name}, at tick {self.tick}>"
+
+    def __deepcopy__(self, memo: object = None) -> Run:
+        """A run that goes on from the same tick with a state of its own. It shares the compiled network."""
+        self._leave_stepper()
+        other = object.__new__(Run)
+        vars(other).update(vars(self), _state=deepcopy(self._state))
+        return other
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> NoReturn:
+        raise error("a run cannot be pickled", hint="pickle the network, and call `start` where it lands")
 
     @property
     def tick(self) -> int:
@@ -52,12 +65,15 @@ class Run:
             return out
         return self._step(x)
 
-    def _step(self, x: ArrayLike) -> Array:
-        engine = self._engine
+    def _leave_stepper(self) -> None:
         if self._stepper:
-            self._state = engine.resume(self._state, self._stepper)
+            self._state = self._engine.resume(self._state, self._stepper)
         self._clock = self._clock._replace(tick=self.tick)
         self._stepper, self._quick, self._quick_ticks = None, None, 0
+
+    def _step(self, x: ArrayLike) -> Array:
+        engine = self._engine
+        self._leave_stepper()
         try:
             given = input_arrays.numbers(engine.graph, x, False, 0)
         except RowError as fault:

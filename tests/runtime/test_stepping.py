@@ -1,7 +1,9 @@
 """`start`, `step` and `reset`, against recurrences written out by hand and against the interpreter."""
 
+import copy
 import math
 import multiprocessing
+import pickle
 import random
 import threading
 
@@ -175,3 +177,21 @@ def test_out_must_fit():
             net.forward_packed(words, out)
     with pytest.raises(nndsl.Error, match="overlaps"):
         net.forward_packed(words, words)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("branch", [copy.copy, copy.deepcopy])
+@pytest.mark.parametrize("bytes_in_memory", [0, 1 << 24])
+def test_a_copy_of_a_run_goes_its_own_way(backend, branch, bytes_in_memory, monkeypatch):
+    """A third is not a short decimal, so each tie below is decided by replaying that run's own inputs."""
+    monkeypatch.setattr(input_history, "BYTES_IN_MEMORY", bytes_in_memory)
+    monkeypatch.setattr(stepping, "STEPPER_TICKS", 3)
+    net = nndsl.parse("neuron total = delay(total) + x\nneuron y = total == 0\noutput y")
+    run = net.compile(backend).start()
+    assert not any(run.step([x]) for x in [1 / 3, *[0.1] * 9])
+    other = branch(run)
+    assert [run.step([x]).item() for x in (-1 / 3, -0.9)] == [0, 1]
+    assert [other.step([x]).item() for x in (0.1, -1 / 3, -0.9, -0.1)] == [0, 0, 0, 1]
+    assert (run.tick, other.tick, run.step([0]).item()) == (12, 14, 1)
+    with pytest.raises(nndsl.Error, match="a run cannot be pickled"):
+        pickle.dumps(run)
