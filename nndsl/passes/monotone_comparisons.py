@@ -114,6 +114,9 @@ def _through_function(graph: Graph, comparison: Comparison, rounded: bool) -> Co
         if weight == -other and first.op == second.op and first.op in INVERSES:
             same = first.args == second.args
             return Comparison(op, {} if same else {first.args[0]: weight, second.args[0]: other})
+        if weight == -other and (reciprocals := _divisors(graph, [first, second])):
+            (left, right), sign = reciprocals
+            return Comparison(op, {} if left == right else {left: sign * weight, right: sign * other})
     if len(terms) != 1:
         return None
     ((index, weight),) = terms.items()
@@ -266,6 +269,16 @@ def _before(function: Node, value: Number) -> Number | None:
     return None
 
 
+def _divisors(graph: Graph, nodes: list[Node]) -> tuple[tuple[int, ...], int] | None:
+    """As `_peeled`, for one constant over positive divisors, as in a sigmoid written `1 / (1 + e**-s)`."""
+    if any(node.op != "div" or graph.types[node.args[1]].low <= 0 for node in nodes):
+        return None
+    tops = [graph.nodes[node.args[0]] for node in nodes]
+    if any(top.op != "const" or top.value != tops[0].value for top in tops) or not tops[0].value:
+        return None
+    return tuple(node.args[1] for node in nodes), -1 if tops[0].value > 0 else 1
+
+
 def _peeled(graph: Graph, indices: tuple[int, ...]) -> tuple[tuple[int, ...], int] | None:
     """If the nodes are one strictly monotone function of others: those, and 1 if it rises or -1."""
     nodes = [graph.nodes[index] for index in indices]
@@ -277,7 +290,7 @@ def _peeled(graph: Graph, indices: tuple[int, ...]) -> tuple[tuple[int, ...], in
     if first.op == "div" and len({node.args[1] for node in nodes}) == 1:
         return (tuple(node.args[0] for node in nodes), 1) if graph.types[first.args[1]].low >= 0 else None
     if first.op != "sum" or len(first.args) > SHORT_SUM:
-        return None
+        return _divisors(graph, nodes)
     if len({(tuple(node.weights), node.value, node.args[1:]) for node in nodes}) == 1 and first.weights[0]:
         return tuple(node.args[0] for node in nodes), 1 if first.weights[0] > 0 else -1
     # `v - max(v)` in `softmax`, where the elements of `v` were written into the difference.

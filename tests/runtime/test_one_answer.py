@@ -118,9 +118,18 @@ def test_a_comparison_looks_through_a_rising_function(name):
         assert runner.forward(np.array(xs)[:, None]).tolist() == expected, back_end
 
 
-@pytest.mark.parametrize(
-    "scores", ["sigmoid({})", "tanh({})", "softmax(-softplus(-{}))", "1 - sigmoid(-{})", "log(softmax({}))"]
-)
+SATURATING = ["sigmoid({})", "tanh({})", "softmax(-softplus(-{}))", "1 - sigmoid(-{})", "log(softmax({}))"]
+WRITTEN_OUT = ["1 / (1 + exp(-{}))", "2 / (1 + e**(-2 {})) - 1", "-3 / (1 + exp({}))"]
+
+
+@pytest.mark.parametrize("function", WRITTEN_OUT)
+def test_functions_that_are_written_out_compare_before_saturation(function):
+    rows = np.array([[40, 41], [41, 40], [40, 40], [-900, -901], [800, 801]])
+    for name, runner in runners(f"neuron y = {function.format('a')} < {function.format('b')}").items():
+        assert runner.forward(rows).ravel().tolist() == [1, 0, 0, 0, 1], name
+
+
+@pytest.mark.parametrize("scores", SATURATING + WRITTEN_OUT)
 def test_a_class_is_chosen_before_saturation(scores):
     source = f'input x[3]\nlayer y = {scores.format("x")}\noutput y: {{"a", "b", "c"}}'
     x, labels = np.array([[40, 50, 0], [900, 800, 901], [50, 50, 40], [-50, -45, -60]]), list("bcab")

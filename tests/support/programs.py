@@ -213,6 +213,7 @@ MONOTONE += ["clip({}, -0.2, 0.3) - 0.3", "sqrt(abs({})) - 0.5", "log(1 + abs({}
 BEHIND = ["sin({})", "tanh({}) + sin(0 a)", "({}) * cos(a)", "square({}) - 0.09", "({}) / (2 + tanh(b))"]
 EDGES = ["sqrt({})", "log({})", "1 / ({})", "({})**1.5", "sqrt(-abs({}))", "a / ({})"]
 SCORES = ["{}", "sigmoid({})", "softmax({})", "tanh(50 * {})", "relu({})", "-exp({})", "sigmoid(40 + {})"]
+SCORES += ["1 / (1 + exp(-({})))"]
 
 
 def with_ties(rng):
