@@ -48,13 +48,22 @@ class RealThresholds:
     def on_decimals(self, comparison: Comparison) -> int | None:
         """For a sum of inputs and of exact values: a `decimal_sum`, whose sign is that on paper."""
         exact, (terms, bias) = self.exact, self._opened(comparison)
-        direct = all(exact.known(arg) or self.graph.nodes[arg].op == "input" for arg in terms)
-        if not direct or not any(terms.values()):
+        if not any(terms.values()) or not all(
+            exact.known(arg) or arg in exact.forms or self.graph.nodes[arg].op == "input" for arg in terms
+        ):
             return None
-        scales = [exact.scale(arg) if exact.known(arg) else 1 for arg in terms]
-        weights = [w if scale == 1 else Fraction(w) / scale for w, scale in zip(terms.values(), scales)]
-        (*tops, offset), _ = integers([*weights, bias])
-        args = tuple(map(exact.scaled, terms, scales))
+        parts: list[tuple[int, Number]] = []
+        for arg, weight in terms.items():
+            if exact.known(arg):
+                scale = exact.scale(arg)
+                parts.append((exact.scaled(arg, scale), weight if scale == 1 else Fraction(weight) / scale))
+            elif arg in exact.forms:
+                digits = exact.forms[arg].times(weight)
+                parts, bias = [*parts, *digits.terms.items()], bias + digits.bias
+            else:
+                parts.append((self.plain[arg], weight))
+        (*tops, offset), _ = integers([*(weight for _, weight in parts), bias])
+        args = tuple(node for node, _ in parts)
         return self.add(Node(comparison.op, (self.add(Node("decimal_sum", args, tuple(tops), offset)),)))
 
     def with_whole_weights(self, comparison: Comparison) -> int | None:

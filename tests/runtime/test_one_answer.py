@@ -363,3 +363,8 @@ def test_a_long_run_goes_on_as_it_began_when_it_is_compiled_again(seed, monkeypa
         assert np.array_equal(compiled.simulate(x), first)
         assert written.called
     assert np.allclose(first, net.compile("interpreter").simulate(x), rtol=0, atol=1e-12)
+
+
+def test_a_module_compares_an_input_with_a_state_of_many_digits():
+    net = nndsl.parse("input a\ninput b: bit\nneuron y = delay(0.2 + 1e-17 b) + 0.2 a > 0")
+    assert module_of(net).simulate([[0, 1], [-1, 0], [-1, 0]]).ravel().tolist() == [0, 1, 0]
