@@ -64,7 +64,7 @@ def restated(graph: Graph, index: int) -> Comparison | Contest | None:
     while True:
         # As opening makes every number a fraction, floats among them have to be noticed first.
         rounded = rounded or _has_float(graph, current.terms)
-        terms, bias = open_sums(graph, current.terms, lambda at: len(graph.nodes[at].args) <= SHORT_SUM)
+        terms, bias = _open_short_sums(graph, current.terms)
         opened = Comparison(current.op, terms, tidy(bias + Fraction(current.bias)))
         if contest := _as_contest(graph, current) or _as_contest(graph, opened):
             return contest
@@ -73,6 +73,10 @@ def restated(graph: Graph, index: int) -> Comparison | Contest | None:
             return found and opened
         found = current = inner
         rounded = rounded or isinstance(inner.bias, float)
+
+
+def _open_short_sums(graph: Graph, terms: Terms) -> tuple[Terms, Number]:
+    return open_sums(graph, terms, lambda at: len(graph.nodes[at].args) <= SHORT_SUM)
 
 
 def _against_same_function(graph: Graph, op: str, difference: Node) -> Comparison | None:
@@ -110,12 +114,8 @@ def _through_function(graph: Graph, comparison: Comparison, rounded: bool) -> Co
     op, terms, bias = comparison
     if len(terms) == 2 and not bias:
         (a, weight), (b, other) = terms.items()
-        first, second = graph.nodes[a], graph.nodes[b]
-        if weight == -other and first.op == second.op and first.op in INVERSES:
-            same = first.args == second.args
-            return Comparison(op, {} if same else {first.args[0]: weight, second.args[0]: other})
-        if weight == -other and (reciprocals := _divisors(graph, [first, second])):
-            (left, right), sign = reciprocals
+        if weight == -other and (inner := _arguments(graph, [graph.nodes[a], graph.nodes[b]])):
+            (left, right), sign = inner
             return Comparison(op, {} if left == right else {left: sign * weight, right: sign * other})
     if len(terms) != 1:
         return None
@@ -157,7 +157,7 @@ def _through_function(graph: Graph, comparison: Comparison, rounded: bool) -> Co
 
 def _reaches_infinity(graph: Graph, index: int, side: int) -> bool:
     """Whether a node can be infinite on paper, as `log(0)` is. A function of it then reaches its limit."""
-    terms, _ = open_sums(graph, {index: side}, lambda at: len(graph.nodes[at].args) <= SHORT_SUM)
+    terms, _ = _open_short_sums(graph, {index: side})
     for term, weight in terms.items():
         op, args = graph.nodes[term][:2]
         pole = weight < 0 if op == "log" else op == "pow" and weight > 0 > graph.types[args[1]].low
@@ -168,7 +168,7 @@ def _reaches_infinity(graph: Graph, index: int, side: int) -> bool:
 
 def _always_positive(graph: Graph, index: int) -> bool:
     """Whether a node is above 0 on paper, though it may round to 0, as `sigmoid(s)` and `1 + tanh(s)` do."""
-    terms, bias = open_sums(graph, {index: 1}, lambda at: len(graph.nodes[at].args) <= SHORT_SUM)
+    terms, bias = _open_short_sums(graph, {index: 1})
     if len(terms) != 1 or graph.nodes[min(terms)].op not in INVERSES or _has_float(graph, {index: 1}):
         return False
     return _through_function(graph, Comparison("positive", terms, bias), False) == _constant("positive", 1)
@@ -269,8 +269,11 @@ def _before(function: Node, value: Number) -> Number | None:
     return None
 
 
-def _divisors(graph: Graph, nodes: list[Node]) -> tuple[tuple[int, ...], int] | None:
-    """As `_peeled`, for one constant over positive divisors, as in a sigmoid written `1 / (1 + e**-s)`."""
+def _arguments(graph: Graph, nodes: list[Node]) -> tuple[tuple[int, ...], int] | None:
+    """If the nodes are one strictly monotone operation on one argument each: those, and its direction."""
+    if nodes[0].op in INVERSES and all(node.op == nodes[0].op for node in nodes):
+        return tuple(node.args[0] for node in nodes), 1
+    # One constant over positive divisors, as in a sigmoid that is written `1 / (1 + e**-s)`.
     if any(node.op != "div" or graph.types[node.args[1]].low <= 0 for node in nodes):
         return None
     tops = [graph.nodes[node.args[0]] for node in nodes]
@@ -285,12 +288,10 @@ def _peeled(graph: Graph, indices: tuple[int, ...]) -> tuple[tuple[int, ...], in
     first = nodes[0]
     if any(node.op != first.op for node in nodes):
         return None
-    if first.op in INVERSES:
-        return tuple(node.args[0] for node in nodes), 1
     if first.op == "div" and len({node.args[1] for node in nodes}) == 1:
         return (tuple(node.args[0] for node in nodes), 1) if graph.types[first.args[1]].low >= 0 else None
     if first.op != "sum" or len(first.args) > SHORT_SUM:
-        return _divisors(graph, nodes)
+        return _arguments(graph, nodes)
     if len({(tuple(node.weights), node.value, node.args[1:]) for node in nodes}) == 1 and first.weights[0]:
         return tuple(node.args[0] for node in nodes), 1 if first.weights[0] > 0 else -1
     # `v - max(v)` in `softmax`, where the elements of `v` were written into the difference.
