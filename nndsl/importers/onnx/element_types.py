@@ -11,10 +11,12 @@ from onnx import TensorProto, helper
 from nndsl.diagnostics import error
 from nndsl.importers.onnx import integer_arithmetic as integers
 from nndsl.importers.onnx.integer_arithmetic import Range
-from nndsl.importers.onnx.onnx_operators import COMPARISONS, OPERATORS, OperatorCall, labelled, labels_of
+from nndsl.importers.onnx.ml_operators import ML_OPERATORS, labelled, labels_of
+from nndsl.importers.onnx.onnx_operators import COMPARISONS, STANDARD_OPERATORS, OperatorCall
 from nndsl.importers.onnx.tensors import Tensor, Value
 from nndsl.ir.numbers import Array
 
+OPERATORS = STANDARD_OPERATORS | ML_OPERATORS
 GIVE_BITS = (*COMPARISONS, "And", "Or", "Xor", "Not", "IsNaN")
 GIVE_FLOATS = ("Scaler", "Normalizer", "LinearRegressor", "LinearClassifier")
 KEEP_VALUES = ("Dropout", "ArrayFeatureExtractor", "ZipMap")

@@ -1,8 +1,7 @@
-"""What each ONNX operator means for tensors that depend on the inputs."""
+"""What each standard ONNX operator means for tensors that depend on the inputs."""
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -93,7 +92,6 @@ SHARES: dict[str, Make] = {
     "LogSoftmax": lambda x, _: x - greatest(x) - log(total_of(exp(x - greatest(x)))),
     "LayerNormalization": lambda x, epsilon: (x - mean(x)) / sqrt(mean(square(x - mean(x))) + epsilon),
 }
-NORMS = {"MAX": greatest, "L1": REDUCTIONS["ReduceL1"], "L2": REDUCTIONS["ReduceL2"]}
 
 
 @dataclass
@@ -165,7 +163,7 @@ def refuse_training(call: OperatorCall, outputs: list[str]) -> None:
         raise error("it is in training mode", hint="export the model for inference, after `model.eval()`")
 
 
-def _level(level: Any, choose: np.ufunc) -> Any:
+def comparison_level(level: Any, choose: np.ufunc) -> Any:
     """A float32 such as 0.7 is typed as 0.7 but held as 0.699999988. Either one must count as a tie."""
     if isinstance(level, Tensor) or level.dtype not in (np.float32, np.float16):
         return level
@@ -176,12 +174,17 @@ def _comparison(call: OperatorCall) -> Value:
     def compared(op: str) -> Tensor:
         ties_go_below = op in ("Greater", "LessOrEqual")
         left, right = (np.minimum, np.maximum) if ties_go_below else (np.maximum, np.minimum)
-        return call.arithmetic(op, _level(call.args[0], left), _level(call.args[1], right))
+        return call.arithmetic(
+            op, comparison_level(call.args[0], left), comparison_level(call.args[1], right)
+        )
 
     if call.op != "Equal":
         return compared(call.op)
     levels = [arg for arg in call.args if not isinstance(arg, Tensor)]
-    if all(np.array_equal(_level(level, np.minimum), _level(level, np.maximum)) for level in levels):
+    if all(
+        np.array_equal(comparison_level(level, np.minimum), comparison_level(level, np.maximum))
+        for level in levels
+    ):
         return call.arithmetic("Equal", *call.args)
     return call.arithmetic("And", compared("GreaterOrEqual"), compared("LessOrEqual"))
 
@@ -196,7 +199,7 @@ def _activation(call: OperatorCall) -> Value:
         make = _named("gelu")
     options = [np.asarray(call.options.get(*default), np.float32) for default in defaults.items()]
     if call.op == "ThresholdedRelu":
-        options = [_level(options[0], np.maximum)]
+        options = [comparison_level(options[0], np.maximum)]
     if call.op == "Celu" and options[0] < 0:
         make = _celu_below_zero
     if call.op == "Elu" and options[0] == 1:
@@ -331,7 +334,7 @@ def softmax_axes(call: OperatorCall) -> list[int]:
     return [axes[call.options.get("axis", -1)]]
 
 
-def _probabilities(call: OperatorCall, name: str, scores: Vector) -> Vector:
+def probabilities(call: OperatorCall, name: str, scores: Vector) -> Vector:
     result = call.tensors.layers.activate(function(name, scores))
     result.logits = scores
     return result
@@ -343,7 +346,7 @@ def _shares(call: OperatorCall) -> Value:
 
     def make(line: Vector) -> Vector:
         if call.op == "Softmax":
-            return _probabilities(call, "softmax", line)
+            return probabilities(call, "softmax", line)
         return layers.activate(SHARES[call.op](line, epsilon))
 
     result = _over(call, softmax_axes(call), make, reduces=False)
@@ -376,77 +379,7 @@ def winner(call: OperatorCall, scores: Vector) -> Vector:
     return position
 
 
-def labelled(position: Vector, labels: tuple[str, ...]) -> Vector:
-    """The position of a winner, as the label of its class."""
-    result = copy.copy(position)
-    result.labels = labels
-    return result
-
-
-def labels_of(values: Any) -> tuple[str, ...]:
-    return tuple(v.decode() if isinstance(v, bytes) else str(v) for v in np.ravel(values).tolist())
-
-
-def look_up(call: OperatorCall) -> Value:
-    """A constant list indexed by the position of a winner is a list of classes."""
-    classes, position = call.fixed(0), call.tensor(1)
-    scores = position.vector.scores
-    if scores is None or position.vector.labels or classes.shape != (scores.size,):
-        raise error("its index depends on the inputs, and is not the `ArgMax` over a list of classes")
-    return position._replace(vector=labelled(position.vector, labels_of(classes)))
-
-
-def _features(call: OperatorCall) -> Value:
-    if not isinstance(call.args[0], Tensor):
-        return look_up(call)
-    return call.tensor()._replace(at=np.atleast_2d(call.tensor().at)[..., call.fixed(1).ravel()])
-
-
-def _scaler(call: OperatorCall) -> Value:
-    moved = call.arithmetic("Sub", call.tensor(), np.asarray(call.options.get("offset", 0)))
-    return call.arithmetic("Mul", moved, np.asarray(call.options.get("scale", 1)))
-
-
-def _normalizer(call: OperatorCall) -> Value:
-    layers = call.tensors.layers
-
-    def make(line: Vector) -> Vector:
-        if line.logits and call.options.get("norm") == "L1":
-            return line
-        layers.name(line)
-        size = layers.apply(NORMS[call.options.get("norm", "MAX")](line), size=1)
-        return layers.activate(line / (size + infix(size, "==", 0)))
-
-    return call.tensors.along(make, call.tensor())
-
-
-def _linear(call: OperatorCall) -> Value | list[Value]:
-    x, options, layers = call.tensor(), call.options, call.tensors.layers
-    x = x._replace(at=np.atleast_2d(x.at))
-    matrix = np.reshape(options["coefficients"], (-1, x.shape[-1]))
-    scores = call.tensors.along(partial(layers.dense, matrix, np.asarray(options.get("intercepts", 0))), x)
-    if call.op == "LinearRegressor":
-        call.expect(post_transform="NONE")
-        return scores
-    labels = labels_of(options.get("classlabels_strings") or options["classlabels_ints"])
-    if len(labels) != len(matrix):
-        raise error("it does not have one row of weights for each class")
-    label = call.tensors.along(lambda line: labelled(winner(call, line), labels), scores)
-    after = options.get("post_transform")
-    rows = np.column_stack([matrix, np.broadcast_to(options.get("intercepts", 0), len(matrix))])
-    if after == "SOFTMAX":
-        scores = call.tensors.along(partial(_probabilities, call, "softmax"), scores)
-    elif after == "LOGISTIC" and len(rows) == 2 and np.array_equal(rows[0], -rows[1]):
-        scores = call.tensors.along(partial(_probabilities, call, "sigmoid"), scores)
-    elif after == "LOGISTIC":
-        # Several of these may round to 1 at once, so they cannot stand in for the label's scores.
-        scores = call.tensors.along(lambda line: layers.activate(sigmoid(line)), scores)
-    else:
-        call.expect(post_transform="NONE")
-    return [label._replace(at=label.at[..., 0]), scores]
-
-
-OPERATORS: dict[str, Callable[[OperatorCall], Value | list[Value]]] = {
+STANDARD_OPERATORS: dict[str, Callable[[OperatorCall], Value | list[Value]]] = {
     **dict.fromkeys(ACTIVATIONS, _activation),
     **dict.fromkeys(ARITHMETIC, _arithmetic),
     **dict.fromkeys(COMPARISONS, _comparison),
@@ -462,13 +395,4 @@ OPERATORS: dict[str, Callable[[OperatorCall], Value | list[Value]]] = {
     "Concat": lambda call: call.tensors.concatenate(call.args, call.options.get("axis", 1)),
     # In nndsl a NaN is an error, so none gets this far.
     "IsNaN": lambda call: np.zeros(call.tensor().shape, bool),
-    "ArrayFeatureExtractor": _features,
-    "Scaler": _scaler,
-    "Normalizer": _normalizer,
-    "Binarizer": lambda call: call.arithmetic(
-        "Greater", call.tensor(), _level(np.asarray(call.options.get("threshold", 0), np.float32), np.maximum)
-    ),
-    "LinearClassifier": _linear,
-    "LinearRegressor": _linear,
-    "ZipMap": OperatorCall.tensor,
 }

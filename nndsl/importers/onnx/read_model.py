@@ -19,17 +19,11 @@ from nndsl.diagnostics import Error, error
 from nndsl.emit.nn_source import Annotations
 from nndsl.importers.layer_builder import LayerBuilder, Vector
 from nndsl.importers.onnx import element_types
-from nndsl.importers.onnx.element_types import Element, dtype_of, element_of
+from nndsl.importers.onnx.element_types import OPERATORS, Element, dtype_of, element_of
 from nndsl.importers.onnx.fold_nodes import fold
 from nndsl.importers.onnx.integer_arithmetic import range_of_input
-from nndsl.importers.onnx.onnx_operators import (
-    OPERATORS,
-    OperatorCall,
-    align_old_broadcast,
-    labels_of,
-    look_up,
-    refuse_training,
-)
+from nndsl.importers.onnx.ml_operators import labels_of, look_up
+from nndsl.importers.onnx.onnx_operators import OperatorCall, align_old_broadcast, refuse_training
 from nndsl.importers.onnx.tensors import Mixed, Tensor, Tensors, Value
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array, floats
