@@ -13,7 +13,7 @@ from nndsl.draw.scene import Arrow, DrawnShape, Scene
 from nndsl.draw.style import coefficient, numeral, short
 from nndsl.ir.connections import Link, declared, links
 from nndsl.ir.graph import Graph, Neuron
-from nndsl.ir.numbers import Number, to_float
+from nndsl.ir.numbers import Number, sign_of, to_float
 from nndsl.runtime.interpreter import Values
 
 SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠", "<": "<", ">": ">"}
@@ -200,13 +200,6 @@ def wrapped(text: str) -> list[str]:
     return [short(line) for line in textwrap.wrap(text, 22, max_lines=4, placeholder=" …")]
 
 
-def _sign(weight: Number) -> int:
-    """0 also for NaN, which is a weight that is still to be learnt."""
-    if weight > 0:
-        return 1
-    return -1 if weight < 0 else 0
-
-
 def _merged(found: list[Link]) -> list[Link]:
     """One link for each source and delay."""
     merged: dict[tuple[int, int], Link] = {}
@@ -216,7 +209,7 @@ def _merged(found: list[Link]) -> list[Link]:
                 link = link._replace(weight=None, sign=link.sign if link.sign == twin.sign else 0)
             else:
                 weight = twin.weight + link.weight
-                link = link._replace(weight=weight, sign=_sign(weight))
+                link = link._replace(weight=weight, sign=sign_of(weight))
         merged[link.source, link.delay] = link
     return [link for link in merged.values() if link.weight != 0]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nndsl.ir.graph import Graph, Neuron, Port
 from nndsl.ir.linear_forms import open_sums
-from nndsl.ir.numbers import Literals, Number
+from nndsl.ir.numbers import Literals, Number, sign_of
 from nndsl.ir.ops import OPS
 from nndsl.ir.weights import FIXED
 
@@ -56,7 +56,7 @@ def _walk(graph: Graph, neuron: Neuron, top: Link) -> tuple[list[Link], Number]:
         bias += offset * factor if offset and factor else 0
         for index, weight in terms.items():
             node, scaled = graph.nodes[index], None if factor is None else factor * weight
-            link = Link(index, scaled, delay, direction * _sign(weight))
+            link = Link(index, scaled, delay, direction * sign_of(weight))
             if top.weight is None and index == neuron.sum and not delay:
                 continue
             if not inside(index):
@@ -68,7 +68,7 @@ def _walk(graph: Graph, neuron: Neuron, top: Link) -> tuple[list[Link], Number]:
             elif node.op == "trainable_sum":
                 for arg, param, share in node.trainable.terms(node.args):
                     value = share if param == FIXED else share * _parameter(graph, param)
-                    sign = link.sign * _sign(value)
+                    sign = link.sign * sign_of(value)
                     if arg is None:
                         bias += 0 if scaled is None else scaled * value
                     elif value and (scaled is not None or (arg, delay, sign) not in seen):
@@ -99,16 +99,12 @@ def _matrix_row(graph: Graph, neuron: Neuron) -> tuple[list[Link], Number] | Non
     if neuron.sum != neuron.node and neuron.sum in graph.names:
         return None
     weights = node.weights.floats.tolist()
-    return [Link(arg, w, 0, _sign(w)) for arg, w in zip(node.args, weights) if w], node.value
+    return [Link(arg, w, 0, sign_of(w)) for arg, w in zip(node.args, weights) if w], node.value
 
 
 def _parameter(graph: Graph, number: int) -> Number:
     value = graph.param_values[number]
     return math.nan if value is None else value
-
-
-def _sign(value: Number) -> int:
-    return (value > 0) - (value < 0)
 
 
 def declared(graph: Graph) -> list[Neuron]:

@@ -106,6 +106,13 @@ def float_list(values: Sequence[Number]) -> list[float]:
     return list(map(to_float, values))
 
 
+def sign_of(value: Number) -> int:
+    """0 also for NaN, which stands for a weight that is still to be learnt."""
+    if value > 0:
+        return 1
+    return -1 if value < 0 else 0
+
+
 def has_zero(values: Sequence[Number]) -> bool:
     return not all(values.floats.tolist() if isinstance(values, PackedNumbers) else values)
 
