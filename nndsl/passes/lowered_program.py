@@ -43,7 +43,10 @@ class Program:
     graph: Graph
     dtype: str
     nodes: list[Node]
-    """The inputs come first. `state` leaves stand for the delays; `floor` and `decimal_sum` are new."""
+    """The inputs come first. `state` leaves stand for the delays.
+
+    The operations `floor`, `decimal_sum`, `decimal_scale` and `snap` are new.
+    """
     outputs: list[int]
     states: list[State]
     """Those of one delay stand together, the largest unit first."""

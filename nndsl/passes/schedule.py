@@ -62,6 +62,11 @@ class Schedule:
     windows: dict[int, Windows] = field(default_factory=dict)
     """What each group of that kind computes before its operation, by its first target."""
 
+    @property
+    def decimal_scales(self) -> dict[int, Node]:
+        """These read only inputs and states, and are computed before any group."""
+        return {index: node for index, node in enumerate(self.program.nodes) if node.op == "decimal_scale"}
+
 
 @gc_pause.paused()
 def schedule(program: Program, whole: Sequence[Windows] = ()) -> Schedule:
@@ -111,7 +116,7 @@ def schedule(program: Program, whole: Sequence[Windows] = ()) -> Schedule:
         node = nodes[index]
         if index in slides:
             found.append(("windows", "", Unit(index)))
-        if index in absorbed or node.op in ("input", "state", "const"):
+        if index in absorbed or node.op in ("input", "state", "const", "decimal_scale"):
             continue
         if node.op in DRAWS:
             found.append(("draw", node.op, Unit(index, bias=node.value)))

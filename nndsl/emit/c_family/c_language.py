@@ -70,6 +70,24 @@ static T maximum(T a, T b) { return a > b || isnan(a) ? a : b; }
 
 static T divide(T a, T b) { return b < 0 || b > 0 ? a / b : (T)NAN; }
 
+/* The nearest multiple of 1 / scale, which undoes rounding; v if scale is 0. */
+static T snap(T v, T scale) { return scale > 0 ? round$(v * scale) / scale : v; }
+
+/* A power of ten that makes x whole numbers within `most`, or 0. */
+static T decimal_scale(const T *x, long count, T most) {
+    T largest = 1, scale = 1;
+    for (long i = 0; i < count; i++) {
+        largest = maximum(largest, fabs$(x[i]));
+    }
+    while (10 * scale * largest <= most) {
+        scale *= 10;
+    }
+    for (long i = 0; i < count && scale > 0; i++) {
+        scale *= zero(snap(x[i], scale) - x[i]);
+    }
+    return largest <= most ? scale : 0;
+}
+
 /* A sum of whole weights times x, and a bias after them. Where x holds short decimals, the sum is a
  * multiple of their last place. So if it is 0 to within rounding, it is 0 on paper. */
 static T on_paper(const T *weights, long first, const T *x, long count, T one) {

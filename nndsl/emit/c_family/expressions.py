@@ -240,6 +240,8 @@ class Writer(ABC):
             return self._sum(column, nodes, nest)
         if op == "decimal_sum":
             return self._decimal_sum(nodes, nest)
+        if op == "decimal_scale":
+            return self._decimal_scale(nodes[0])
         if op in DRAWS:
             stream = language.stream(int(nodes[0].value))
             if len(nodes) > 1:
@@ -275,6 +277,13 @@ class Writer(ABC):
 
     def product(self, column: Sequence[int], factor: str, value: Code) -> str:
         return f"{factor} * {value.atom}"
+
+    def _decimal_scale(self, node: Node) -> Code:
+        # Later statements go on reading the leaves by their own names, and not from a copy.
+        places, aliases = dict(self.places), dict(self.aliases)
+        leaves = self.stored(node.args)
+        self.places, self.aliases = places, aliases
+        return Code(f"decimal_scale({leaves}, {len(node.args)}, {self.language.number(node.value)})")
 
     def _decimal_sum(self, nodes: list[Node], nest: LoopNest) -> Code:
         rows, unit = whole_rows([[*node.weights, node.value] for node in nodes])

@@ -76,6 +76,31 @@ function erf(s) {
 }
 
 /**
+ * The nearest multiple of 1 / scale, which undoes rounding; v if scale is 0.
+ * @type {(v: number, scale: number) => number}
+ */
+function snap(v, scale) { return scale > 0 ? Math.round(v * scale) / scale : v; }
+
+/**
+ * A power of ten that makes x whole numbers within `most`, or 0.
+ * @type {(x: ArrayLike<number>, count: number, most: number) => number}
+ */
+function decimal_scale(x, count, most) {
+  let largest = 1;
+  let scale = 1;
+  for (let i = 0; i < count; i++) {
+    largest = Math.max(largest, Math.abs(x[i]));
+  }
+  while (10 * scale * largest <= most) {
+    scale *= 10;
+  }
+  for (let i = 0; i < count && scale > 0; i++) {
+    scale *= zero(snap(x[i], scale) - x[i]);
+  }
+  return largest <= most ? scale : 0;
+}
+
+/**
  * A sum of whole weights times x, and a bias after them. Where x holds short decimals, the sum is a
  * multiple of their last place. So if it is 0 to within rounding, it is 0 on paper.
  * @type {(weights: Float64Array, first: number, x: ArrayLike<number>, count: number, one: number) => number}

@@ -11,6 +11,7 @@ from nndsl.emit.statement_order import opening_comments
 from nndsl.ir.graph import Graph, Port
 from nndsl.ir.numbers import show
 from nndsl.ir.ops import DRAWS
+from nndsl.passes.decimal_ties import snapped
 from nndsl.passes.lower import lower
 from nndsl.passes.lowered_program import Program, Ties
 
@@ -21,7 +22,7 @@ class NetworkParts(NamedTuple):
 
     @classmethod
     def of(cls, graph: Graph, dtype: str) -> NetworkParts:
-        return cls(lower(graph, outputs_and_choices(graph), dtype, Ties.DECIMAL))
+        return cls(snapped(lower(graph, outputs_and_choices(graph), dtype, Ties.DECIMAL)))
 
     @property
     def labelled(self) -> list[Port]:

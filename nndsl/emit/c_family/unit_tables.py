@@ -17,7 +17,8 @@ from nndsl.passes.schedule import Unit, schedule
 def tabled_body(program: Program, language: Language, results: dict[str, Sequence[int]]) -> list[str]:
     plan, inputs, states = schedule(program), len(program.graph.input_nodes), len(program.states)
     units = [(group.kind, group.op, unit) for group in plan.groups for unit in group.units]
-    leaves = [*range(inputs), *(state.node for state in program.states), *plan.constants]
+    scales = plan.decimal_scales
+    leaves = [*range(inputs), *(state.node for state in program.states), *plan.constants, *scales]
     slots = {node: at for at, node in enumerate([*leaves, *(unit.target for _, _, unit in units)])}
 
     def copied(count: int, line: str) -> list[str]:
@@ -37,6 +38,11 @@ def tabled_body(program: Program, language: Language, results: dict[str, Sequenc
     if plan.constants:
         constants = language.table(np.array(list(plan.constants.values())), "constants")
         lines += copied(len(plan.constants), f"values[{inputs + states} + i] = {constants}[i];")
+    for index, node in scales.items():
+        count, most = len(node.args), language.number(node.value)
+        gathered = copied(count, f"terms[i] = values[{positions(node.args, 'scale_sources')}[i]];")
+        scale = f"values[{slots[index]}] = decimal_scale(terms, {count}, {most});"
+        lines += language.block("", [*language.array("terms", count), *gathered, scale])
     if units:
         sources = positions([node for _, _, unit in units for node in unit.sources], "sources")
         lines += language.loops([("i", len(units))], _unit(language, units, sources, len(leaves)), len(slots))

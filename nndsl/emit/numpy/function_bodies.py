@@ -12,7 +12,7 @@ from nndsl.emit.numpy import python_spelling
 from nndsl.emit.numpy.module_arrays import Arrays
 from nndsl.emit.numpy.numpy_expressions import SPELLINGS, Writer
 from nndsl.emit.statement_order import UserComments, state_name, statements
-from nndsl.ir.numbers import floats
+from nndsl.ir.numbers import floats, to_float
 from nndsl.ir.ops import COMPARISONS
 from nndsl.passes.lowered_program import Program
 from nndsl.passes.schedule import UnitGroup, schedule
@@ -44,9 +44,9 @@ def lines_body(
             writer.define(name, nodes, vector, beside)
     writer.owner = "out"
     expressions = [writer.parts(nodes) for nodes in results]
-    for node in program.checks:
-        if node not in writer.written and node not in writer.places:
-            writer.lines += python_spelling.assignment("_", writer.value([node], named=True).text)
+    unread = [node for node in program.checks if not writer.uses[node] and node not in writer.places]
+    for expression in writer.parts(unread):
+        writer.lines += python_spelling.assignment("_", expression)
     return writer.lines, expressions
 
 
@@ -99,7 +99,8 @@ def tables_body(
         *(state.node for state in program.states),
         *plan.constants,
     ]
-    line = {node: at for at, node in enumerate(leaves)}
+    scales = plan.decimal_scales
+    line = {node: at for at, node in enumerate([*leaves, *scales])}
     checks = dict(program.checks)
     rows = []
     for group in plan.groups:
@@ -121,6 +122,11 @@ def tables_body(
         *python_spelling.assignment(
             f"values[:{len(leaves)}]", f"join({', '.join(given)}, rows=inputs.shape[1])"
         ),
+    ]
+    for index, node in scales.items():
+        scale = f"decimal_scale(values[{[line[arg] for arg in node.args]}], {to_float(node.value):g})"
+        body += python_spelling.assignment(f"values[{line[index]}]", scale)
+    body += [
         f"    for entry in {table}:",
         f"        _run_step(values, entry{', clock' if program.random else ''})",
     ]

@@ -98,6 +98,19 @@ def argmax(v: Array) -> Array:
     return np.asarray(v.argmax(axis=0), DTYPE)
 
 
+def snap(v: Array, scale: Array | float) -> Array:
+    """The nearest multiple of 1 / scale, which undoes rounding; v if scale is 0."""
+    return np.where(scale > 0, np.rint(v * scale) / scale, v)
+
+
+def decimal_scale(x: Array, most: float) -> Array:
+    """For each row, a power of ten that makes x whole numbers within `most`, or 0."""
+    powers = np.array([0, *(10**n for n in range(16))], DTYPE)
+    room = most / np.maximum(np.abs(x).max(axis=0), 1)
+    scale = powers[np.searchsorted(powers[1:], room, "right")]
+    return np.where((np.rint(x * scale) / scale == x).all(axis=0), scale, 0)
+
+
 def windows(
     x: Array,
     shape: tuple[int, ...],

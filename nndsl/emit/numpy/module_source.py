@@ -24,6 +24,7 @@ from nndsl.emit.numpy.module_calls import Calls
 from nndsl.emit.seal import sealed
 from nndsl.ir.graph import Graph
 from nndsl.ir.port_forms import chosen_nodes
+from nndsl.passes.decimal_ties import snapped
 from nndsl.passes.lower import lower
 from nndsl.passes.lowered_program import Program, Ties
 
@@ -47,7 +48,10 @@ def module_source(graph: Graph, dtype: str) -> str:
     """The same text on every run."""
     chosen = chosen_nodes(graph.outputs)
     roots = graph.output_nodes if graph.delays else [*graph.output_nodes, *chosen]
-    program = lower(graph, roots, dtype, Ties.DECIMAL if dtype == "float64" else Ties.ROUNDED)
+    if dtype == "float64":
+        program = snapped(lower(graph, roots, dtype, Ties.DECIMAL))
+    else:
+        program = lower(graph, roots, dtype, Ties.ROUNDED)
     module = _Module(program, len(graph.output_nodes), alone=True)
     tables = [
         line for name, values in module.arrays.values.items() for line in python_spelling.array(name, values)

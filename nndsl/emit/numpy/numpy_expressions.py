@@ -17,7 +17,7 @@ import numpy as np
 from nndsl.emit.numpy import module_operations, python_spelling, window_expressions
 from nndsl.emit.numpy.module_arrays import Arrays
 from nndsl.ir.graph import Node
-from nndsl.ir.numbers import Array, floats
+from nndsl.ir.numbers import Array, floats, to_float
 from nndsl.ir.ops import DRAWS, OPS, Spellings
 from nndsl.ir.weights import array_name
 from nndsl.passes.lowered_program import Program
@@ -31,6 +31,7 @@ SPELLINGS = Spellings(
     {
         # An operation that numpy lacks is a function of the same name in `module_operations.py`.
         **{op: op for op in (*OPS, *DRAWS) if hasattr(module_operations, op)},
+        "snap": "snap",
         "div": "divide",
         "abs": "np.abs",
         "floor": "np.floor",
@@ -236,6 +237,8 @@ class Writer:
             rows = np.array([[*node.weights, node.value] for node in nodes], object)
             call = f"{self.arrays.name(rows, f'{self.owner}_sums')}({', '.join(self.parts(args))})"
             return Code(call, tall=True) if nodes[1:] else Code(f"{call}[0]")
+        if op == "decimal_scale":
+            return Code(f"decimal_scale({self._argument(args)}, {to_float(nodes[0].value):g})")
         if op == "argmax":
             return Code(f"argmax({self._argument(args)})")
         if len(args) > FEW:
