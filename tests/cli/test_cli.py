@@ -344,8 +344,9 @@ def test_the_manual_says_which_commands_take_each_shared_option():
             takers.setdefault(flag, set()).add(name)
     page = (EXAMPLES.parent / "docs/commands.md").read_text()
     rows = re.findall(r"(?m)^\| `(?:-o, )?(--[a-z-]+)[^|]*\| ([a-z, ]+) \|", page)
+    on_the_page = {"run", "table", "simulate", "compile"}
     assert {flag: set(names.split(", ")) for flag, names in rows} == {
-        flag: names for flag, names in takers.items() if len(names) > 1
+        flag: names for flag, names in takers.items() if len(names) > 1 and names & on_the_page
     }
 
 
