@@ -8,8 +8,8 @@ from pathlib import Path
 
 from nndsl import Error
 from nndsl.playground.site.site_files import write_site
-from tests.editor.test_lsp import Editor
 from tests.support import browsers, hosting, playing
+from tests.support.lsp_client import Editor
 
 ROUNDS, VISITS = 21, 3
 # From the keystroke to the frame after the one in which the page has its answer.

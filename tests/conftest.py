@@ -17,3 +17,9 @@ def processor(request, monkeypatch):
         if not host.has(needed):
             pytest.skip(f"this machine has no {needed}")
         monkeypatch.setattr(jit, "host", lambda: jit.Processor(host.triple, cpu, features))
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    """Lets a test name its files as a user would, with no folder."""
+    monkeypatch.chdir(tmp_path)

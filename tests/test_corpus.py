@@ -1,23 +1,17 @@
 """Real networks, against the answers of the tools that they came from."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from command_line import command
+from corpus import PROGRAMS, needs_corpus
 
-from nndsl.cli import make_app
-
-PROGRAMS = Path(os.environ.get("NNDSL_CORPUS", "")).resolve() / "programs"
 # The answers for acasxu were computed in float32.
 TOLERANCES = {"acasxu": 1e-5, "c6288": 0, "digits": 0, "grown": 1e-9}
-pytestmark = [
-    pytest.mark.skipif(not os.environ.get("NNDSL_CORPUS"), reason="NNDSL_CORPUS is not set"),
-    pytest.mark.parametrize("name", TOLERANCES),
-]
+pytestmark = [needs_corpus, pytest.mark.parametrize("name", TOLERANCES)]
 
 # Run with -I -S, which leaves the standard library and this folder alone to import from.
 ALONE = """
@@ -35,12 +29,6 @@ np.savetxt(sys.stdout, np.column_stack(list(out.values())), "%s", ",")
 """
 
 
-def nndsl(*arguments):
-    result = CliRunner().invoke(make_app(), list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout.splitlines()
-
-
 def check(name, lines):
     expected = np.loadtxt(PROGRAMS / f"{name}.expected.csv", delimiter=",", skiprows=1)
     np.testing.assert_allclose(np.loadtxt(lines, delimiter=","), expected, rtol=0, atol=TOLERANCES[name])
@@ -49,17 +37,16 @@ def check(name, lines):
 @pytest.mark.parametrize("backend", ["interpreter", "numpy", "native"])
 def test_run(name, backend):
     data = PROGRAMS / f"{name}.inputs.csv"
-    header, *lines = nndsl(
-        "run", PROGRAMS / f"{name}.nn", "--data", data, "--format", "csv", "--backend", backend
-    )
+    words = ["run", PROGRAMS / f"{name}.nn", "--data", data, "--format", "csv", "--backend", backend]
+    header, *lines = command(words).stdout.splitlines()
     assert header == (PROGRAMS / f"{name}.expected.csv").read_text().splitlines()[0]
     check(name, lines)
 
 
 def test_the_module_needs_only_numpy(name, tmp_path):
-    nndsl("compile", PROGRAMS / f"{name}.nn", "-o", tmp_path / "net.py")
+    command(["compile", PROGRAMS / f"{name}.nn", "-o", tmp_path / "net.py"])
     installed = Path(np.__file__).parent
     for folder in (installed, installed.with_name("numpy.libs")):
         (tmp_path / folder.name).symlink_to(folder)
-    command = [sys.executable, "-I", "-S", "-c", ALONE, PROGRAMS / f"{name}.inputs.csv"]
-    check(name, subprocess.check_output(command, cwd=tmp_path, text=True).splitlines())
+    alone = [sys.executable, "-I", "-S", "-c", ALONE, PROGRAMS / f"{name}.inputs.csv"]
+    check(name, subprocess.check_output(alone, cwd=tmp_path, text=True).splitlines())

@@ -5,9 +5,12 @@ import random
 import pytest
 from agreement import agree_everywhere
 from crossed import FEATURES, Crossed
-from routes import ROUTES, Case, Refused, anything_goes
+from freely_nested import anything_goes
+from routes import ROUTES, Case, Refused
 
 import nndsl
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 LEFT_OUT = {
     "graph": "conv derivative part draw delay",
@@ -17,11 +20,6 @@ LEFT_OUT = {
 }
 """What a route refuses, or is slow with."""
 ON_BITS = {"blif": "draw delay label", "minimize": "draw delay", "synth": "draw delay label"}
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def all_but(words):

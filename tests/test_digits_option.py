@@ -1,26 +1,21 @@
 """`--digits` rounds the value on paper, whatever computes it."""
 
-import shlex
 from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
-from typer.testing import CliRunner
-
-from nndsl.cli import make_app
+from command_line import command
 
 
-def printed(command, text):
-    name, *rest = shlex.split(command)
-    result = CliRunner().invoke(make_app(name), [name, "-", *rest], text, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+def printed(line, text):
+    name, _, rest = line.partition(" ")
+    return command(f"{name} - {rest}", stdin=text).stdout
 
 
 @pytest.mark.parametrize("backend", ["interpreter", "numpy", "native", "numpy --dtype float32"])
 def test_halves_go_away_from_zero(backend):
     xs = [Decimal(k) / 100 for k in range(-300, 300)]
-    command = f"run x={','.join(map(str, xs))} --digits 2 --format csv --backend {backend}"
-    got = printed(command, "neuron y = 1.5 x").split()[1:]
+    line = f"run x={','.join(map(str, xs))} --digits 2 --format csv --backend {backend}"
+    got = printed(line, "neuron y = 1.5 x").split()[1:]
     assert list(map(Decimal, got)) == [(x * 3 / 2).quantize(Decimal("0.01"), ROUND_HALF_UP) for x in xs]
     assert "-0" not in got
 
@@ -33,7 +28,7 @@ def test_a_large_table_rounds_as_a_small_one():
 
 
 @pytest.mark.parametrize(
-    "command",
+    "line",
     [
         "run x=1",
         "run x=1 --trace",
@@ -46,7 +41,7 @@ def test_a_large_table_rounds_as_a_small_one():
         "table --sums --format markdown",
     ],
 )
-def test_every_view_is_rounded(command):
+def test_every_view_is_rounded(line):
     text = "input x: bit\nconst W = [[2/3, 0], [0, 1]]\nlayer h = W x\nneuron y = relu(sum(h) - x)"
-    short, long = (printed(f"{command} --digits {digits}", text) for digits in (2, 9))
+    short, long = (printed(f"{line} --digits {digits}", text) for digits in (2, 9))
     assert "0.67" in short and "0.66" not in short and "0.666666667" in long

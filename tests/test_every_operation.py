@@ -13,7 +13,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from agreement import agree_everywhere, run_command
+from agreement import agree_everywhere
+from command_line import command
 from programs import module_of
 
 import nndsl
@@ -247,11 +248,10 @@ def test_training(name, llvm, monkeypatch):
 
 
 @every
-def test_diagrams_and_traces(name, tmp_path, capsys):
+def test_diagrams_and_traces(name, tmp_path):
     net, path = network(name), tmp_path / "net.nn"
     path.write_text(net.source)
-    assert run_command("run", path, "x=0.75", "--trace") == 0
-    trace, diagram = capsys.readouterr().out, net.draw().svg
+    trace, diagram = command(["run", path, "x=0.75", "--trace"]).stdout, net.draw().svg
     assert f"{float(oracle(name, 0.75)):.6g}"[:6] in trace and ">y<" in diagram
     if call(name) == f"{name}(x)":
         assert f"{name}(" in trace and name in diagram

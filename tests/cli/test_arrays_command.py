@@ -7,10 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command_line import command
 from example_files import example_path
-from typer.testing import CliRunner
-
-from nndsl.cli import make_app
 
 FILES = {
     "grid.nn": """
@@ -34,39 +32,32 @@ CROSS = "'x=#.# .#.'"
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def files(in_tmp_path):
     for name, text in FILES.items():
         Path(name).write_text(text)
-
-
-def nndsl(line, status=0):
-    result = CliRunner().invoke(make_app(), shlex.split(line), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def test_results_keep_their_shape():
     wanted = "y =\n  #.#\n  .#.\nh =\n   10 -10  10\n  -10  10 -10\n"
     for given in (CROSS, "x=1,-1,1,-1,1,-1", "'x=[[1, -1, 1], [-1, 1, -1]]'"):
-        assert nndsl(f"run grid.nn {given}").stdout == wanted
-    rows = nndsl("run grid.nn 'x=#.# .#.,### ###'").stdout.splitlines()
+        assert command(f"run grid.nn {given}").stdout == wanted
+    rows = command("run grid.nn 'x=#.# .#.,### ###'").stdout.splitlines()
     assert [row[:7] for row in rows] == ["y      ", "#.# .#.", "#.# ##."]
-    assert nndsl(f"run grid.nn {CROSS} --format csv").stdout.startswith('"y[0,0]","y[0,1]"')
+    assert command(f"run grid.nn {CROSS} --format csv").stdout.startswith('"y[0,0]","y[0,1]"')
 
 
 def test_constants_need_no_inputs():
-    shown = nndsl("run grid.nn --show third,mask --show W --show mask[1]").stdout
+    shown = command("run grid.nn --show third,mask --show W --show mask[1]").stdout
     assert shown == "third = 0.333333\nmask =\n  #.#\n  ##.\nW =\n   1 -1\n  -1  1\nmask[1] = 1 1 0\n"
-    assert nndsl("run open.nn --show w,c").stdout == "w = 1 ?\nc =\n   1 20\n  -3  4\n"
-    assert json.loads(nndsl("run open.nn --show c --format json").stdout)[0]["c[1,0]"] == -3
+    assert command("run open.nn --show w,c").stdout == "w = 1 ?\nc =\n   1 20\n  -3  4\n"
+    assert json.loads(command("run open.nn --show c --format json").stdout)[0]["c[1,0]"] == -3
 
 
 def test_neurons_are_shown_for_each_row():
-    assert nndsl(f"run grid.nn {CROSS} --show h[1],y[0,2]").stdout == "h[1]   = -10 10 -10\ny[0,2] = 1\n"
-    shown = nndsl("run grid.nn 'x=#.# .#.,... ...' --show y").stdout
+    assert command(f"run grid.nn {CROSS} --show h[1],y[0,2]").stdout == "h[1]   = -10 10 -10\ny[0,2] = 1\n"
+    shown = command("run grid.nn 'x=#.# .#.,... ...' --show y").stdout
     assert shown == "row 0\ny =\n  #.#\n  .#.\n\nrow 1\ny =\n  ...\n  ...\n"
-    assert nndsl("simulate hidden.nn --ticks 3 --show t").stdout == "t\n0\n1\n0\n"
+    assert command("simulate hidden.nn --ticks 3 --show t").stdout == "t\n0\n1\n0\n"
 
 
 @pytest.mark.parametrize(
@@ -83,7 +74,7 @@ def test_neurons_are_shown_for_each_row():
     ],
 )
 def test_misuse(line, message):
-    assert message in nndsl(line, 1).stderr
+    assert message in command(line, 1).stderr
 
 
 @pytest.mark.parametrize(
@@ -102,9 +93,9 @@ def test_misuse(line, message):
     ],
 )
 def test_until_stable(line, ticks, ending):
-    _, *rows, _, last = nndsl(f"simulate {line} --until-stable").stdout.splitlines()
+    _, *rows, _, last = command(f"simulate {line} --until-stable").stdout.splitlines()
     assert len(rows) == ticks and ending in last
-    as_csv = nndsl(f"simulate {line} --until-stable --format csv")
+    as_csv = command(f"simulate {line} --until-stable --format csv")
     assert len(as_csv.stdout.splitlines()) == ticks + 1 and ending in as_csv.stderr
 
 
@@ -112,7 +103,7 @@ def own_command(name):
     """What the command at the top of an example prints."""
     path = example_path(name)
     (line,) = re.findall(r"(?m)^#   nndsl (.*)", path.read_text("utf-8"))
-    return nndsl(re.sub(r"\S+\.nn", lambda _: shlex.quote(str(path)), line)).stdout
+    return command(re.sub(r"\S+\.nn", lambda _: shlex.quote(str(path)), line)).stdout
 
 
 def test_hopfield_recalls_as_numpy_does():

@@ -4,19 +4,19 @@ import codecs
 import errno
 import os
 import random
-import shlex
 import shutil
 import stat
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from command_line import command
 
 import nndsl
 from nndsl import files
-from nndsl.cli import make_app
 from nndsl.playground.folder import OpenFile
 from nndsl.syntax.formatter.format_file import format_source
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 BLANK = b"# mine\ninput a, b: bit\nneuron y=step(? a + ? b + ?)\ntable {\na b | y\n0 1 | 0\n1 1 | 1\n}\n"
 WHOLE = BLANK.replace(b"? a + ? b + ?", b"a + b - 2")
@@ -24,9 +24,11 @@ NET = Path("net.nn")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs owners and links")
 
 
-def command(line):
+def by_command(line):
+    """A route that raises the command's error message, as the library's routes do."""
+
     def run():
-        result = CliRunner().invoke(make_app(), shlex.split(line), catch_exceptions=False)
+        result = command(line, status=None)
         if result.exit_code:
             assert result.exit_code == 1
             raise nndsl.Error(result.stderr)
@@ -40,18 +42,13 @@ def playground():
 
 
 ROUTES = {
-    "train in place": (BLANK, command("train net.nn --in-place")),
-    "train onto": (BLANK, command("train net.nn -o ./net.nn --force")),
-    "minimize onto": (WHOLE, command("minimize net.nn -o net.nn --force")),
-    "fmt": (WHOLE, command("fmt net.nn")),
+    "train in place": (BLANK, by_command("train net.nn --in-place")),
+    "train onto": (BLANK, by_command("train net.nn -o ./net.nn --force")),
+    "minimize onto": (WHOLE, by_command("minimize net.nn -o net.nn --force")),
+    "fmt": (WHOLE, by_command("fmt net.nn")),
     "library": (BLANK, lambda: nndsl.load("net.nn").train().save(NET.absolute())),
     "playground": (WHOLE, playground),
 }
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(params=ROUTES)
@@ -103,8 +100,7 @@ def test_saving_the_same_text_meanwhile_is_no_edit(rewrite, monkeypatch):
 def test_a_file_that_appears_meanwhile_is_kept(monkeypatch):
     NET.write_bytes(WHOLE)
     once_read(monkeypatch, lambda: Path("t.csv").write_text("mine"))
-    with pytest.raises(nndsl.Error):
-        command("table net.nn -o t.csv")()
+    command("table net.nn -o t.csv", 1)
     assert Path("t.csv").read_text() == "mine" and Path("t.new.csv").read_text().startswith("a,b,y\n")
 
 
@@ -120,8 +116,7 @@ def test_a_read_only_file_is_left_alone(rewrite):
 def test_a_file_that_is_made_read_only_meanwhile_does_not_cost_the_training(monkeypatch):
     NET.write_bytes(BLANK)
     once_read(monkeypatch, lambda: NET.chmod(0o444))
-    with pytest.raises(nndsl.Error):
-        command("train net.nn --in-place")()
+    command("train net.nn --in-place", 1)
     assert NET.read_bytes() == BLANK and is_a_result("net.new.nn")
 
 
@@ -208,9 +203,9 @@ def test_formatting_keeps_the_end_of_each_line(seed):
 
 def test_the_formatter_as_a_filter_and_its_diff_keep_the_mark():
     NET.write_bytes(codecs.BOM_UTF8 + b"const a=1\r\n")
-    done = CliRunner().invoke(make_app(), ["fmt", "-"], NET.read_bytes())
+    done = command("fmt -", stdin=NET.read_bytes())
     assert done.stdout_bytes == codecs.BOM_UTF8 + b"const a = 1\r\n"
-    assert b"-" + NET.read_bytes() in CliRunner().invoke(make_app(), ["fmt", "--diff", "net.nn"]).stdout_bytes
+    assert b"-" + NET.read_bytes() in command("fmt --diff net.nn", 1).stdout_bytes
 
 
 def test_a_network_may_be_saved_again_and_again():

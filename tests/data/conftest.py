@@ -4,8 +4,8 @@ from nndsl.data import text_file
 
 
 @pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def files_go_to_a_folder_of_their_own(in_tmp_path):
+    pass
 
 
 @pytest.fixture(params=["python", "duckdb"])

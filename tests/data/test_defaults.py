@@ -1,11 +1,11 @@
 """An input's default stands in for a missing value, by every route."""
 
-import importlib.util
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
+from programs import module_of
 
 import nndsl
 from nndsl.playground.controls import Inputs
@@ -22,18 +22,11 @@ ANSWERS = [[30.7], [1003], [103]]
 BACKENDS = ["interpreter", "numpy", "native"]
 
 
-def module_of(net, folder):
-    (folder / "made.py").write_text(net.to_python())
-    spec = importlib.util.spec_from_file_location("made", folder / "made.py")
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module
-
-
 @pytest.fixture(params=[*BACKENDS, "module"])
-def runner(request, tmp_path):
+def runner(request):
     def make(source):
         net = nndsl.parse(source)
-        return module_of(net, tmp_path) if request.param == "module" else net.compile(request.param)
+        return module_of(net) if request.param == "module" else net.compile(request.param)
 
     return make
 

@@ -8,7 +8,6 @@ import io
 import json
 import pickle
 import random
-import shlex
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -18,22 +17,14 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
+from command_line import command
 
 import nndsl
 from nndsl import limits
-from nndsl.cli import make_app
 from nndsl.data import text_file
 
 SUM = "neuron y = a + 10 b"
 FILLS = 'input a = 7\ninput c: {"p", "NA", "q"} = "q"\nneuron y = a + c @ [100, 200, 300]'
-
-
-def command(words, status=0):
-    name, *rest = shlex.split(words)
-    result = CliRunner().invoke(make_app(name), [name, *rest], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def run(source, content=None, options="", status=0):

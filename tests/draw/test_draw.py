@@ -5,81 +5,20 @@ import random
 import runpy
 import subprocess
 import sys
-from functools import cache
 from xml.etree import ElementTree
 
 import numpy as np
 import pygraphviz
 import pytest
+from command_line import command
+from corpus import PROGRAMS, needs_corpus
+from drawn import Drawn, assert_legible, ends, words
 from example_files import ALL, EXAMPLES
-from matplotlib.font_manager import FontProperties
 from matplotlib.image import imread
-from matplotlib.textpath import TextToPath
-from pictured import FILES, ODD, ODD_LABELS, PROGRAMS, example, overlapping
+from pictured import FILES, ODD, ODD_LABELS, example
 from programs import on_bits, on_reals
-from typer.testing import CliRunner
 
 import nndsl
-from nndsl.cli import make_app
-
-
-class Drawn:
-    def __init__(self, net, **options):
-        net = nndsl.parse(net) if isinstance(net, str) else net
-        self.root = ElementTree.fromstring(net.draw(**options).svg)
-        self.shapes = {
-            name: group
-            for group in self.root
-            for kind in ("input", "neuron", "block")
-            if (name := group.get(f"data-{kind}"))
-        }
-        self.labels = {ends(group): words(group)[0] for group in self.having("edge-label")}
-        self.edges = {ends(group): group.get("class").split()[1:] for group in self.having("edge")}
-
-    def having(self, name):
-        return [element for element in self.root if name in element.get("class", "").split()]
-
-    def __getitem__(self, name):
-        return words(self.shapes[name])
-
-    @property
-    def firing(self):
-        return {name for name, group in self.shapes.items() if group in self.having("fires")}
-
-
-def ends(group):
-    return group.get("data-from"), group.get("data-to")
-
-
-def words(element):
-    return [text.text for text in element.iterfind(".//{*}text")]
-
-
-@cache
-def measured(text, size, weight):
-    font = FontProperties(family="DejaVu Sans", weight=weight, size=0.9 * size)
-    return TextToPath().get_text_width_height_descent(text, font, False)[0]
-
-
-def text_box(text):
-    x, y, size = (float(text.get(name)) for name in ("x", "y", "font-size"))
-    half = measured(text.text, size, text.get("font-weight", "normal")) / 2
-    return text.text, x - half, y - 0.75 * size, x + half, y + 0.2 * size
-
-
-def assert_legible(drawn):
-    boxes = list(map(text_box, drawn.root.iterfind(".//{*}text")))
-    assert not overlapping(boxes)
-    left, top, width, height = map(float, drawn.root.get("viewBox").split())
-    assert all(left < a and top < b and c < left + width and d < top + height for _, a, b, c, d in boxes)
-    bodies = []
-    for name, group in drawn.shapes.items():
-        body = group.findall("{*}rect[@class='body']")[-1]
-        x, y, w, h = (float(body.get(key)) for key in ("x", "y", "width", "height"))
-        bodies.append((name, x, y, x + w, y + h))
-        inside = [text_box(text) for text in group.iterfind("{*}text") if text.get("class") != "value"]
-        assert all(x < a and y < b and c < x + w and d < y + h for _, a, b, c, d in inside), name
-    assert not overlapping(bodies + [text_box(group[-1]) for group in drawn.having("edge-label")])
 
 
 @pytest.mark.parametrize("path", sorted({*FILES, *ALL}), ids=lambda path: path.stem)
@@ -170,7 +109,7 @@ def test_a_deep_chain_has_a_summary_and_a_focus():
     assert set(Drawn(net, focus="c[70]").shapes) == {f"c[{at}]" for at in range(68, 73)}
 
 
-@pytest.mark.skipif(not PROGRAMS.exists(), reason="needs NNDSL_CORPUS")
+@needs_corpus
 @pytest.mark.parametrize(("name", "focus"), [("c6288", "n5602"), ("acasxu", "h3[4]"), ("grown", "n27")])
 def test_focus_in_real_networks(name, focus):
     drawn = Drawn(nndsl.load(PROGRAMS / f"{name}.nn"), focus=focus)
@@ -221,12 +160,9 @@ def test_png_shows_the_same_picture():
         ("x1=1 x2=0", 0, 'class="input fires" data-input="x1"'),
     ],
 )
-def test_command(arguments, status, said, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_command(arguments, status, said, tmp_path, in_tmp_path):
     (tmp_path / "mine.svg").write_text("mine")
-    command = ["draw", str(EXAMPLES / "xnor.nn"), *arguments.split()]
-    result = CliRunner().invoke(make_app(), command, catch_exceptions=False)
-    assert result.exit_code == status and said in result.output
+    assert said in command(["draw", EXAMPLES / "xnor.nn", *arguments.split()], status).output
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from agreement import run_command
+from command_line import command
 from matplotlib.image import imread
 
 import nndsl
@@ -88,7 +88,7 @@ def test_the_command_takes_rows_from_a_file(tmp_path):
     source, data, out = (tmp_path / name for name in ("net.nn", "rows.csv", "out.svg"))
     source.write_text("input x[4]: bit\nlayer y = 1 - x")
     data.write_text("1,0,0,0\n" * 9)
-    assert run_command("plot", source, "--data", data, "--show", "y", "--shape", "2,2", "-o", out) == 0
+    command(["plot", source, "--data", data, "--show", "y", "--shape", "2,2", "-o", out])
     picture = nndsl.draw.Picture("", lambda _: out.read_bytes())
     assert tiles(picture) == [[[0, 1], [1, 1]]] * 8
     assert "the first 8 of 9 rows" in picture.svg

@@ -1,18 +1,16 @@
 """`compile -o net.html`, in a real browser. The interpreter's own diagram says what each badge must show."""
 
 import random
-import subprocess
-import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import browsers
 import pytest
+from command_line import command
+from example_files import EXAMPLES
 
 import nndsl
 from nndsl.ir.graph import fields
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 SHOWN = """() => [...document.querySelectorAll("#diagram svg > g")].map((g) => [
   g.classList.contains("fires"), g.classList.contains("idle"),
   [...g.querySelectorAll("text")].map((text) => text.textContent),
@@ -170,15 +168,13 @@ def test_in_a_sandboxed_frame_on_a_phone(show, tmp_path):
 
 
 def test_the_command_replaces_only_its_own_page(tmp_path):
-    def compiled():
-        command = [sys.executable, "-m", "nndsl", "compile", EXAMPLES / "xnor.nn", "-o", path]
-        return subprocess.run(command, capture_output=True).returncode
-
     path = tmp_path / "net.html"
-    assert (compiled(), compiled()) == (0, 0)
+    words = ["compile", EXAMPLES / "xnor.nn", "-o", path]
+    for _ in range(2):
+        command(words)
     assert path.stat().st_size < 30_000
     path.write_text(path.read_text("utf-8").replace("<body>", "<body>Mine"), "utf-8")
-    assert compiled() != 0
+    assert "--force" in command(words, 1).stderr
     assert "Mine" in path.read_text("utf-8")
 
 

@@ -4,12 +4,11 @@ import sys
 
 import numpy as np
 import pytest
+from command_line import command
 from example_files import EXAMPLES
 from pictured import FILES, ODD, ODD_LABELS, example, overlapping
-from typer.testing import CliRunner
 
 import nndsl
-from nndsl.cli import make_app
 from nndsl.draw import learning_curve
 
 
@@ -147,8 +146,7 @@ def test_a_plot_repeats_and_leaves_matplotlib_alone():
 )
 def test_command(arguments, status, said, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
-    result = CliRunner().invoke(make_app(), ["plot", *arguments.split()], catch_exceptions=False)
-    assert result.exit_code == status and said in result.output
+    assert said in command(f"plot {arguments}", status).output
 
 
 def test_a_decimal_tie_and_saturated_scores_are_plotted_as_on_paper(painted):

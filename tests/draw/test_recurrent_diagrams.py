@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from drawn import Drawn, assert_legible, ends, words
 from example_files import ALL, EXAMPLES
 from pictured import overlapping
 from programs import on_bits, on_reals
-from test_draw import Drawn, assert_legible, ends, words
 
 import nndsl
 

@@ -4,13 +4,12 @@ import io
 
 import numpy as np
 import pytest
+from command_line import command
 from example_files import EXAMPLES
 from pictured import example, overlapping
 from PIL import Image
-from typer.testing import CliRunner
 
 import nndsl
-from nndsl.cli import make_app
 from nndsl.train import error_surface, training_film
 
 LINE = "input x\nparam w = -1\nparam b = 2\nneuron y = w x + b\n"
@@ -177,7 +176,7 @@ def test_the_gif_shows_the_regions_and_a_bias_input_is_no_axis():
 
 
 @pytest.mark.parametrize(
-    ("command", "said"),
+    ("line", "said"),
     [
         ("train training/lvq.nn --plot o.gif", "one or two inputs that vary, and there are 4"),
         ("train training/lms_filter.nn --plot o.gif", "has no boundary"),
@@ -197,12 +196,10 @@ def test_the_gif_shows_the_regions_and_a_bias_input_is_no_axis():
         ("plot training/oja.nn --x w[0] --y w[1]", "no error to plot"),
     ],
 )
-def test_refusals(command, said, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    verb, file, *rest = command.split()
-    arguments = [verb, str(EXAMPLES / file), *rest, "-o", "o.nn" if verb == "train" else "o.svg"]
-    result = CliRunner().invoke(make_app(), arguments, catch_exceptions=False)
-    assert result.exit_code == 1 and said in result.output and not list(tmp_path.iterdir())
+def test_refusals(line, said, tmp_path, in_tmp_path):
+    verb, file, *rest = line.split()
+    arguments = [verb, EXAMPLES / file, *rest, "-o", "o.nn" if verb == "train" else "o.svg"]
+    assert said in command(arguments, 1).output and not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(("power", "has_hidden_layer"), [(2, True), (1, False)])
@@ -210,11 +207,8 @@ def test_a_gif_does_not_change_the_network_that_is_chosen(tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(training_film, "MOST_FRAMES", 3)
     (tmp_path / "rows.csv").write_text("x,y\n" + "".join(f"{x},{x**power}\n" for x in range(-30, 31)))
-    plain, filmed = (
-        CliRunner().invoke(make_app("train"), ["train", "--data", "rows.csv", *plot], catch_exceptions=False)
-        for plot in ([], ["--plot", "steps.gif"])
-    )
-    assert filmed.exit_code == 0 and filmed.stdout == plain.stdout
+    plain, filmed = (command(f"train --data rows.csv {plot}") for plot in ("", "--plot steps.gif"))
+    assert filmed.stdout == plain.stdout
     assert ("chose no hidden layer" not in filmed.stderr) == has_hidden_layer
     with Image.open("steps.gif") as gif:
         assert gif.n_frames == (3 if has_hidden_layer else 1)

@@ -5,9 +5,10 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from command_line import NNDSL
+from example_files import ROOT
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, Error, Keyword, Name, Number, String
 
@@ -15,8 +16,6 @@ from nndsl.editor import words
 from nndsl.editor.highlight import NnLexer
 from nndsl.elaborate.builtins import BUILTINS
 from nndsl.syntax.logical_lines import STATEMENT_WORDS
-
-ROOT = Path(__file__).parents[2]
 
 
 def styles(text):
@@ -62,7 +61,7 @@ def on_a_terminal(*args, stdin, **env):
     pty = pytest.importorskip("pty")
     ours, theirs = pty.openpty()
     env = os.environ | {"NO_COLOR": "", "TERM": "xterm"} | env
-    subprocess.run([sys.executable, "-m", "nndsl", *args], input=stdin, stdout=theirs, stderr=theirs, env=env)
+    subprocess.run([*NNDSL, *args], input=stdin, stdout=theirs, stderr=theirs, env=env)
     shown = os.read(ours, 10_000).decode()
     os.close(ours)
     os.close(theirs)

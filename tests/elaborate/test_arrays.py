@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import run_command
+from command_line import command
 from programs import module_of
 from scipy.signal import correlate
 
@@ -259,7 +259,7 @@ def test_a_header_needs_no_quotes_around_indices(tmp_path, separator, comma):
     (tmp_path / "n.nn").write_text("input x[1, 2, 2]\nneuron y = x[0, 0, 1] - x[0, 1, 0]")
     names = [f"x[{comma.join(indices)}]" for indices in ("011", "010", "001", "000")]
     (tmp_path / "d.csv").write_text(f"{separator.join(names)}\n{separator.join('1259')}\n")
-    assert run_command("run", tmp_path / "n.nn", "--data", tmp_path / "d.csv", "-o", tmp_path / "y.csv") == 0
+    command(["run", tmp_path / "n.nn", "--data", tmp_path / "d.csv", "-o", tmp_path / "y.csv"])
     assert (tmp_path / "y.csv").read_text().split() == ["y", "3"]
 
 

@@ -3,17 +3,15 @@
 import math
 import random
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
+from example_files import ROOT
 
 import nndsl
 from nndsl import limits
 from nndsl.diagnostics import Source
 from nndsl.elaborate.compiler import compile_source
-
-ROOT = Path(__file__).parents[2]
 
 
 def parse(text):

@@ -1,9 +1,9 @@
 """A runaway program is refused before it is unrolled, and no other is taken for one."""
 
 import random
-from pathlib import Path
 
 import pytest
+from example_files import ALL, EXAMPLES
 from programs import anything
 
 import nndsl
@@ -55,7 +55,7 @@ def test_refused_before_the_work(name, monkeypatch):
 
 
 SIZED = [
-    *(path.read_text("utf-8") for path in (Path(__file__).parents[2] / "examples").rglob("*.nn")),
+    *(path.read_text("utf-8") for path in ALL),
     *(anything(random.Random(seed)) for seed in range(20)),
     "input x[60]\nfor i in range(60) { for j in range(i) { neuron t = relu(x[i] x[j]) } }",
     "input x[90]\nfor i in range(90) { neuron y[89 - i] = tanh(sum(x[i:])) }\nlayer z = gaussian(y)",
@@ -74,7 +74,7 @@ def test_the_forecast_is_near_the_count(source, monkeypatch):
 
     monkeypatch.setattr(compiler._Program, "_unroll", noted)
     monkeypatch.setattr(compiler, "PATIENCE", -(10**9))
-    monkeypatch.chdir(Path(__file__).parents[2] / "examples" / "logic")
+    monkeypatch.chdir(EXAMPLES / "logic")
     try:
         nndsl.parse(source)
     except nndsl.Error as fault:

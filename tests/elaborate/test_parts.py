@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from agreement import agree_everywhere, run_command
+from agreement import agree_everywhere
+from command_line import command
 from programs import inputs_for, on_bits, on_reals
 
 import nndsl
@@ -34,8 +35,7 @@ FILES = {
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def files(in_tmp_path):
     for name, text in FILES.items():
         Path(name).write_text(text)
 
@@ -172,7 +172,7 @@ def test_minimizing_keeps_the_part_that_a_claim_needs():
     body = "input a, b: bit\nneuron s, c = half(a, b)\nneuron y = s | c\noutput y\nassert y == either(a, b)\n"
     Path("main.nn").write_text(using(body, "half.nn", "either.nn").source)
     os.mkdir("out")
-    assert run_command("minimize", "main.nn", "-o", "out/small.nn") == 0
+    command("minimize main.nn -o out/small.nn")
     small = nndsl.load("out/small.nn")
     assert 'use "../either.nn" as either' in small.source
     assert "half" not in small.source
@@ -184,7 +184,7 @@ def test_a_file_that_is_written_to_another_folder_still_finds_its_part():
     body = "input x\nparam k = 1\nneuron y = k ctl([x, 0])\ntable {\n x | y\n 1 | -6\n}"
     Path("main.nn").write_text(using(body, "ctl.nn").source)
     os.mkdir("out")
-    assert run_command("train", "main.nn", "-o", "out/trained.nn") == 0
+    command("train main.nn -o out/trained.nn")
     assert nndsl.load("out/trained.nn").forward([1])[0] == pytest.approx(-6, abs=0.2)
     nndsl.load("out/trained.nn").save("again.nn")
     assert Path("again.nn").read_text().startswith('use "ctl.nn" as ctl\n')

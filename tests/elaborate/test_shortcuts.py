@@ -3,10 +3,10 @@
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import networkx as nx
 import pytest
+from example_files import EXAMPLES
 
 import nndsl
 from nndsl.elaborate import link, templates
@@ -94,7 +94,7 @@ def test_blocks_are_sorted_as_single_nodes_would_be(monkeypatch):
 
 
 def test_a_small_run_imports_neither_networkx_nor_a_back_end():
-    example = Path(__file__).parents[2] / "examples/xnor.nn"
+    example = EXAMPLES / "xnor.nn"
     command = [sys.executable, "-X", "importtime", "-m", "nndsl", "run", str(example), "x1=1", "x2=1"]
     imported = subprocess.run(command, check=True, capture_output=True, text=True).stderr.split()
     assert "nndsl.api" in imported

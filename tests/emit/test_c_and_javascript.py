@@ -9,7 +9,7 @@ from unittest import mock
 import browsers
 import numpy as np
 import pytest
-from agreement import run_command
+from command_line import command
 from example_files import EXAMPLES, FINISHED
 from generated_code import GCC, NODE, STRICT, CompiledC, InNode, run, write_c
 
@@ -207,10 +207,10 @@ def test_defaults_and_arrays():
 def test_the_command_replaces_only_what_it_wrote(tmp_path):
     for name in ("net.c", "net.mjs", "net.js"):
         for _ in range(2):
-            assert run_command("compile", EXAMPLES / "xnor.nn", "-o", tmp_path / name) == 0
+            command(["compile", EXAMPLES / "xnor.nn", "-o", tmp_path / name])
     header, source = tmp_path / "net.h", (tmp_path / "net.c").read_text()
     header.write_text(edited := header.read_text().replace("#endif", "#endif /* mine */"))
-    assert run_command("compile", EXAMPLES / "logic/veto.nn", "-o", tmp_path / "net.c") == 1
+    command(["compile", EXAMPLES / "logic/veto.nn", "-o", tmp_path / "net.c"], 1)
     assert (header.read_text(), (tmp_path / "net.c").read_text()) == (edited, source)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["net.c", "net.h", "net.js", "net.mjs"]
 

@@ -2,25 +2,22 @@
 
 import os
 import random
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from abc_oracle import abc, needs_abc
 from blif_oracle import simulate_blif
+from command_line import command
 from example_files import FINISHED
+from onnx_oracle import session
 from programs import inputs_for, on_bits, on_reals
-from test_import_circuits import abc, needs_abc
-from test_import_onnx import session
 
 import nndsl
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def exported(net, X, dtype="float64"):
@@ -197,14 +194,11 @@ def test_refusals(name, text, words):
 
 
 def test_the_commands():
-    def run(*words):
-        return subprocess.run([sys.executable, "-m", "nndsl", *words], capture_output=True, text=True)
-
     Path("a.pla").write_text(".i 2\n.o 1\n11 1\n10 -\n")
-    done = run("import", "a.pla")
+    done = command("import a.pla")
     assert "neuron term_1 = step(-1.5 + x0 + x1)" in done.stdout and "warning: where the file" in done.stderr
     Path("mine.blif").write_text("mine")
-    assert run("export", "a.pla", "-o", "mine.blif").returncode == 1
+    assert "--force" in command("export a.pla -o mine.blif", 1).stderr
     assert Path("mine.blif").read_text() == "mine"
 
 

@@ -9,14 +9,12 @@ from unittest import mock
 import numpy as np
 import programs
 import pytest
-from agreement import run_command
+from command_line import command
 from example_files import EXAMPLES
 from generated_code import GCC, STRICT, Int16C, hard_inputs, run, write_c
-from typer.testing import CliRunner
 
 import nndsl
 from benchmarks.largest_error import largest_error
-from nndsl.cli import make_app
 from nndsl.emit import statement_order
 
 pytestmark = pytest.mark.skipif(not GCC, reason="needs gcc")
@@ -193,9 +191,9 @@ def test_the_command_writes_both_files_or_neither(tmp_path):
         (good, "n.mjs"),
         (good, "stdint.c"),
     ):
-        assert run_command("compile", source, "-o", tmp_path / name, "--dtype", "int16") == 1
+        command(["compile", source, "-o", tmp_path / name, "--dtype", "int16"], 1)
     assert list(tmp_path.iterdir()) == [good]
-    assert run_command("compile", good, "-o", tmp_path / "n.c", "--dtype", "int16") == 0
+    command(["compile", good, "-o", tmp_path / "n.c", "--dtype", "int16"])
     assert [(tmp_path / name).read_text() for name in ("n.h", "n.c")] == list(
         nndsl.load(good).to_c("n", np.int16)
     )
@@ -205,7 +203,6 @@ def test_the_command_writes_both_files_or_neither(tmp_path):
 def test_the_command_warns_of_a_bound_that_is_large_beside_the_outputs(value, warned, tmp_path):
     # Inputs are rounded by up to 2**-15, which can move the fast sine by 0.3.
     (source := tmp_path / "net.nn").write_text(f"{X}neuron y = {value}")
-    words = ["compile", str(source), "-o", str(tmp_path / "n.c"), "--dtype", "int16"]
-    done = CliRunner().invoke(make_app("compile"), words)
-    assert done.exit_code == 0 and "proved: nothing overflows" in done.output
+    done = command(["compile", source, "-o", tmp_path / "n.c", "--dtype", "int16"])
+    assert "proved: nothing overflows" in done.output
     assert ("warning: that is large" in done.output) == warned

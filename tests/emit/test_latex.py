@@ -5,17 +5,15 @@ import random
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from command_line import command
+from example_files import EXAMPLES
 from programs import anything, on_bits, on_reals
-from typer.testing import CliRunner
 
 import nndsl
-from nndsl.cli import make_app
 from nndsl.train import StepTable
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="TeX Live is not installed")
 ODD = r"""
 input θ, größe, 猫, _u, w_ih
@@ -34,8 +32,8 @@ def equations(text):
 
 
 def compiled(folder, name):
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", name]
-    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
+    words = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", name]
+    done = subprocess.run(words, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
     assert done.returncode == 0, done.stdout[-1500:]
     log = (folder / name).with_suffix(".log").read_text(errors="replace")
     assert "Missing character" not in log
@@ -157,10 +155,9 @@ def test_gates_of_other_files_are_defined_if_they_are_called(tmp_path):
 
 
 @needs_tex
-@pytest.mark.parametrize(("command", "name"), [("export", "net.tex"), ("draw", "net.tikz")])
-def test_a_file_compiles_alone_and_its_text_stays_text(command, name, tmp_path):
-    result = CliRunner().invoke(make_app(command), [command, "-", "-o", str(tmp_path / name)], ODD)
-    assert result.exit_code == 0, result.output
+@pytest.mark.parametrize(("verb", "name"), [("export", "net.tex"), ("draw", "net.tikz")])
+def test_a_file_compiles_alone_and_its_text_stays_text(verb, name, tmp_path):
+    command([verb, "-", "-o", tmp_path / name], stdin=ODD)
     assert "(1 page" in compiled(tmp_path, name)
 
 

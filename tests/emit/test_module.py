@@ -7,19 +7,18 @@ import os
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow
 import pytest
-from example_files import ALL
+from command_line import NNDSL
+from example_files import ALL, EXAMPLES
 from programs import module_of, on_bits, on_reals, with_ties
 
 import nndsl
 from nndsl.emit import statement_order
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 LAYERS = """
 input x[3]
 # The hidden layer.
@@ -151,7 +150,7 @@ def test_it_takes_the_frames_that_the_library_takes(inputs, columns, make):
 
 def test_it_is_the_same_on_every_run(tmp_path):
     (tmp_path / "net.nn").write_text(on_reals(8, True, True))
-    command = [sys.executable, "-m", "nndsl", "compile", tmp_path / "net.nn"]
+    command = [*NNDSL, "compile", tmp_path / "net.nn"]
     first, second = (
         subprocess.run(
             command, capture_output=True, check=True, env=os.environ | {"PYTHONHASHSEED": seed}

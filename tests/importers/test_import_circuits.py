@@ -1,15 +1,15 @@
 """`.bench`, BLIF and PLA files, against truth tables worked by hand and against ABC."""
 
 import itertools
-import os
 import random
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from abc_oracle import abc, needs_abc
+from corpus import CORPUS
 
 import nndsl
 from nndsl.emit.nn_source import notes
@@ -18,18 +18,9 @@ from nndsl.importers.registry import import_file
 from nndsl.ir.connections import declared
 from nndsl.syntax.formatter.format_file import format_source
 
-CORPUS = Path(os.environ.get("NNDSL_CORPUS", "/nonexistent"), "corpus")
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 CIRCUITS = sorted(p for p in CORPUS.glob("circuits/**/*") if p.suffix in (".bench", ".blif", ".pla"))
-needs_abc = pytest.mark.skipif(not shutil.which("berkeley-abc"), reason="ABC is not installed")
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def abc(script):
-    return subprocess.run(["berkeley-abc", "-c", script], capture_output=True, text=True, check=True).stdout
 
 
 def load(name, text):

@@ -1,15 +1,14 @@
 """Models made by scikit-learn and neat-python, against their own `predict` and `activate`."""
 
 import json
-import os
 import random
-from pathlib import Path
 from types import SimpleNamespace
 
 import neat
 import numpy as np
 import pandas as pd
 import pytest
+from corpus import CORPUS, PROGRAMS, needs_corpus
 from neat.export import export_network_json
 from sklearn import preprocessing
 from sklearn.decomposition import PCA
@@ -22,7 +21,6 @@ import nndsl
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:.*utcnow:DeprecationWarning"
 )
-SHARED = Path(os.environ.get("NNDSL_CORPUS", "/nonexistent"))
 X = np.random.default_rng(0).normal(2, 3, (60, 4))
 NEW = np.random.default_rng(1).normal(2, 6, (60, 4))
 SMALL = {"max_iter": 15, "random_state": 0, "learning_rate_init": 0.05}
@@ -178,15 +176,13 @@ def test_what_neat_python_cannot_give(change, words, tmp_path):
         nndsl.load(tmp_path / "net.json")
 
 
-@pytest.mark.skipif(not SHARED.exists(), reason="NNDSL_CORPUS is not set")
+@needs_corpus
 def test_the_corpus():
-    folder = SHARED / "corpus/networks/neat"
+    folder = CORPUS / "networks/neat"
     xor = nndsl.load(folder / "xor_winner.json").forward([[0, 0], [0, 1], [1, 0], [1, 1]])[:, 0]
     # The file records its fitness: 4 less the squared error.
     assert 4 - ((xor - [0, 1, 1, 0]) ** 2).sum() == pytest.approx(3.9061692974679936)
-    rows, expected = (
-        pd.read_csv(SHARED / f"programs/grown.{part}.csv").values for part in ("inputs", "expected")
-    )
+    rows, expected = (pd.read_csv(PROGRAMS / f"grown.{part}.csv").values for part in ("inputs", "expected"))
     np.testing.assert_allclose(nndsl.load(folder / "grown.json").forward(rows), expected, atol=1e-9)
 
 

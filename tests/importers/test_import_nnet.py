@@ -9,17 +9,14 @@ import pytest
 import nndsl
 from nndsl.playground.folder import OpenFile
 
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 RNG = np.random.default_rng(0)
 LAYERS = [
     (RNG.normal(size=size).round(4), RNG.normal(size=size[0]).round(4)) for size in [(4, 3), (1, 4), (2, 1)]
 ]
 X = RNG.normal(0, 3, (50, 3))
 SCALING = "-1,-2,-inf,\n1,2,3,\n0.5,0,-1,7,\n2,4,0.5,10,\n"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def text(scaling=SCALING):

@@ -6,13 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
+from corpus import CORPUS
 from onnx import numpy_helper
+from onnx_oracle import ALONE, session
 
 import nndsl
 
-NETWORKS = Path(os.environ.get("NNDSL_CORPUS", "/nonexistent"), "corpus", "networks")
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+NETWORKS = CORPUS / "networks"
 RNG = np.random.default_rng(0)
 SHAPES = {
     "W": (4, 3),
@@ -26,17 +29,6 @@ SHAPES = {
 }
 WEIGHTS = {name: RNG.normal(size=shape).astype(np.float32) for name, shape in SHAPES.items()}
 WEIGHTS["p"] = np.abs(WEIGHTS["u"])
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def session(path):
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    return onnxruntime.InferenceSession(str(path), options)
 
 
 def by_runtime(path, X):
@@ -59,8 +51,6 @@ def whole(name, *values):
     return f"{name} = Constant<value_ints = {list(values)}>() "
 
 
-ALONE = "Relu Sigmoid Tanh Softplus Softsign Abs Exp Sin Cos Sign Neg Reciprocal Elu Selu Celu LeakyRelu Mish"
-ALONE += " HardSigmoid HardSwish ThresholdedRelu Softmax LogSoftmax Identity Dropout Flatten"
 BODIES = [f"t = Sub(x, u) y = {op}(t)" for op in ALONE.split()]
 BODIES += [
     f"t = Add(x, u) s = Neg(x) y = {op}(t, s)"

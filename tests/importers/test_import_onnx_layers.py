@@ -4,17 +4,14 @@ import random
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from onnx_oracle import save_graph, session
 from programs import inputs_for, on_bits, on_reals
 
 import nndsl
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def normal(*shape):
@@ -22,9 +19,7 @@ def normal(*shape):
 
 
 def saved(graph, opset):
-    onnx.save(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9), "m.onnx"
-    )
+    save_graph(graph, opset)
     return nndsl.load("m.onnx")
 
 
@@ -44,9 +39,7 @@ def parsed(text, opset=19, **constants):
 
 
 def by_runtime(x, **more):
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    return onnxruntime.InferenceSession("m.onnx", options).run(None, {"x": x, **more})
+    return session("m.onnx").run(None, {"x": x, **more})
 
 
 def assert_rows_agree(net, x):

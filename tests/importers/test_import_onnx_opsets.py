@@ -6,16 +6,13 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from test_import_onnx import ALONE, session
+from onnx_oracle import ALONE, save_graph, session
 
 import nndsl
 
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 COMPARISONS = ["Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"]
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def save(nodes, x, opset, declared=None, **constants):
@@ -23,8 +20,7 @@ def save(nodes, x, opset, declared=None, **constants):
     given = helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(x.dtype), declared or x.shape)
     stored = [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()]
     graph = helper.make_graph(nodes, "g", [given], [helper.make_empty_tensor_value_info("y")], stored)
-    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", 1)]
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), "m.onnx")
+    save_graph(graph, opset)
 
 
 def nodes(*texts):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import run_command
+from command_line import command
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -76,7 +76,7 @@ def test_imputers_are_defaults_and_encoders_labels(tmp_path):
     assert [port.name for port in net.ir.inputs] == ["age", "port", "fare", "deck"]
     net.save(tmp_path / "a.nn")
     TABLE.to_csv(tmp_path / "a.csv", index=False)
-    assert run_command("run", tmp_path / "a.nn", "--data", tmp_path / "a.csv", "-o", tmp_path / "b.csv") == 0
+    command(["run", tmp_path / "a.nn", "--data", tmp_path / "a.csv", "-o", tmp_path / "b.csv"])
     assert list(pd.read_csv(tmp_path / "b.csv")["y"]) == list(model.predict(TABLE))
 
 

@@ -9,6 +9,8 @@ import pytest
 
 import nndsl
 
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 needs_yosys = pytest.mark.skipif(
     not (shutil.which("yosys") and shutil.which("iverilog")), reason="Yosys or Icarus is not installed"
 )
@@ -48,11 +50,6 @@ endmodule
   assign y[12:6] = {{store[x[1]], 2'b10, x[0], y[2:0] > y[5:3], x[1] ? x[2] : y[0]}};
 endmodule
 """
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def synthesised(design, script="synth -top top; write_blif"):

@@ -4,9 +4,9 @@ import random
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from agreement import agree_everywhere
+from onnx_oracle import session
 from programs import module_of
 from scipy.signal import correlate
 
@@ -87,10 +87,7 @@ def random_network(seed):
 
 
 def onnx_forward(net, x):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(export_bytes(net.ir, "net.onnx", x.dtype.name), options)
-    return session.run(["output"], {"input": x})[0]
+    return session(export_bytes(net.ir, "net.onnx", x.dtype.name)).run(["output"], {"input": x})[0]
 
 
 @pytest.mark.parametrize("seed", range(16))

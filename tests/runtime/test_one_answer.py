@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from agreement import run_command
+from command_line import command
 from programs import module_of, runners
 
 import nndsl
@@ -87,10 +87,8 @@ def test_the_answer_outlasts_the_change_of_back_end():
 
 
 @pytest.mark.parametrize("backend", LIBRARY)
-def test_typed_values_need_not_be_floats(backend, tmp_path, capfd):
-    (tmp_path / "net.nn").write_text("neuron y = 3x >= 1")
-    assert run_command("run", tmp_path / "net.nn", "x=1/3", "--backend", backend) == 0
-    assert capfd.readouterr().out == "y = 1\n"
+def test_typed_values_need_not_be_floats(backend):
+    assert command(f"run - x=1/3 --backend {backend}", stdin="neuron y = 3x >= 1").stdout == "y = 1\n"
 
 
 FUNCTIONS = {
@@ -243,7 +241,7 @@ def test_a_stream_is_replayed_across_batches(backend, tmp_path, monkeypatch):
     (tmp_path / "net.nn").write_text(INTEGRATE_AND_FIRE)
     (tmp_path / "in.csv").write_text("\n".join(["x", *steps, *["0.05"] * 200]))
     words = "--data", tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--backend", backend
-    assert run_command("simulate", tmp_path / "net.nn", *words) == 0
+    command(["simulate", tmp_path / "net.nn", *words])
     expected = fired([*map(Fraction, steps), *[Fraction(1, 20)] * 200], len(steps) + 200)
     assert pd.read_csv(tmp_path / "out.csv")["y"].tolist() == expected
 

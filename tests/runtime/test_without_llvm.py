@@ -2,9 +2,10 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
-XOR = Path(__file__).parents[2] / "examples" / "training" / "xor.nn"
+from example_files import EXAMPLES
+
+XOR = EXAMPLES / "training" / "xor.nn"
 PROGRAM = """
 import sys
 sys.modules["llvmlite"] = None

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
 ALL = sorted(EXAMPLES.rglob("*.nn"))
 
 

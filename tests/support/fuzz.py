@@ -31,8 +31,9 @@ import openpyxl
 with atheris.instrument_imports(include=["nndsl"]):
     from agreement import agree_everywhere
     from crossed import FEATURES, Crossed
+    from freely_nested import anything_goes
     from programs import anything, with_ties
-    from routes import anything_goes, command
+    from routes import command
 
     import nndsl
     from nndsl.diagnostics import Source

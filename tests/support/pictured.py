@@ -1,14 +1,12 @@
 """The networks whose pictures must be fit for a slide."""
 
-import os
 from itertools import combinations
-from pathlib import Path
 
+from corpus import PROGRAMS
 from example_files import FINISHED, example_path
 
 import nndsl
 
-PROGRAMS = Path(os.environ.get("NNDSL_CORPUS", "no corpus")) / "programs"
 FILES = [*FINISHED, *sorted(PROGRAMS.glob("*.nn"))]
 ODD_LABELS = ["</svg><script>&amp;", '$a^$ "q" \\', "_it's"]
 ODD = r"""

@@ -1,20 +1,18 @@
 """The printer and `nndsl fmt`."""
 
-import os
 import random
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import programs
 import pytest
+from command_line import command
+from corpus import PROGRAMS, needs_corpus
+from example_files import ALL
 
 import nndsl
 from nndsl.syntax.formatter.format_file import format_source
 from nndsl.syntax.parser import tokens
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 TRICKY = """
 input a, b, layer: bit
 input v[4]: real in [-1, 1/2]
@@ -125,40 +123,33 @@ def holds_for(text):
 @pytest.mark.parametrize("seed", range(8))
 def test_formatting_changes_nothing_but_space_and_only_once(seed):
     rng = random.Random(seed)
-    example = rng.choice(sorted(EXAMPLES.rglob("*.nn"))).read_text("utf-8")
+    example = rng.choice(ALL).read_text("utf-8")
     for text in (TRICKY, example, programs.on_reals(seed, delays=True), programs.on_bits(seed)):
         holds_for(scrambled(text, rng))
 
 
+@needs_corpus
 @pytest.mark.parametrize("name", ["acasxu", "digits", "grown"])
 def test_real_networks(name):
-    path = Path(os.environ.get("NNDSL_CORPUS", "missing"), "programs", f"{name}.nn")
-    if not path.exists():
-        pytest.skip("needs NNDSL_CORPUS")
-    holds_for(path.read_text("utf-8"))
+    holds_for((PROGRAMS / f"{name}.nn").read_text("utf-8"))
 
 
-def fmt(folder, *args, stdin=""):
-    command = [sys.executable, "-m", "nndsl", "fmt", *args]
-    return subprocess.run(command, cwd=folder, input=stdin, capture_output=True, encoding="utf-8")
-
-
-def test_the_command(tmp_path):
+def test_the_command(tmp_path, in_tmp_path):
     (tmp_path / "a.nn").write_text("neuron y=x")
     (tmp_path / "bad.nn").write_text("neuron  y=[1 -2]\n")
     (tmp_path / "c.nn").write_text("neuron y = x\n")
-    done = fmt(tmp_path, "--check", "a.nn", "c.nn")
-    assert (done.returncode, done.stdout, done.stderr) == (1, "", "would format a.nn\n")
-    done = fmt(tmp_path, "--diff", "a.nn")
+    done = command("fmt --check a.nn c.nn", 1)
+    assert (done.stdout, done.stderr) == ("", "would format a.nn\n")
+    done = command("fmt --diff a.nn", 1)
     assert done.stdout.endswith("-neuron y=x\n\\ No newline at end of file\n+neuron y = x\n")
     assert (tmp_path / "a.nn").read_text() == "neuron y=x"
 
-    done = fmt(tmp_path, "missing.nn", ".")
-    assert done.returncode == 1 and "bad.nn:1:" in done.stderr and "cannot read `missing.nn`" in done.stderr
+    done = command("fmt missing.nn .", 1)
+    assert "bad.nn:1:" in done.stderr and "cannot read `missing.nn`" in done.stderr
     assert (tmp_path / "a.nn").read_text() == "neuron y = x\n"
     assert (tmp_path / "bad.nn").read_text() == "neuron  y=[1 -2]\n"
-    assert fmt(tmp_path, "--check", "a.nn").returncode == 0
-    assert fmt(tmp_path, "-", stdin="const a=1").stdout == "const a = 1\n"
+    command("fmt --check a.nn")
+    assert command("fmt -", stdin="const a=1").stdout == "const a = 1\n"
 
 
 def test_lone_carriage_returns_are_line_ends():

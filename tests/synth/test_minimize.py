@@ -1,7 +1,6 @@
 """`minimize`: each result is run beside its original by the compiler's own back ends."""
 
 import itertools
-import os
 import random
 import re
 from pathlib import Path
@@ -9,15 +8,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from example_files import example_path
-from typer.testing import CliRunner
+from abc_oracle import needs_abc
+from command_line import command
+from corpus import CORPUS, needs_corpus
+from example_files import EXAMPLES, example_path
+from truth_tables import size
 
 import nndsl
 from benchmarks.synthesis import abc_verdict
-from nndsl.cli import make_app
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-needs_corpus = pytest.mark.skipif("NNDSL_CORPUS" not in os.environ, reason="needs the corpus")
 
 
 @pytest.fixture(autouse=True)
@@ -38,10 +36,6 @@ def minimised(old, **options):
     assert (new.forward(rows) == old.forward(rows)).all()
     assert max(degree for _, degree in new.graph.in_degree) <= options.get("max_fan_in", 999)
     return new
-
-
-def size(net):
-    return len(net.ir.neurons)
 
 
 def test_the_eight_neuron_xnor_takes_two_and_keeps_its_claims():
@@ -160,15 +154,14 @@ def test_a_table_loses_only_its_hidden_columns():
     assert "# both" in table.span.text and "`h1`" in new.warnings[0].title and new.check().ok
 
 
-def test_the_command_names_what_it_drops_and_follows_a_used_file(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_command_names_what_it_drops_and_follows_a_used_file(in_tmp_path):
     for name in ("src", "out"):
         Path(name).mkdir()
     Path("src/lib.nn").write_text("gate same(a, b) = a == b")
     Path("src/x.nn").write_text(f'use "lib.nn"\n{XOR}assert y != same(a, b)\nassert h1 <= a')
-    for option in ([], ["-o", "out/x.nn"]):
-        done = CliRunner().invoke(make_app(), ["minimize", "src/x.nn", *option], catch_exceptions=False)
-        assert done.exit_code == 0 and "src/x.nn:7:1" in done.stderr and "assert h1 <= a" in done.stderr
+    for option in ("", "-o out/x.nn"):
+        done = command(f"minimize src/x.nn {option}")
+        assert "src/x.nn:7:1" in done.stderr and "assert h1 <= a" in done.stderr
     assert verdicts(nndsl.load("out/x.nn")) == [("assert y != same(a, b)", "proved")]
 
 
@@ -270,17 +263,15 @@ def test_published_circuits(name, most, monkeypatch):
     # The cheap passes alone meet these sizes.
     monkeypatch.setattr("nndsl.synth.resubstitution.IDLE_ROUNDS", 0)
     monkeypatch.setattr("nndsl.synth.minimizing.WORK_A_NEURON", 8)
-    old = nndsl.load(Path(os.environ["NNDSL_CORPUS"], f"corpus/circuits/iscas85/{name}.bench"))
+    old = nndsl.load(CORPUS / f"circuits/iscas85/{name}.bench")
     assert size(minimised(old, max_fan_in=14, timeout=1e6)) <= most
 
 
 @needs_corpus
+@needs_abc
 def test_abc_agrees():
-    path = Path(os.environ["NNDSL_CORPUS"], "corpus/circuits/iscas85/c432.bench")
-    verdict = abc_verdict(path, nndsl.load(path).minimize(max_fan_in=8))
-    if verdict == "not installed":
-        pytest.skip("needs ABC")
-    assert verdict == "equivalent"
+    path = CORPUS / "circuits/iscas85/c432.bench"
+    assert abc_verdict(path, nndsl.load(path).minimize(max_fan_in=8)) == "equivalent"
 
 
 def test_the_text_is_read_again_when_the_proof_is_undecided(monkeypatch):

@@ -1,10 +1,8 @@
 """Training filters, whose weights every position shares."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
+from corpus import CORPUS, needs_corpus
 from example_files import EXAMPLES
 
 import nndsl
@@ -29,9 +27,9 @@ def test_a_filters_first_weights_keep_its_outputs_near_1():
     assert first.std() * x.std() * 18**0.5 == pytest.approx(1, abs=0.2)
 
 
-@pytest.mark.skipif(not os.environ.get("NNDSL_CORPUS"), reason="NNDSL_CORPUS is not set")
+@needs_corpus
 def test_the_example_reads_digits_by_other_writers():
-    tables = Path(os.environ["NNDSL_CORPUS"], "corpus", "tables")
+    tables = CORPUS / "tables"
     net = nndsl.load(EXAMPLES / "training" / "conv_digits.nn")
     history = net.train(tables / "optdigits_train.csv", test=tables / "optdigits_test.csv").history
     assert history.test_scores[0].accuracy >= 0.975

@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from command_line import command
 from example_files import EXAMPLES
 from programs import inputs_for, on_reals
-from typer.testing import CliRunner
 
 import nndsl
-from nndsl.cli import make_app
 from nndsl.diagnostics import Source
 from nndsl.editor.completion import offers
 from nndsl.editor.hover import hover
@@ -85,10 +84,7 @@ def test_a_claim_from_outside_cannot_depend_on_training_either(claim):
 
 @pytest.mark.parametrize("option", ["--rule hebb", "--optimizer sgd", "--rate 0.1", "--loss squared"])
 def test_choosing_another_rule_is_wrong_usage(option):
-    done = CliRunner().invoke(
-        make_app("train"), ["train", str(EXAMPLES / "training/oja.nn"), *option.split()]
-    )
-    assert done.exit_code == 2
+    done = command(["train", EXAMPLES / "training/oja.nn", *option.split()], 2)
     assert "has `learn` rules of its own" in done.output
 
 

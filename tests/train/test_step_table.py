@@ -10,26 +10,24 @@ from fractions import Fraction as F
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from command_line import command
+from example_files import EXAMPLES
 
 import nndsl
-from nndsl.cli import make_app
 from nndsl.train import StepTable
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 BIPOLAR_OR = [(1, 1, 1), (1, -1, 1), (-1, 1, 1), (-1, -1, -1)]
 WEIGHTS = ("w1", "w2", "b")
 
 
-def train(command, text=None, status=0):
-    arguments = ["train", *(["-"] if text else []), *shlex.split(command.replace("@", f"{EXAMPLES}/"))]
-    result = CliRunner().invoke(make_app("train"), arguments, text, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
+def train(options, text=None, status=0):
+    """`@` stands for the folder of the examples."""
+    options = options.replace("@", shlex.quote(f"{EXAMPLES}/"))
+    return command(f"train - {options}" if text else f"train {options}", status, text)
 
 
-def rows(command, text=None, status=0):
-    return list(csv.DictReader(io.StringIO(train(f"{command} --trace --format csv", text, status).stdout)))
+def rows(line, text=None, status=0):
+    return list(csv.DictReader(io.StringIO(train(f"{line} --trace --format csv", text, status).stdout)))
 
 
 def neuron(first, data, factor=None):
@@ -130,8 +128,8 @@ def test_a_rule_with_no_target_and_a_batch():
 
 
 def test_a_question_sheet_keeps_only_what_is_given():
-    command = "@training/dead_zone.nn --epochs 2 --trace --format json"
-    full, blank = (json.loads(train(command + more).stdout) for more in ("", " --blank"))
+    line = "@training/dead_zone.nn --epochs 2 --trace --format json"
+    full, blank = (json.loads(train(line + more).stdout) for more in ("", " --blank"))
     given = ("epoch", "row", "x1", "x2", "target(y)")
     assert blank == [{name: cell if name in given else None for name, cell in row.items()} for row in full]
     start = train("@training/perceptron_and.nn --epochs 1 --trace --blank").stdout.splitlines()[1]
@@ -139,8 +137,8 @@ def test_a_question_sheet_keeps_only_what_is_given():
 
 
 def test_the_file_is_written_only_where_it_is_asked_for(tmp_path):
-    command = "@training/momentum.nn --epochs 2 --trace --format markdown"
-    assert train(command).stdout == train(f"{command} -o {tmp_path}/out.nn").stdout
+    line = "@training/momentum.nn --epochs 2 --trace --format markdown"
+    assert train(line).stdout == train(f"{line} -o {tmp_path}/out.nn").stdout
     assert "param w = 1.9708" in (tmp_path / "out.nn").read_text()
 
 
@@ -152,7 +150,7 @@ def test_wrong_usage(options):
 
 
 @pytest.mark.parametrize(
-    ("command", "status"),
+    ("line", "status"),
     [
         ("@training/momentum.nn --epochs 2", 0),
         ("@training/perceptron_or.nn --rate 0.5 --epochs 1", 0),
@@ -161,8 +159,8 @@ def test_wrong_usage(options):
         ("@training/mazur.nn --epochs 1", 1),
     ],
 )
-def test_an_exercise_that_stops_short_is_no_failure(command, status):
-    assert ("not met yet" in train(command, status=status).stderr) == (status == 0)
+def test_an_exercise_that_stops_short_is_no_failure(line, status):
+    assert ("not met yet" in train(line, status=status).stderr) == (status == 0)
 
 
 def test_the_steps_before_an_error_are_printed():
@@ -181,8 +179,7 @@ def test_the_table_s_own_names_give_way():
 
 
 @pytest.mark.parametrize("file", ["line.nn", ""])
-def test_a_data_file_s_steps_are_shown_once(file, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_data_file_s_steps_are_shown_once(file, in_tmp_path):
     Path("line.nn").write_text("neuron y = ? x + ?")
     Path("line.csv").write_text("x,y\n" + "".join(f"{at / 50},{at / 25 + 0.01}\n" for at in range(50)))
     got = rows(f"{file} --data line.csv --epochs 1")

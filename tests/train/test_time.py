@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from command_line import command
 from example_files import EXAMPLES
-from typer.testing import CliRunner
 
 import nndsl
-from nndsl.cli import make_app
 
 LEAK = "neuron y = ? x + ? delay(y, init=?)"
 X = [[8, 0, 0, 1], [1, 1], [0, 2, -4]]
@@ -34,13 +33,8 @@ def frame():
     return pd.DataFrame(rows, columns=["run", "x", "y"])
 
 
-def command(*words):
-    return CliRunner().invoke(make_app("train"), ["train", *words], catch_exceptions=False)
-
-
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder(in_tmp_path):
     Path("leak.nn").write_text(LEAK)
 
 
@@ -72,7 +66,7 @@ def test_a_data_frame_has_a_column_that_names_sequences(gap):
 @pytest.mark.parametrize("gap", ["", "-", "NA"])
 def test_a_change_in_a_column_starts_a_sequence(folder, gap):
     frame().to_csv("runs.csv", index=False, na_rep=gap)
-    result = command("leak.nn", "--data", "runs.csv", "--sequence", "run", "--test", "runs.csv")
+    result = command("train leak.nn --data runs.csv --sequence run --test runs.csv")
     assert "on 7 training rows" in result.stderr and "on 7 test rows" in result.stderr
     assert_is_the_leak(nndsl.parse(result.stdout))
 
@@ -89,8 +83,7 @@ def test_a_change_in_a_column_starts_a_sequence(folder, gap):
 )
 def test_a_file_that_is_no_sequence_is_refused(folder, text, options, words):
     Path("runs.csv").write_text(text)
-    result = command("leak.nn", "--data", "runs.csv", *options.split())
-    assert result.exit_code == 1 and words in result.stderr
+    assert words in command(f"train leak.nn --data runs.csv {options}", 1).stderr
 
 
 @pytest.mark.parametrize(

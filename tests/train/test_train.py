@@ -3,18 +3,18 @@
 import itertools
 import re
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from example_files import EXAMPLES
 
 import nndsl
 from nndsl.diagnostics import Source
 from nndsl.elaborate.compiler import compile_source
 from nndsl.train.write_back import Blanks
 
-TEXTBOOK = Path(__file__).parents[2] / "examples" / "training"
+TEXTBOOK = EXAMPLES / "training"
 BITS = [[0, 0], [0, 1], [1, 0], [1, 1]]
 HIDDEN = "input x1, x2: bit\nneuron a = {0}(? + ? x1 + ? x2)\nneuron b = {0}(? + ? x1 + ? x2)\n"
 PERCEPTRON = "input x1, x2: bit\nneuron y = step(? + ? x1 + ? x2)\n"

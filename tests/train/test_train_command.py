@@ -1,24 +1,21 @@
 """`nndsl train`, on files as people have them."""
 
-import os
-import shlex
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
+from command_line import NNDSL, command
+from corpus import CORPUS, needs_corpus
+from example_files import EXAMPLES
 
 import nndsl
-from nndsl.cli import make_app
 
-TEXTBOOK = Path(__file__).parents[2] / "examples" / "training"
-TABLES = Path(os.environ.get("NNDSL_CORPUS", "")).resolve() / "corpus" / "tables"
-needs_corpus = pytest.mark.skipif(not os.environ.get("NNDSL_CORPUS"), reason="NNDSL_CORPUS is not set")
+TEXTBOOK = EXAMPLES / "training"
+TABLES = CORPUS / "tables"
 PETS = "id,name,Mass (kg),coat,legs,kind\n" + "".join(
     f"{100 + 7 * at},pet {at},{mass + at / 10},{coat},4,{kind}\n"
     for at, (mass, coat, kind) in enumerate(
@@ -28,18 +25,13 @@ PETS = "id,name,Mass (kg),coat,legs,kind\n" + "".join(
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    shutil.copytree(TEXTBOOK, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
+def files(in_tmp_path):
+    shutil.copytree(TEXTBOOK, ".", dirs_exist_ok=True)
     Path("pets.csv").write_text(PETS)
 
 
-def train(command, status=0, stdin=None):
-    result = CliRunner().invoke(
-        make_app("train"), ["train", *shlex.split(command)], stdin, catch_exceptions=False
-    )
-    assert result.exit_code == status, result.output
-    return result
+def train(options, status=0, stdin=None):
+    return command(f"train {options}", status, stdin)
 
 
 def test_the_result_goes_where_it_is_asked_to():
@@ -69,7 +61,7 @@ def test_weights_of_zero_bring_no_warning():
 
 
 @pytest.mark.parametrize(
-    "command",
+    "options",
     [
         "",
         "pets.csv",
@@ -81,8 +73,8 @@ def test_weights_of_zero_bring_no_warning():
         "- --data -",
     ],
 )
-def test_wrong_usage(command):
-    assert not train(command, 2).stdout
+def test_wrong_usage(options):
+    assert not train(options, 2).stdout
 
 
 def test_a_network_is_written_for_a_data_file():
@@ -140,8 +132,8 @@ def test_bad_data(text, options, message):
 
 
 def test_ctrl_c_keeps_the_best_weights_so_far():
-    command = [sys.executable, "-m", "nndsl", "train", "mazur.nn", "--trace", "--epochs", "1000000000"]
-    with subprocess.Popen([*command, "-o", "out.nn"], stderr=subprocess.PIPE, text=True) as process:
+    words = [*NNDSL, "train", "mazur.nn", "--trace", "--epochs", "1000000000"]
+    with subprocess.Popen([*words, "-o", "out.nn"], stderr=subprocess.PIPE, text=True) as process:
         assert any("the trace ends" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert "stopped early" in process.stderr.read() and process.wait() == 130
@@ -251,10 +243,7 @@ def test_a_column_that_is_constant_up_to_rounding(cells):
 
 def run(source, text, options=""):
     Path("net.nn").write_text(source)
-    command = ["run", "net.nn", "--data", "-", "--format", "csv", *options.split()]
-    result = CliRunner().invoke(make_app("run"), command, text, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout.split()[1:]
+    return command(f"run net.nn --data - --format csv {options}", stdin=text).stdout.split()[1:]
 
 
 @pytest.mark.parametrize("quote", ["", "'", '"'])

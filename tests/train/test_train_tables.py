@@ -1,43 +1,31 @@
 """A network that is written for a table does well on new rows, and its report says how well."""
 
 import gzip
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from command_line import command
 from scipy import stats
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from typer.testing import CliRunner
 
 import nndsl
-from nndsl.cli import make_app
 from nndsl.train import Design, column_relevance, train_on_file
 from nndsl.train.dense_model import Target
 from nndsl.train.folds import folds_of
 from nndsl.train.linear_models import fit_linear
 
-
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
-
-
-def command(words, status=0):
-    name, *rest = shlex.split(words)
-    result = CliRunner().invoke(make_app(name), [name, *rest], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def table(x, y):

@@ -9,7 +9,7 @@ import mpmath
 import numpy as np
 import programs
 import pytest
-from test_check_random import precisely
+from formula_oracle import precisely
 
 import nndsl
 from nndsl.verify.bounding import frontier, neuron_splitting, split_tree

@@ -1,19 +1,15 @@
 """Verdicts whose answers are known on paper, and the published problems."""
 
 import itertools
-import os
-from importlib import import_module
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from corpus import CORPUS, needs_corpus
+from example_files import EXAMPLES
 
 import nndsl
+from benchmarks import proofs
 from nndsl import verify
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-CORPUS = Path(os.environ.get("NNDSL_CORPUS", ""), "corpus")
-needs_corpus = pytest.mark.skipif(not os.environ.get("NNDSL_CORPUS"), reason="NNDSL_CORPUS is not set")
 
 SIGMOID = "input x: real in [-3, 3]\nneuron y = sigmoid(x)"
 LOG = "input x\nneuron y = log(x)"
@@ -25,13 +21,6 @@ RANDOM = "input s: bit\nneuron y = stochastic(s)\nneuron z = s + noise()"
 LABELS = """input k: {"a b", "c", "d"}\ninput t: bipolar
 layer o = [k[0] + t, k[1], 0.5]\noutput o: {"p", "q", "r"}"""
 WIDE = "input x[30]: bit\nlayer d = delay(x)\nlayer e = delay(d)\noutput e"
-
-
-@pytest.fixture
-def proofs(monkeypatch):
-    """The benchmark's problems."""
-    monkeypatch.syspath_prepend(EXAMPLES.parent)
-    return import_module("benchmarks.proofs")
 
 
 def verdict(text, timeout=600):
@@ -236,14 +225,14 @@ def test_describe(expression, said):
     assert verify.describe(graph, next(neuron for neuron in graph.neurons if neuron.name == "y")) == said
 
 
-def test_a_wide_adder_adds_and_its_one_fault_is_found(proofs):
+def test_a_wide_adder_adds_and_its_one_fault_is_found():
     assert "2^128" in verdict(proofs.adder()).how
     (inputs,) = verdict(proofs.adder(faulty=True)).counterexample.inputs
     assert tuple(int(inputs[name].replace(",", "")[::-1], 2) for name in "ab") == proofs.FAULT
 
 
 @needs_corpus
-def test_the_multiplier_with_ten_inputs_fixed(proofs):
+def test_the_multiplier_with_ten_inputs_fixed():
     """All 2**32 rows are left to the benchmark."""
     text = proofs.multiplier().rstrip()
     narrow = text.replace("input a[16], b[16]: bit", "input u[11], v[11]: bit")
@@ -251,12 +240,12 @@ def test_the_multiplier_with_ten_inputs_fixed(proofs):
 
 
 @needs_corpus
-def test_acas_xu_meets_property_3(proofs):
+def test_acas_xu_meets_property_3():
     assert verdict(proofs.property_3(proofs.corpus.program("acasxu"))).status == "proved"
 
 
 @needs_corpus
-def test_acas_xu_1_9_violates_property_3(proofs):
+def test_acas_xu_1_9_violates_property_3():
     pytest.importorskip("onnx")
     net = nndsl.parse(proofs.property_3(proofs.acasxu_1_9()))
     (inputs,) = net.check().verdicts[0].counterexample.inputs

@@ -8,26 +8,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from command_line import command
+from example_files import EXAMPLES
 
-from nndsl.cli import make_app
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 TRUE = "input a, b: bit\nneuron y = step(-1.5 + a + b)\nassert y == a & b\n"
 FALSE = TRUE.replace("1.5", "0.5")
 UNDECIDED = "input x\nneuron y = x * x\nassert y != 2\n"
 
 
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def nndsl(line, **files):
     for name, text in files.items():
         Path(f"{name}.nn").write_text(text, "utf-8")
-    words = shlex.split(line)
-    return CliRunner().invoke(make_app(words[0]), words, catch_exceptions=False)
+    return command(line, status=None)
 
 
 @pytest.mark.parametrize(

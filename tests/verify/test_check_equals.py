@@ -5,10 +5,9 @@ import json
 import random
 
 import pytest
-from typer.testing import CliRunner
+from command_line import command
 
 import nndsl
-from nndsl.cli import make_app
 
 RELU, IDENTITY = "input x\nneuron y = relu(x)", "input x: bit\nneuron y = x"
 
@@ -115,15 +114,14 @@ def test_the_verdict_lists_what_was_narrowed():
     assert equal(angle.format("3"), angle.format("pi")).narrowed[0].first_takes_fewer
 
 
-def test_a_file_that_takes_fewer_values_than_the_reference_is_not_proved(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_file_that_takes_fewer_values_than_the_reference_is_not_proved(tmp_path, in_tmp_path):
     (tmp_path / "answers").mkdir()
     for name, text in {"relu": RELU, "answers/bits": IDENTITY, "answers/whole": RELU}.items():
         (tmp_path / f"{name}.nn").write_text(text)
 
     def check(*files, reference="relu.nn"):
         words = ["check", *files, "--equals", reference, "--format", "json"]
-        done = CliRunner().invoke(make_app("check"), words, catch_exceptions=False)
+        done = command(words, status=None)
         verdicts = [file["verdicts"][0] for file in json.loads(done.stdout)["files"]]
         return done.exit_code, [(v["status"], [each["compared"] for each in v["narrowed"]]) for v in verdicts]
 

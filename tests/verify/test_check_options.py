@@ -7,11 +7,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from command_line import command
 
 import nndsl
 from nndsl import verify
-from nndsl.cli import make_app
 from nndsl.cli.checking import proof_progress
 from nndsl.verify import claims
 from nndsl.verify.portfolio import Progress, finish
@@ -23,12 +22,10 @@ DRIFT = (
 
 
 @pytest.fixture
-def check(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
+def check(tmp_path, in_tmp_path):
     def run(text, *words):
         (tmp_path / "a.nn").write_text(text)
-        return CliRunner().invoke(make_app("check"), ["check", "a.nn", *words])
+        return command(["check", "a.nn", *words], status=None)
 
     return run
 

@@ -9,6 +9,7 @@ import mpmath
 import numpy as np
 import programs
 import pytest
+from formula_oracle import precisely
 
 import nndsl
 from nndsl.runtime.interpreter import Interpreter
@@ -123,35 +124,6 @@ def test_rectifiers_are_bounded_exactly_at_their_peak(seed):
     peak = max(sum(out * max(w * x + b, 0) for w, b, out in units) for x in places)
     text = f"input x: real in [-2, 2]\nneuron y = {total}\nassert y <= {peak}\nassert y < {peak}"
     assert [verdict.status for verdict in nndsl.parse(text).check().verdicts] == ["proved", "false"]
-
-
-def precisely(formula, root, point):
-    """Every node to 60 digits."""
-    functions = {
-        "sigmoid": lambda x: 1 / (1 + mpmath.exp(-x)),
-        "softplus": lambda x: mpmath.log1p(mpmath.exp(x)),
-        "elu": lambda x: x if x > 0 else mpmath.expm1(x),
-        "relu": lambda x: max(x, 0),
-        "step": lambda x: int(x >= 0),
-        "zero": lambda x: int(x == 0),
-        "square": lambda x: x * x,
-        "mul": mpmath.fmul,
-        "div": mpmath.fdiv,
-        "pow": mpmath.power,
-        "max": max,
-    }
-    values = {}
-    for index in formula.cone(root):
-        op, args, weights, bias = formula.nodes[index][:4]
-        args = [values[arg] for arg in args]
-        if op in ("sum", "const"):
-            exact = [mpmath.fdiv(*number.as_integer_ratio()) for number in (*weights, bias)]
-            values[index] = mpmath.fdot(exact, [*args, 1])
-        else:
-            values[index] = (
-                point[index] if op == "input" else (functions.get(op) or getattr(mpmath, op))(*args)
-            )
-    return values
 
 
 @pytest.mark.parametrize("seed", SEEDS)

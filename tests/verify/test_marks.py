@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from command_line import command
 
 import nndsl
-from nndsl.cli import make_app
 from nndsl.cli.checking import marking_process
 from nndsl.ir.structure import structure
 
@@ -43,8 +42,7 @@ ANSWERS = {
 
 
 @pytest.fixture(autouse=True)
-def answers(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def answers(in_tmp_path):
     Path("task.nn").write_text(TASK)
     Path("answers/late").mkdir(parents=True)
 
@@ -55,7 +53,7 @@ def hand_in(files):
 
 
 def check(*words):
-    return CliRunner().invoke(make_app("check"), ["check", *words], catch_exceptions=False)
+    return command(["check", *words], status=None)
 
 
 def rows_of(text):

@@ -5,10 +5,11 @@ import json
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from command_line import command
 
 import nndsl
-from nndsl.cli import make_app
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 NETWORK = "input x[2]\nlayer y = [relu(x[0]) + relu(x[1]), x[0] - x[1]]"
 DECLARED = "".join(f"(declare-const {name} Real)\n" for name in ("X_0", "X_1", "Y_0", "Y_1"))
@@ -18,11 +19,6 @@ NEWER = """(vnnlib-version <2.0>)
 (declare-network net (declare-input X float32 [1, 2]) (declare-output Y float32 [2, 1]))
 (assert (<= 0.0 X[0,0])) (assert (<= X [0, 0] 1.0)) (assert (== X[0,1] 5.0))
 """
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def decide(text, network=NETWORK):
@@ -105,22 +101,18 @@ def test_a_network_with_delays_is_refused():
         decide(DECLARED + BOX, "input x[2]\nlayer y = delay(x)")
 
 
-def command(*words):
-    return CliRunner().invoke(make_app("check"), ["check", *words], catch_exceptions=False)
-
-
 def test_the_command_takes_packed_files_and_several_properties():
     Path("net.nn").write_text(NETWORK)
-    CliRunner().invoke(make_app("export"), ["export", "net.nn", "-o", "net.onnx"])
+    command("export net.nn -o net.onnx")
     Path("net.onnx.gz").write_bytes(gzip.compress(Path("net.onnx").read_bytes()))
     safe = "\ufeff" + (DECLARED + BOX + "(assert (>= Y_0 2))").replace("\n", "\r\n")
     Path("safe.vnnlib.gz").write_bytes(gzip.compress(safe.encode()))
     Path("unsafe.vnnlib").write_text(DECLARED + BOX + "(assert (>= Y_0 0.2))")
-    result = command("net.onnx.gz", "safe.vnnlib.gz")
-    assert result.exit_code == 0 and result.stdout.startswith("proved: no input of net.onnx.gz meets safe")
-    result = command("net.nn", "safe.vnnlib.gz", "unsafe.vnnlib", "--format", "json")
+    result = command("check net.onnx.gz safe.vnnlib.gz")
+    assert result.stdout.startswith("proved: no input of net.onnx.gz meets safe")
+    result = command("check net.nn safe.vnnlib.gz unsafe.vnnlib --format json", 1)
     verdicts = json.loads(result.stdout)["files"][0]["verdicts"]
-    assert (result.exit_code, [each["status"] for each in verdicts]) == (1, ["proved", "false"])
+    assert [each["status"] for each in verdicts] == ["proved", "false"]
     Path("cut.vnnlib.gz").write_bytes(Path("safe.vnnlib.gz").read_bytes()[:30])
-    assert "cut short" in command("net.nn", "cut.vnnlib.gz").stderr
-    assert "after its network" in command("unsafe.vnnlib", "net.nn").stderr
+    assert "cut short" in command("check net.nn cut.vnnlib.gz", 1).stderr
+    assert "after its network" in command("check unsafe.vnnlib net.nn", 1).stderr
