@@ -15,10 +15,12 @@ from onnx import TensorProto, helper, numpy_helper
 
 from nndsl.diagnostics import error
 from nndsl.emit.numpy.module_operations import erf_fit
+from nndsl.emit.onnx_ties import decimal_scale, snap
 from nndsl.emit.onnx_windows import slide
 from nndsl.ir.graph import Graph
-from nndsl.ir.numbers import Array, floats
+from nndsl.ir.numbers import Array, floats, to_float
 from nndsl.ir.ops import COMPARISONS, Spellings
+from nndsl.passes.decimal_ties import snapped
 from nndsl.passes.lower import lower
 from nndsl.passes.lowered_program import Program, Ties
 from nndsl.passes.schedule import Unit, UnitGroup, schedule
@@ -31,7 +33,7 @@ OPSET, IR_VERSION = 17, 8
 def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
     classes = [(port, port.choice) for port in graph.outputs if port.choice is not None]
     roots = [*graph.output_nodes, *(choice for _, choice in classes)]
-    program, model = lower(graph, roots, dtype, Ties.ROUNDED), _Model(dtype, count())
+    program, model = snapped(lower(graph, roots, dtype, Ties.ROUNDED)), _Model(dtype, count())
     axes = ["ticks", "batch"] if graph.delays else ["batch"]
     inputs = _filled(model, graph)
     results = _scan(model, program, inputs) if graph.delays else _Body(model, program, inputs).outputs
@@ -159,6 +161,10 @@ class _Body:
             shape = model.node("Concat", model.node("Shape", inputs, end=1), model.integers([1]), axis=0)
             self._place(model.node("Expand", model.floats([*constants.values()]), shape), list(constants))
         self.watched: list[str] = []
+        # The factors of a scale get tensors of their own, so that an importer can leave them all out.
+        scales = set(plan.decimal_scales)
+        for index, node in plan.decimal_scales.items():
+            self._place(decimal_scale(model, self.columns(node.args), to_float(node.value)), [index])
         for group in (group for group in plan.groups if group.kind != "draw"):
             if group.kind == "windows":
                 self._slide(group, plan.windows[group.units[0].target])
@@ -166,7 +172,9 @@ class _Body:
             if plan.windows and group.kind in ("map", "pair"):
                 # In the order of their sources, so that a feature map is not shuffled on its way.
                 group.units.sort(key=lambda unit: self.places[unit.sources[0]])
-            for _, alike in groupby(group.units, key=lambda unit: len(unit.sources)):
+            if group.op != "snap":
+                scales.update(unit.target for unit in group.units if not scales.isdisjoint(unit.sources))
+            for _, alike in groupby(group.units, lambda unit: (len(unit.sources), unit.target in scales)):
                 units = list(alike)
                 self._place(self._group(group._replace(units=units)), [unit.target for unit in units])
         self.outputs = self.columns(program.outputs)
@@ -305,6 +313,7 @@ SPELLINGS: Spellings[Callable[..., str]] = Spellings(
         "relu": _operator("Relu"),
         "abs": _operator("Abs"),
         "floor": _operator("Floor"),
+        "snap": snap,
         "min": _operator("Min"),
         "max": _operator("Max"),
         "mul": _operator("Mul"),

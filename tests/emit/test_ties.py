@@ -7,6 +7,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from agreement import onnx_session
 from generated_code import CompiledC, InNode
 from programs import module_of
 
@@ -19,6 +20,8 @@ FUNCTIONS = {"relu": lambda s: max(s, 0), "argmax": lambda v: v.index(max(v)), "
 
 def targets(source, float32=False):
     net = nndsl.parse(source)
+    for dtype in ("float64", "float32") if float32 else ("float64",):
+        yield f"{dtype} ONNX", onnx_session(net, dtype)
     for name, most_lines in (("statements", statement_order.MOST_LINES), ("tables", 0)):
         with mock.patch.object(statement_order, "MOST_LINES", most_lines):
             made = {"Python": module_of(net), "C": CompiledC.of(net), "JavaScript": InNode.of(net)}
@@ -43,6 +46,7 @@ def check(formulas, rows, float32=False):
 
 def test_textbook_ties():
     formulas = [
+        "a + b >= F('0.8')",
         "a * b >= F('0.07')",
         "a * b == c - F('0.03')",
         "argmax([a + b, F('0.8'), c])",
@@ -111,6 +115,18 @@ def test_a_total_that_is_compared_as_it_is_stored(total):
     for name, runner in targets(source, float32=True):
         full = runner.simulate(np.full((12, 1, 1), 0.1)).ravel()
         assert full.argmax() == 8, name
+
+
+@pytest.mark.parametrize(
+    "formula", ["a + b >= 0.8", "a * b + a * a >= 0.08", "a / b >= 3", "delay(a + b) + a > 0.9"]
+)
+def test_an_export_is_imported_without_its_snapping(formula, tmp_path):
+    net = nndsl.parse(f"input a, b\nneuron y = {formula}")
+    net.export(tmp_path / "net.onnx")
+    again = nndsl.load(tmp_path / "net.onnx")
+    x = np.array([row for row in product(TENTHS, repeat=2) if row[1]], float)
+    assert again.simulate(x).tolist() == net.simulate(x).tolist()
+    assert len(again.ir.nodes) < 2 * len(net.ir.nodes)
 
 
 def test_trained_weights_are_left_alone():

@@ -218,7 +218,7 @@ def run_command(*words):
     return 0
 
 
-def _onnx(net, dtype):
+def onnx_session(net, dtype):
     """None only where the export is refused for a reason that the manual gives."""
     try:
         model = export_bytes(net.ir, "net.onnx", dtype)
@@ -247,7 +247,7 @@ def _targets(net, dtype):
     with mock.patch.object(statement_order, "MOST_LINES", most_lines):
         others = {"C": CompiledC.of(net, dtype), "JavaScript": dtype == "float64" and InNode.of(net)}
     yield from ((name, runner, dtype == "float64") for name, runner in others.items() if runner)
-    if session := _onnx(net, dtype):
+    if session := onnx_session(net, dtype):
         yield "ONNX", session, False
     for backend in ("numpy", "native") if dtype == "float32" else ():
         yield backend, net.compile(backend, dtype), False

@@ -10,6 +10,7 @@ import onnx
 
 from nndsl import limits
 from nndsl.diagnostics import brief, error
+from nndsl.emit.onnx_ties import SNAP
 
 BRANCHING = ("Scan", "Loop", "If")
 """The operators that hold graphs of their own."""
@@ -45,7 +46,10 @@ def needed(graph: onnx.GraphProto, outputs: Iterable[str]) -> tuple[list[OnnxNod
             inner = (
                 [name for option in node.attribute for name in captured(option.g)] if op in BRANCHING else []
             )
-            steps.append(step := OnnxNode(node, position, op, node.input[:], results, inner))
+            inputs = node.input[:]
+            if op == "Where" and node.doc_string == SNAP:
+                op, inputs = "Identity", inputs[-1:]
+            steps.append(step := OnnxNode(node, position, op, inputs, results, inner))
             for name in step.inputs + inner:
                 users.setdefault(name, []).append(op)
     return steps[::-1], users
