@@ -24,7 +24,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from agreement import _onnx
+from agreement import onnx_session
 from crossed import FEATURES, Crossed, slope
 from generated_code import CompiledC, InNode
 from programs import module_of
@@ -293,7 +293,7 @@ def compiled(case):
 @route
 def onnx(case):
     command("export", "net.nn", "-o", "out.onnx")
-    case.agrees(_onnx(case.net, "float64"))
+    case.agrees(onnx_session(case.net, "float64"))
     command("import", "out.onnx", "-o", "back.nn")
     # The model's second tensor, the label, comes back as a one-hot class.
     wanted = (
