@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import zipfile
 
@@ -81,6 +82,16 @@ def is_workbook(path: str, start: bytes) -> bool:
         return False
     with zipfile.ZipFile(path) as archive:
         return not WORKBOOK_PARTS.isdisjoint(archive.namelist())
+
+
+def workbook_ending(content: bytes) -> str:
+    """The ending that the name of this workbook should have."""
+    if content.startswith(COMPOUND_FILE):
+        return ".xlsx" if "EncryptedPackage".encode("utf-16-le") in content else ".xls"
+    if content.startswith(OPEN_DOCUMENT_SHEET, 30):
+        return ".ods"
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return ".xlsb" if "xl/workbook.bin" in archive.namelist() else ".xlsx"
 
 
 def refuse_other_format(name: str, start: bytes) -> None:

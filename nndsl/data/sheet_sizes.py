@@ -1,6 +1,6 @@
 """Finds an `.xlsx` sheet that is too large from the names of its cells, before it is loaded.
 
-calamine makes room for every cell between the first and the last, so one far-off cell can cost gigabytes.
+This spares gigabytes for the commonest format where memory cannot be limited, as in a browser or on Windows.
 """
 
 from __future__ import annotations

@@ -12,6 +12,7 @@ import sqlite3
 import zipfile
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -127,17 +128,14 @@ def test_gzip():
 
 
 def test_what_unpacks_to_too_much_is_refused(monkeypatch):
-    for name in ("GZIP_BYTES", "WORKBOOK_CELLS"):
-        monkeypatch.setattr(limits, name, 1000)
+    monkeypatch.setattr(limits, "GZIP_BYTES", 1000)
     assert "100 times its size" in run(SUM, gzip.compress(b"a,b\n" + b"1,1\n" * 10**5), status=1).stderr
     assert len(answers(SUM, gzip.compress(b"a,b\n" + b"".join(b"%d,1\n" % n for n in range(999))))) == 999
-    sparse = workbook(data=[["a", "b"], *[[]] * 600, [1, 1]])
-    assert "too many cells" in run(SUM, sparse, status=1).stderr
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
-    assert "once unpacked" in run(SUM, sparse, status=1).stderr
+    assert "once unpacked" in run(SUM, workbook(data=[["a", "b"], [1, 1]]), status=1).stderr
 
 
-def test_a_far_off_cell_is_refused_before_its_sheet_is_loaded(monkeypatch):
+def test_a_far_off_cell_is_refused_before_its_sheet_is_loaded_even_in_a_browser(monkeypatch):
     def saved(value, state):
         book = openpyxl.load_workbook(io.BytesIO(workbook(data=[["a", "b"], [1, 2]], notes=[["note"]])))
         book["notes"].sheet_state = state
@@ -146,6 +144,7 @@ def test_a_far_off_cell_is_refused_before_its_sheet_is_loaded(monkeypatch):
         return file.getvalue()
 
     assert answers(SUM, saved(None, "visible")) == answers(SUM, saved(1, "hidden")) == ["21"]
+    monkeypatch.setattr("nndsl.data.sheet_copy.sys", SimpleNamespace(platform="emscripten"))
     monkeypatch.delattr("python_calamine.CalamineWorkbook.get_sheet_by_name")
     for value in (1, "stray"):
         assert "too many cells" in run(SUM, saved(value, "visible"), status=1).stderr
