@@ -5,12 +5,6 @@ from pathlib import Path
 import nndsl
 
 HERE = Path(__file__).parent
-EDGES = """
-input x[6, 6]: bit
-const K = [[1, 0, -1], [2, 0, -2], [1, 0, -1]]
-layer edges = conv(x, K, pad=1)
-"""
-SQUARE = [[0, 0, 0, 0, 0, 0], *[[0, 1, 1, 1, 1, 0]] * 4, [0, 0, 0, 0, 0, 0]]
 ROWS = {"x": [0, 1, 2, 3], "y": [-1, 1.2, 2.9, 5]}
 BLOCKS = """
 input x[1, 8, 8]
@@ -33,12 +27,9 @@ def pictures():
     return {
         "xnor.svg": xnor.draw(),
         "xnor_values.svg": xnor.draw(values={"x1": 1, "x2": 1}),
-        "adders.svg": example("logic/adders.nn").draw(),
         "xnor_regions.svg": xnor.plot(),
-        "stochastic.svg": example("activations/stochastic.nn").plot(seed=0),
         "serial_adder.svg": example("sequences/serial_adder.nn").plot(),
         "hopfield_letters.svg": example("memory/hopfield_letters.nn").plot(show=["letter", "W"]),
-        "edges.svg": nndsl.parse(EDGES, "edges.nn").plot(values={"x": SQUARE}, show=["x", "K", "edges"]),
         "maxnet.svg": example("competition/maxnet.nn").draw(),
         "xnor_hidden.svg": xnor.plot(x="a1", y="a2"),
         "surface.svg": line.plot(x="w", y="b", data=ROWS, rule="delta", rate=0.1, epochs=20),
