@@ -137,7 +137,10 @@ class DataFile(ABC):
         try:
             return match_columns(names, self.columns, self.name)
         except Error:
-            if self.has_header and self.columns != [str(at) for at in range(len(names))]:  # As from pandas.
+            numbers = [str(at) for at in range(len(names))]
+            if self.has_header and self.columns in (numbers, ["", *numbers]):  # As from pandas.
+                return list(range(len(self.columns) - len(names), len(self.columns)))
+            if self.has_header:
                 raise
         if len(names) != len(self.columns):
             raise error(

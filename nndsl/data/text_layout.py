@@ -15,13 +15,12 @@ from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from nndsl.data.delimited_text import THOUSANDS, TextRow, all_plain, missing, numeral, rows, several_numbers
-from nndsl.diagnostics import Error, brief, counted, error
+from nndsl.data.numbered_columns import FEWEST_TO_DOUBT, has_pandas_index, numbers_in_doubt
+from nndsl.diagnostics import Error, brief, counted, error, listing
 from nndsl.match_columns import fold
 
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 50_000
-FEWEST_TO_DOUBT = 10
-"""With fewer rows than this, a first row that differs from the rest may do so by chance."""
 
 _TOTAL = re.compile(rb'(?i)[,;|\s"]*(grand )?totals?:?[ "]*[,;|\t]')
 
@@ -67,6 +66,8 @@ def find_layout(
         if not (numbered and len(names) < sample[0].filled and not _named(sample[0], keys)):
             raise
         at = None
+    if at is None and header is None and (numbers := numbers_in_doubt(sample[0], sample[1:], not known)):
+        raise _in_doubt(sample[0], name, f"{listing(numbers)} may number the columns, as in a data frame")
     first = sample[at or 0]
     body = sample if at is None else sample[at + 1 :]
     # Empty cells at the end of the first row are a trailing separator, unless a row below fills them.
@@ -203,8 +204,7 @@ def _header(sample: list[TextRow], keys: set[str], name: str, certain: bool) -> 
     if certain and not any(row.filled >= width - 1 > 0 or width == 1 for row in top):
         return next(at for at, row in enumerate(sample) if row.filled >= width)
     if not top:
-        _refuse_numbers_as_names(sample, name)
-        return None
+        return 0 if has_pandas_index(sample[0], sample[1:]) else None
     best = max(top, key=lambda row: (_named(row, keys), min(row.filled, width)))
     if best.filled == 1 < width and not _named(best, keys):
         raise error(
@@ -254,29 +254,6 @@ def _is_data(first: TextRow, body: list[TextRow], name: str, titled: bool) -> bo
 
 def _label(cell: str) -> str:
     return cell.strip().strip("'").casefold()
-
-
-def _refuse_numbers_as_names(sample: list[TextRow], name: str) -> None:
-    """pandas calls columns 0, 1, 2, and people call them 2023, 2024. Neither may pass for a row of data."""
-    first, *body = sample
-    cells = [cell.strip() for cell in first.cells[: first.filled]]
-    counted_at = [at for at, cell in enumerate(cells) if numeral(cell)]
-    names = [cells[at] for at in counted_at]
-    if len(body) < FEWEST_TO_DOUBT or len(names) < 2 or not re.fullmatch("0|1|(19|20)[0-9]{2}", names[0]):
-        return
-    if names != [str(int(names[0]) + step) for step in range(len(names))]:
-        return
-    body = [row for row in body if len(row.cells) >= len(cells)]
-    columns = [[_label(row.cells[at]) for row in body] for at in range(len(cells))]
-    words = [at for at, cell in enumerate(cells) if at not in counted_at and not missing(cell)]
-    new_word = any(
-        _label(cells[at]) not in columns[at] and len(set(columns[at])) <= len(body) / 2 for at in words
-    )
-    fractions = all(
-        sum("." in text or "," in text for text in columns[at]) > len(body) / 2 for at in counted_at
-    )
-    if new_word or (fractions and len(names) > 2 and names[0] != "1"):
-        raise _in_doubt(first, name, f"it counts from {names[0]} to {names[-1]}, unlike the rows below it")
 
 
 class _InDoubt(Error):

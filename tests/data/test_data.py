@@ -8,6 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -221,7 +222,18 @@ WORDS = "red,small,stay\nblue,large,leave\nred,large,leave\nblue,small,stay\n" *
         ("small,stay\nlarge,leave\n" * 3, 6, "x1"),
         ("age,smoker\n31,smoker\n45,no\n", 2, "age"),
         ("A,F\nT,F\nF,T\n", 2, "A"),
-        ("0,1,2\n" + "3,1,2\n" * 12, 13, "x1"),
+        ("1,2,3\n" + "3,1,2\n" * 12, 13, "x1"),
+        ("0,1\n1,0\n0,0\n1,1\n", 4, "x1"),
+        ("0,1\n1,0\n0.5,0.5\n", 3, "x1"),
+        ("0,1\n1,0\n0.5,0.5\n0.2,0.8\n", 4, "x1"),
+        ("0.0,1.0\n0.5,0.5\n", 2, "x1"),
+        ("0,1\n", 1, "x1"),
+        ("0,1,cat\n3,4,dog\n5,6,cat\n", 3, "x1"),
+        ("0,cat\n1,dog\n2,cow\n", 3, "x1"),
+        ("0\n1\n1\n0\n", 4, "x1"),
+        ("0\n5\n10\n", 3, "x1"),
+        ("0\n0.5\n1\n", 3, "x1"),
+        ("2023,2024\n2021,2024\n", 2, "x1"),
     ],
 )
 def test_a_first_row_is_told_by_the_rows_below_it(text, count, first):
@@ -244,6 +256,33 @@ def test_a_first_row_in_doubt(text):
         rows_and_columns(text)
     assert rows_and_columns(text, True) == (12, text.split()[0].split(","))
     assert rows_and_columns(text, False)[0] == 13
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [[0.5, 1.5]],
+        [[0.0, 1.0], [1.0, 0.0], [0.5, 0.5]],
+        [[0, 0], [0, 1], [1, 0], [1, 1]],
+        [[3, 0.5], [4, 0.25]],
+        [[3, 4], [5, 6]],
+        [[True, False], [False, False]],
+        [[0.5], [1.0]],
+        [[31], [45]],
+        [[1, 0, 1], [0, 0, 1]],
+    ],
+)
+@pytest.mark.parametrize("letters", [["a", "b", "c"], ["x1", "x2", "x3"]])
+def test_the_numbers_that_pandas_gives_to_columns_are_never_a_row(values, letters):
+    frame = pd.DataFrame(values)
+    columns = [Column(name) for name in letters[: frame.shape[1]]]
+    assert read(frame.to_csv(), columns) == values
+    shuffled = frame.set_axis(range(9, 9 - len(frame), -1))
+    for text in (frame.to_csv(index=False), shuffled.to_csv()):
+        assert read(text, columns, header=True) == values
+        for wanted in (columns, columns[:1]):
+            with pytest.raises(Error, match=r"line 1 could be the names .*`0`.* may number the columns"):
+                read(text, wanted)
 
 
 def test_the_header_can_be_stated(either_path):
