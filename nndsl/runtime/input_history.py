@@ -38,11 +38,11 @@ class InputHistory:
                 shutil.copyfileobj(self._file, other._file)
         return other
 
-    def append(self, x: Array, keep: bool = True) -> None:
+    def append(self, x: Array) -> None:
         """Takes (ticks, rows, inputs). It is stored only once another batch follows, as often none does."""
         if self._last is not None:
             self._store(self._last)
-        self._last = x if keep else None
+        self._last = x
         self.ticks += len(x)
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from operator import mul
 
 import numpy as np
@@ -17,6 +18,32 @@ from nndsl.passes.monotone_comparisons import Comparison, Contest, restated
 from nndsl.runtime.row_error import RowError
 
 Values = dict[int, Number]
+
+LONG_DENOMINATOR = 10**3500
+"""A delay's value is shortened from here on, which leaves a tick's arithmetic room below `EXACT_BITS`."""
+SHORT_DIGITS = 30
+SHORT_DENOMINATOR = 10**SHORT_DIGITS
+SMALL_DIVISORS = math.lcm(*range(1, 101))
+UNDERFLOW_DIGITS = 330
+
+
+class Shortened(Fraction):
+    """Stands for a fraction that grew too long, and lies on the same side as that of every simple number.
+
+    A float would not do: a state that only approaches its threshold would be rounded onto it, and fire.
+    """
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, value: Fraction) -> Shortened:
+        """The middle of the value's cell, on a grid that has the short decimals and the simple fractions."""
+        top, bottom = value.as_integer_ratio()
+        # The grid is finer near 0, so that a small value keeps its digits for as long as a float would.
+        zeros = min(max(bottom.bit_length() - top.bit_length(), 0) // 3, UNDERFLOW_DIGITS)
+        cells = SMALL_DIVISORS * 10 ** (SHORT_DIGITS + zeros)
+        cell, rest = divmod(top * cells, bottom)
+        return cls(2 * cell + 1, 2 * cells) if rest else cls(value)
 
 
 class Interpreter:
@@ -108,7 +135,14 @@ class Interpreter:
 
     def remember(self, values: Values) -> Values:
         """The value that each delay has on the tick after these values."""
-        return {delay: values[self.graph.delays[delay]] for delay in self.delays}
+        memory = {delay: values[self.graph.delays[delay]] for delay in self.delays}
+        for delay, value in memory.items():
+            if type(value) is Fraction:
+                # Once a state is not exact, it gains nothing by growing long again.
+                longest = SHORT_DENOMINATOR if type(values[delay]) is Shortened else LONG_DENOMINATOR
+                if value.denominator > longest:
+                    memory[delay] = Shortened.of(value)
+        return memory
 
     def _jump(self, index: int, values: Values) -> Number:
         """A comparison or an argmax, decided before any monotone function that could round it to a tie."""

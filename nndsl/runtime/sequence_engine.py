@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nndsl.emit.numpy.module_helpers import widened
-from nndsl.ir.numbers import Array, Number, to_float
+from nndsl.ir.numbers import Array, Number, sign_of, to_float
 from nndsl.passes.lowered_program import Program
 from nndsl.runtime.decimal_grids import DecimalGrid, grid_of_all
 from nndsl.runtime.engine import Clock, Stepper
@@ -48,7 +48,7 @@ class SequenceEngine(FilteredEngine):
         past: Past | None = state
         x, runner, grid = widened(x) if self._is_short(x) else x, self.runner, None
         # A replay costs so much that the sharp program is used from the start.
-        if self._may_doubt and runner.job.program.filtered:
+        if runner.job.program.filtered:
             if self._real_inputs and (past is None or past.grid):
                 grid = grid_of_all(x, past.grid if past and past.grid else DecimalGrid(0, 0))
             runner = self.sharp(grid)
@@ -69,32 +69,32 @@ class SequenceEngine(FilteredEngine):
         return stepper
 
     def resume(self, state: Past, stepper: Stepper) -> Past:
-        inputs, state.floats = stepper.finish()
+        inputs, floats = stepper.finish()
         if len(inputs):
-            self._record(inputs, state)
+            self._record(inputs, floats, state)
         return state
 
-    def _record(self, x: Array, past: Past) -> None:
-        past.inputs.append(x, keep=self._may_doubt)
-        # With no jump to decide, a replay only words an overflow, and may as well start from the floats.
-        if past.inputs.is_long and not past.runner.job.program.filtered:
-            past.checkpoint, past.exact = (past.inputs.forget(), past.floats), {}
-
-    @cached_property
-    def _may_doubt(self) -> bool:
-        """Whether any row can need a replay. A network of bits is not lowered just to find that out."""
-        types, nodes = self.graph.types, self.graph.nodes
-        if all(
-            kind.logical or (node.op in ("sum", "const") and kind.magnitude < 2**20)
-            for kind, node in zip(types, nodes)
-        ):
-            return False
+    def _record(self, x: Array, floats: Array | None, past: Past) -> None:
+        """Notes that these inputs have been taken, and have led to these states."""
+        past.inputs.append(x)
+        past.floats = floats
+        # This is the general program. The one for a grid may have no doubts, but later inputs can leave it.
         program = self.runner.job.program
-        return program.filtered or bool(program.checks or (program.start and program.start.checks))
+        if program.filtered:
+            return
+        # With no jump to decide, only an overflow is helped by the exact past, and is not worth a file.
+        may_overflow = program.checks or (program.start and program.start.checks)
+        if past.inputs.is_long or not may_overflow:
+            past.checkpoint, past.exact = (past.inputs.forget(), floats), {}
 
     def _advance(self, x: Array, out: Array, past: Past) -> None:
-        past.floats = self._attempt(x, out, past.floats, past, 0)
-        self._record(x, past)
+        exact = dict(past.exact)
+        try:
+            self._record(x, self._attempt(x, out, past.floats, past, 0), past)
+        except BaseException:
+            # One row may have been replayed through these ticks before another was refused.
+            past.exact = exact
+            raise
 
     def _attempt(self, x: Array, out: Array, state: Array | None, past: Past, row: int) -> Array | None:
         """Runs some of the rows, from `row` on, and gives their states."""
@@ -174,4 +174,9 @@ def as_floats(program: Program, memory: Values) -> Array | None:
             numbers.append(value if state.unit == 1 else value / state.unit)
     numbers += [0] * (len(program.states) - len(states))
     with np.errstate(over="ignore"):
-        return np.array([list(map(to_float, numbers))], program.dtype) if numbers else None
+        return np.array([list(map(_signed_float, numbers))], program.dtype) if numbers else None
+
+
+def _signed_float(value: Number) -> float:
+    """A value that would underflow becomes the smallest float, since a 0 is taken to have no error."""
+    return to_float(value) or sign_of(value) * math.ulp(0)
