@@ -132,12 +132,16 @@ def test_refusals(build, text, call, message):
 
 def test_bad_arguments():
     net = nndsl.parse(LINE)
-    for options in ({"backend": "gpu"}, {"dtype": "int8"}, {"dtype": "fast"}, {"threads": 0}):
-        with pytest.raises(nndsl.Error):
-            net.compile(**options)
-    for call in (nndsl.load, nndsl.parse):
-        with pytest.raises(nndsl.Error):
-            call(3)
+    for call, words in [
+        (lambda: net.compile(backend="gpu"), "no back end `gpu`"),
+        (lambda: net.compile(dtype="int8"), "do not compute in `int8`"),
+        (lambda: net.compile(dtype="fast"), "fast"),
+        (lambda: net.compile(threads=0), "`threads` cannot be 0"),
+        (lambda: nndsl.load(3), "takes a path, not int"),
+        (lambda: nndsl.parse(3), "takes text, not int"),
+    ]:
+        with pytest.raises(nndsl.Error, match=words):
+            call()
 
 
 def test_graph():

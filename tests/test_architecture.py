@@ -3,14 +3,13 @@
 import dataclasses
 import re
 import textwrap
-from pathlib import Path
 
+from example_files import ROOT
 from llvmlite import binding
 
 from nndsl.ir.ops import Op
 from nndsl.runtime.native import batch_kernels, jit
 
-ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "nndsl"
 PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
 EXCERPTS = re.findall(r"In `([\w/.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.S)
@@ -26,6 +25,7 @@ def kernel():
 
 
 def assert_in_order(shown, lines):
+    assert shown
     rest = iter(lines)
     for line in shown:
         assert line in rest, line
@@ -35,6 +35,7 @@ def test_every_file_that_it_names_exists():
     """A file may be named without its folder, if the page names that folder."""
     names = re.findall(r"`([\w/]+(?:\.py|\.nn|\.lark|/))`", PAGE)
     folders = [PACKAGE, ROOT, *(PACKAGE / name for name in names if name.endswith("/"))]
+    assert names
     for name in names:
         assert any((folder / name).exists() for folder in folders), name
 

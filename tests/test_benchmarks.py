@@ -2,29 +2,19 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
-import pytest
+from example_files import ROOT
 
-ROOT = Path(__file__).parent.parent
+# Importing a benchmark may pin its process to one core. The peers that `rules` imports are not installed.
+IMPORT_ALL = """
+import importlib, pkgutil, sys, unittest.mock, benchmarks
+sys.modules["numba"] = sys.modules["minisom"] = unittest.mock.Mock()
+for found in pkgutil.walk_packages(benchmarks.__path__, "benchmarks."):
+    print(importlib.import_module(found.name).__name__)
+"""
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "suites",
-        "editing",
-        "exchange",
-        "growth",
-        "proofs",
-        "recurrent",
-        "shipping",
-        "synthesis",
-        "tables",
-        "training",
-    ],
-)
-def test_a_benchmark_can_be_imported(name):
-    command = [sys.executable, "-c", f"import benchmarks.{name}"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+def test_every_benchmark_can_be_imported():
+    done = subprocess.run([sys.executable, "-c", IMPORT_ALL], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    assert {"benchmarks.rules", "benchmarks.suites.calls"} <= set(done.stdout.split())

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from example_files import ROOT
 
 import nndsl
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.M | re.S)
 # A command runs on past a backslash, and to the end of a here-document.
@@ -27,7 +27,9 @@ def tidy(text):
 
 def console(block, where):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    for command, _, shown in COMMAND.findall(block):
+    commands = COMMAND.findall(block)
+    assert commands, f"{where}: no line starts with `$ `"
+    for command, _, shown in commands:
         done = subprocess.run(
             ["bash", "-c", command],
             stdin=subprocess.DEVNULL,
@@ -57,6 +59,7 @@ def test_examples(page, tmp_path, monkeypatch):
             console(block, f"{page.name}:{line}")
         elif kind == "pycon":
             test = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), line)
+            assert test.examples, f"{page.name}:{line}: no line starts with `>>> `"
             assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test, clear_globs=False).failed
             names = test.globs
 

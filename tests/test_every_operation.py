@@ -15,6 +15,7 @@ import onnxruntime
 import pytest
 from agreement import agree_everywhere
 from command_line import command
+from maths_oracle import PRECISE
 from programs import module_of
 
 import nndsl
@@ -40,11 +41,7 @@ WRITTEN = {
     "mul": ("({0} * ({0} + 1))", lambda a: a * (a + 1)),
     "div": ("(({0} + 1) / {0})", lambda a: (a + 1) / a),
     "pow": ("({}**1.5)", lambda a: a**1.5),
-    "relu": ("relu({})", lambda a: max(a, 0)),
-    "abs": ("abs({})", abs),
     "square": ("square({})", lambda a: a * a),
-    "softplus": ("softplus({})", lambda a: mpmath.log1p(mpmath.exp(a))),
-    "elu": ("elu({})", lambda a: a if a > 0 else mpmath.expm1(a)),
 }
 POINTS = [-3.25, -1, -0.375, 0, 0.125, 0.75, 1, 2.5]
 UNARY = [name for name, op in OPS.items() if op.arity == 1]
@@ -66,7 +63,9 @@ def call(name, argument="x"):
 
 
 def oracle(name, x):
-    return mpmath.mpf((WRITTEN[name][1] if name in WRITTEN else getattr(mpmath, name))(mpmath.mpf(x)))
+    return mpmath.mpf(
+        (WRITTEN[name][1] if name in WRITTEN else PRECISE.get(name) or getattr(mpmath, name))(mpmath.mpf(x))
+    )
 
 
 def inside(name, points=POINTS):

@@ -3,6 +3,7 @@
 import itertools
 import random
 import re
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 
@@ -15,7 +16,10 @@ from nndsl.verify import each_verdict
 from nndsl.verify.claims import Effort
 
 MOST_MUTANTS = 100
-pytestmark = pytest.mark.parametrize("path", FINISHED, ids=lambda path: path.stem)
+
+
+def for_each(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
 
 
 def sample(graph, rng):
@@ -39,21 +43,24 @@ def sequences(graph):
     return [[sample(graph, rng) for _ in range(20)] for _ in range(10)]
 
 
+@for_each(FINISHED)
 def test_has_an_answer_and_no_warning(path):
     net = nndsl.load(path)
     assert net.ir.tables or net.ir.claims
     assert not net.warnings
 
 
+@for_each(FINISHED)
 def test_is_proved(path):
     report = nndsl.load(path).check()
     assert report.ok, str(report)
 
 
 def mutants(text):
-    """The text with one weight changed: a number raised by 1, or a term negated or doubled."""
+    """The text with one weight changed: a number raised by 1 or made 0, or a term negated or doubled."""
     code = re.sub(r"#.*|^table.*\n(.*\n)*?}|^(assert|input).*", lambda m: " " * len(m[0]), text, flags=re.M)
-    changes = [(m, str(Decimal(m[0]) + 1)) for m in re.finditer(r"(?<![\w.=])\d+(\.\d+)?", code)]
+    numbers = re.finditer(r"(?<![\w.=])\d+(\.\d+)?", code)
+    changes = [(m, new) for m in numbers for new in (str(Decimal(m[0]) + 1), "0")]
     for term in re.finditer(r" ([-+–]) (?=[a-z])", code):
         changes += [(term, " - " if term[1] == "+" else " + "), (term, f"{term[0]}2 ")]
     changes = random.Random(0).sample(changes, min(len(changes), MOST_MUTANTS))
@@ -66,26 +73,36 @@ def behaviour(net, runs):
     return np.array([method(np.array(rows, float), seed=1) for rows in runs], float)
 
 
+def has_written_weights(path):
+    """Learnt weights answer to a sample of rows, not to a whole function."""
+    text = path.read_text("utf-8")
+    return bool(mutants(text)) and not re.search("^param ", text, re.M)
+
+
+@for_each(list(filter(has_written_weights, FINISHED)))
 def test_a_changed_weight_is_caught_if_it_changes_the_function(path):
     net = nndsl.load(path)
-    if re.search("^param ", net.source, re.M):
-        pytest.skip("learnt weights answer to a sample of rows, not to a whole function")
     runs = sequences(net.ir)[:3]
-    before, missed = behaviour(net, runs), []
+    before, caught, missed = behaviour(net, runs), 0, []
     for text in mutants(net.source):
         try:
-            mutant = nndsl.parse(text)
+            mutant = nndsl.parse(text, str(path))
             if (mutant.inputs, mutant.outputs) != (net.inputs, net.outputs):
                 continue  # The number was a size.
         except nndsl.Error:
             continue
-        changed = not np.allclose(behaviour(mutant, runs), before, rtol=0, atol=1e-6)
-        if changed and not any(verdict.status == "false" for verdict in each_verdict(mutant.ir, Effort())):
+        with suppress(nndsl.Error):  # A mutant that is undefined on some row has changed too.
+            if np.allclose(behaviour(mutant, runs), before, rtol=0, atol=1e-6):
+                continue
+        if any(verdict.status == "false" for verdict in each_verdict(mutant.ir, Effort())):
+            caught += 1
+        else:
             missed += set(text.splitlines()) - set(net.source.splitlines())
-    assert not missed
+    assert caught and not missed
 
 
 @pytest.mark.parametrize("backend", ["numpy", "native"])
+@for_each(FINISHED)
 def test_back_ends_match_the_interpreter(path, backend):
     net = nndsl.load(path)
     rows = [row.inputs for table in net.ir.tables for row in table.rows] or sequences(net.ir)[0]

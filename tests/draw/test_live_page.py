@@ -100,7 +100,7 @@ def test_values_are_the_interpreters(show, name):
         page.evaluate(SET, row)
         ticks = [*ticks, row] if net.ir.delays else [row]
         wanted = drawn(net, {name: [tick[name] for tick in ticks] for name in row})
-        assert without_extras(page.evaluate(SHOWN)) == without_extras(wanted)
+        assert without_extras(page.evaluate(SHOWN)) == without_extras(wanted) != []
         if net.ir.delays:
             page.click("text=Next tick")
 

@@ -50,11 +50,13 @@ def outputs(tmp_path_factory):
 
 
 def test_the_tutorial_shows_pictures_and_tables(outputs):
-    for source, shown in outputs.items():
-        if source not in MISTAKES and any(call in source for call in ("%%nn", ".plot(", ".draw(", "_curve(")):
-            picture, *equations = shown
-            assert [list(one.data) for one in equations] == ([["text/latex"]] if "%%nn" in source else [])
-            assert ElementTree.fromstring(picture.data["image/svg+xml"]).tag.endswith("svg")
+    calls = ("%%nn", ".plot(", ".draw(", "_curve(")
+    drawing = [source for source in outputs if source not in MISTAKES and any(c in source for c in calls)]
+    assert all(any(call in source for source in drawing) for call in calls)
+    for source in drawing:
+        picture, *equations = outputs[source]
+        assert [list(one.data) for one in equations] == ([["text/latex"]] if "%%nn" in source else [])
+        assert ElementTree.fromstring(picture.data["image/svg+xml"]).tag.endswith("svg")
     table = ElementTree.fromstring(outputs["both.table()"][0].data["text/html"])
     assert ["".join(row.itertext()) for row in table.iter("tr")] == ["x1x2y", "000", "010", "100", "111"]
     assert "proved" in outputs["print(xnor.check())"][0].text

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from command_line import NNDSL
-from example_files import ROOT
+from example_files import ALL, FAULTY, ROOT
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, Error, Keyword, Name, Number, String
 
@@ -36,12 +36,12 @@ def test_words_are_coloured_by_their_place():
 
 
 def test_no_text_is_lost_and_no_example_has_an_error():
-    for path in [*ROOT.glob("examples/**/*.nn"), *ROOT.glob("tests/elaborate/errors/*.nn")]:
+    for path in [*ALL, *FAULTY]:
         text = path.read_text("utf-8")
         pieces = list(NnLexer().get_tokens_unprocessed(text))
         assert "".join(value for _, _, value in pieces) == text
         assert all(text.startswith(value, at) for at, _, value in pieces)
-        assert path.parent.name == "errors" or Error not in {kind for _, kind, _ in pieces}
+        assert path in FAULTY or Error not in {kind for _, kind, _ in pieces}
 
 
 def test_the_word_lists_are_the_compilers():

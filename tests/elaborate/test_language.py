@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from example_files import ROOT
+from example_files import ALL, FAULTY
 
 import nndsl
 from nndsl import limits
@@ -240,7 +240,7 @@ def test_long_sums_and_chains():
 
 def damaged(count, seed):
     rng = random.Random(seed)
-    paths = sorted([*ROOT.glob("examples/**/*.nn"), *ROOT.glob("tests/elaborate/errors/*.nn")])
+    paths = [*ALL, *FAULTY]
     texts = [re.sub("#.*", "", path.read_text("utf-8")) for path in paths]
     programs = [re.findall(r"\w+|\s+|.", text) for text in texts if len(text) < 1000]
     pieces = [piece for program in programs for piece in program if piece.strip(" ")]

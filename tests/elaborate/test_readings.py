@@ -114,12 +114,14 @@ def test_a_pasted_tanh_is_mended_throughout():
     assert run(text, 0.5) == pytest.approx([math.tanh(0.5)])
 
 
-@pytest.mark.parametrize("text", ["neuron y = a² + b² + c² + d² + e²", "neuron y = e**2 + e"])
-def test_a_power_of_e_beside_inputs_that_suggest_one_of_that_name(text):
+@pytest.mark.parametrize(
+    ("text", "at_3"), [("neuron y = a² + b² + c² + d² + e²", 9), ("neuron y = e**2 + e", 12)]
+)
+def test_a_power_of_e_beside_inputs_that_suggest_one_of_that_name(text, at_3):
     [found] = findings(text)
     assert "write `exp(2)`" in found.hint
     net = nndsl.parse(declared(found.hint) + text)
-    assert net.forward([0] * (len(net.inputs) - 1) + [3]).tolist() in ([9], [12])
+    assert net.forward([0] * (len(net.inputs) - 1) + [3]).tolist() == [at_3]
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,8 @@ def check_onnx(net, dtype, tolerance):
 @pytest.mark.parametrize("path", FINISHED, ids=lambda path: path.name)
 def test_examples(path):
     net = nndsl.load(path)
-    if net.ir.untrained or "stochastic" in path.name:
-        with pytest.raises(nndsl.Error, match=r"random|\?"):
+    if path.stem == "stochastic":
+        with pytest.raises(nndsl.Error, match="random"):
             net.export("out.onnx")
     else:
         check_onnx(net, "float64", 1e-12)

@@ -140,7 +140,7 @@ def test_what_is_huge_is_elided():
 
 
 @pytest.mark.parametrize("call", ["delay({})", "sum(x * {})", "1 + delay({})", "abs({}) > 1"])
-def test_deep_nesting_takes_no_time(call):
+def test_deeply_nested_calls_are_written(call):
     text = "x[0]"
     for _ in range(24):
         text = call.format(text)

@@ -35,7 +35,9 @@ def test_a_model_gives_its_tools_answers(name):
     np.testing.assert_allclose(answers(net, x, y), y, atol=2e-6)
     # PyTorch's newer exporter writes an `RNN` out step by step.
     assert bool(net.ir.delays) == (name.endswith(("lstm", "gru", "rnn")) and name != "dynamo_rnn")
-    assert ["unrolled" in warning.title for warning in net.warnings] == [True] * ("both_ways" in name)
+    assert ["unrolled" in warning.title for warning in net.warnings] == (
+        [True] if "both_ways" in name else []
+    )
     assert import_file(path) == net.source == format_source(net.source)
     # ONNX Runtime does not know the `Erfc` that tf2onnx writes.
     if name != "keras_gelu":

@@ -155,7 +155,7 @@ def check_integers(seed):
     values = [ends.min, ends.max, 0, 1, ends.min + 1, *(rng.randint(ends.min, ends.max) for _ in range(19))]
     x, texts, constants = np.array(values, kind).reshape(-1, 2), ["t0 = Identity(x)"], {"odd": [True, False]}
     for at in range(3):
-        form = rng.choice(ON_INTEGERS + ["Neg(a)"] * (kind[0] == "i"))
+        form = rng.choice([*ON_INTEGERS, "Neg(a)"] if kind[0] == "i" else ON_INTEGERS)
         if rng.random() < 0.25:
             kind = rng.choice(TYPES)
             form = f"Cast<to = {helper.np_dtype_to_tensor_dtype(np.dtype(kind))}>(a)"

@@ -3,10 +3,12 @@
 import http.client
 import json
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+from command_line import NNDSL
 from playing import served
 
 pytest.importorskip("starlette")
@@ -95,7 +97,7 @@ def test_it_saves_only_when_asked_and_never_over_another_change(url, folder):
 SLOW = "input x\nneuron v[0] = x\nfor i in range(150000) { neuron v[i + 1] = tanh(v[i] + x) }"
 
 
-def test_it_survives_a_large_or_slow_program(url, folder):
+def test_it_survives_a_large_or_slow_program(url):
     huge = ask(url, "jobs/view", text="input x[10**9]\nneuron y = sum(x)")
     assert "too many" in huge["problems"][0]["title"]
     with ThreadPoolExecutor() as pool:
@@ -103,13 +105,21 @@ def test_it_survives_a_large_or_slow_program(url, folder):
         while not slow.done():
             assert call(url, "start")[0] == 200
             ask(url, "jobs/view", text=AND)
+    assert slow.result() == {"dropped": True}
     assert "svg" in ask(url, "jobs/view", text=AND)
+
+
+def test_a_job_that_runs_out_of_time_is_ended(url, folder):
     with served(folder, "--timeout", "0.1") as hasty:
         assert urlsplit(hasty).path != urlsplit(url).path
         assert "took more than 0.1 seconds" in ask(hasty, "jobs/view", text=SLOW)["failure"]
         assert call(hasty)[0] == 200
-    with (
-        socket.create_server(("127.0.0.1", 0)) as taken,
-        served(folder, "--port", str(taken.getsockname()[1])) as none,
-    ):
-        assert none == ""
+
+
+def test_a_port_that_is_taken_is_refused():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        words = [*NNDSL, "play", "--no-browser", "--port", port]
+        done = subprocess.run(words, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("error:") and port in done.stderr

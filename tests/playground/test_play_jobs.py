@@ -109,7 +109,7 @@ def test_random_neurons_agree_everywhere_and_their_curves_are_probabilities():
         (row,) = (row for row in view["table"]["rows"] if row["current"])
         assert dict(zip(view["table"]["neurons"], row["cells"][1:])) == drawn
         assert {output["name"]: output["value"] for output in view["outputs"]} == drawn
-    for found, temperature in zip(view["maps"]["maps"][1:], (0.5, 1, 10)):
+    for found, temperature in zip(view["maps"]["maps"][1:], (0.5, 1, 10), strict=True):
         s = np.linspace(-4, 4, len(found["curve"]))
         assert found["curve"] == pytest.approx(1 / (1 + np.exp(-s / temperature)), abs=0.005)
 

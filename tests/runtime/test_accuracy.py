@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from llvmlite import binding
+from maths_oracle import PRECISE
 from programs import module_of, on_bits, on_reals
 
 import nndsl
@@ -14,12 +15,7 @@ from nndsl.emit.onnx_model import onnx_bytes
 from nndsl.runtime.native import jit
 
 MOST_ULPS = 4
-FUNCTIONS = {
-    **{name: getattr(mpmath, name) for name in ("exp", "log", "sqrt", "tanh", "erf", "sin", "cos")},
-    "sigmoid": lambda x: 1 / (1 + mpmath.exp(-x)),
-    "softplus": lambda x: mpmath.log1p(mpmath.exp(x)) if x < 1000 else x,
-    "elu": lambda x: mpmath.expm1(x) if x < 0 else x,
-}
+FUNCTIONS = {name: function for name, function in PRECISE.items() if name not in ("relu", "abs")}
 
 
 @cache

@@ -100,7 +100,8 @@ def test_every_target_agrees_with_scipy(seed):
     for found in (native.forward(x), module_of(net, dtype).forward(x), onnx_forward(net, x)):
         np.testing.assert_allclose(found[-3:], expected, atol=2e-4 if dtype == "float32" else 1e-11)
     assert native.forward(x[-1]).tobytes() == native.forward(x)[-1].tobytes()
-    assert all(windows.geometry for windows in found_in(source))
+    recognised = found_in(source)
+    assert recognised and all(windows.geometry for windows in recognised)
 
 
 K = "const K = [[[[1, -2], [0.5, 3]]], [[[0, 1], [-1, 0.25]]]]\n"

@@ -12,6 +12,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from command_line import command
+from maths_oracle import PRECISE
 from programs import module_of, runners
 
 import nndsl
@@ -91,15 +92,8 @@ def test_typed_values_need_not_be_floats(backend):
     assert command(f"run - x=1/3 --backend {backend}", stdin="neuron y = 3x >= 1").stdout == "y = 1\n"
 
 
-FUNCTIONS = {
-    "sigmoid": lambda s: 1 / (1 + mpmath.exp(-s)),
-    "tanh": mpmath.tanh,
-    "exp": mpmath.exp,
-    "softplus": lambda s: mpmath.log1p(mpmath.exp(s)),
-    "elu": lambda s: s if s >= 0 else mpmath.expm1(s),
-    "relu": lambda s: max(s, 0),
-    "satlin": lambda s: min(max(s, 0), 1),
-}
+FUNCTIONS = {name: PRECISE[name] for name in ("sigmoid", "tanh", "exp", "softplus", "elu", "relu")}
+FUNCTIONS["satlin"] = lambda s: min(max(s, 0), 1)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

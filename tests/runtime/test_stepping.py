@@ -41,10 +41,7 @@ def test_steps_give_what_the_interpreter_simulates(seed):
     x = inputs_for(net, (20, 6), seed).astype(float).round(1)
     for at, node in enumerate(net.ir.input_nodes):
         x[..., at] = x[..., at].clip(*map(float, net.ir.types[node][:2]))
-    try:
-        expected = net.compile("interpreter").simulate(x, seed=3)
-    except nndsl.Error:
-        pytest.skip("this program is undefined on some row")
+    expected = net.compile("interpreter").simulate(x, seed=3)
     runners = [net.compile("numpy"), net.compile("native")]
     # A module has no interpreter to decide the ties of the third kind of program.
     for runner in runners if seed % 3 == 2 else [*runners, module_of(net)]:

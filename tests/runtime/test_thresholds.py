@@ -55,7 +55,7 @@ def check(kind, values, weights, threshold, relation, named, dtype, extra=""):
 )
 def test_on_bits(kind, values, data, relation, named, dtype, floats):
     # A real output keeps the native back end from turning the network into logic.
-    extra = ", half\nneuron half = x[0] / 2" * floats
+    extra = ", half\nneuron half = x[0] / 2" if floats else ""
     check(kind, values, *data.draw(sums([0, 1, 2, 8, 17, 40], values)), relation, named, dtype, extra)
 
 

@@ -4,15 +4,10 @@ import random
 from pathlib import Path
 
 import numpy as np
+from maths_oracle import slope
 
 FEATURES = ("axes", "conv", "derivative", "rule", "part", "default", "label", "draw", "delay", "bits")
 RATE = 0.125
-
-
-def slope(function, at):
-    """By central differences."""
-    steps = 1e-5 * np.eye(at.size).reshape(-1, *at.shape)
-    return np.reshape([(function(at + step) - function(at - step)) / 2e-5 for step in steps], at.shape)
 
 
 class Crossed:

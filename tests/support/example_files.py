@@ -6,6 +6,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 ALL = sorted(EXAMPLES.rglob("*.nn"))
+FAULTY = sorted((ROOT / "tests/elaborate/errors").glob("*.nn"))
+assert ALL and FAULTY, "a test of each file would pass with none"
 
 
 def _is_finished(path):

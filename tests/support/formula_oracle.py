@@ -1,15 +1,12 @@
 """The values of a prover's formula, worked out by mpmath."""
 
 import mpmath
+from maths_oracle import PRECISE
 
 
 def precisely(formula, root, point):
     """Every node to 60 digits."""
-    functions = {
-        "sigmoid": lambda x: 1 / (1 + mpmath.exp(-x)),
-        "softplus": lambda x: mpmath.log1p(mpmath.exp(x)),
-        "elu": lambda x: x if x > 0 else mpmath.expm1(x),
-        "relu": lambda x: max(x, 0),
+    functions = PRECISE | {
         "step": lambda x: int(x >= 0),
         "zero": lambda x: int(x == 0),
         "square": lambda x: x * x,

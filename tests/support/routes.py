@@ -25,8 +25,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from agreement import onnx_session
-from crossed import FEATURES, Crossed, slope
+from crossed import FEATURES, Crossed
 from generated_code import CompiledC, InNode
+from maths_oracle import slope
 from programs import module_of
 
 import nndsl

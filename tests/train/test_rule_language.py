@@ -147,11 +147,10 @@ def test_other_commands_see_the_file_without_its_rules(seed):
     X = inputs_for(before, (4,), seed)
     run = before.compile("interpreter")
     values = (run.simulate if before.ir.delays else run.forward)(X, seed=0)[:, 0].astype(float)
-    if "noise" not in plain and "stochastic" not in plain and np.abs(values).max() < 50:
-        gain = np.array([0.5, 2])
-        for value in values:
-            gain = gain + 2 * (1 - gain.sum() * value) * value / 99
-        np.testing.assert_allclose(after.train(X, [1] * 4, epochs=1).params["gain"], gain, rtol=1e-7)
+    gain = np.array([0.5, 2])
+    for value in values:
+        gain = gain + 2 * (1 - gain.sum() * value) * value / 99
+    np.testing.assert_allclose(after.train(X, [1] * 4, epochs=1).params["gain"], gain, rtol=1e-7)
 
 
 def test_data_needs_only_the_answers_that_rules_read(tmp_path):

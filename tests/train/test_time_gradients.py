@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from maths_oracle import slope
 
 from nndsl.diagnostics import Source
 from nndsl.elaborate.compiler import compile_source
@@ -69,11 +70,6 @@ def interpreted(problem, weights, rows, memory=None):
     ticks = list(interpreter.run(examples.x[rows].tolist(), over_time=True, memory=memory))
     misses = [float(tick[graph.output_nodes[0]]) for tick in ticks] - examples.wanted[rows, 0]
     return np.nansum(misses**2) / 2, interpreter.remember(ticks[-1])
-
-
-def slope(function, weights):
-    steps = np.eye(len(weights)) * 1e-6
-    return np.array([(function(weights + step) - function(weights - step)) / 2e-6 for step in steps])
 
 
 @pytest.mark.parametrize("text", NETWORKS)

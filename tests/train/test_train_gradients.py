@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from maths_oracle import slope
 
 import nndsl
 from nndsl.diagnostics import Source
@@ -21,7 +22,6 @@ from nndsl.train.trainability import TrainableNetwork
 from nndsl.train.training_rows import given
 from nndsl.train.write_back import Blanks
 
-STEP = 1e-6
 ARGUMENTS = {"min": 3, "max": 3, "argmax": 3, "mul": 2, "div": 2, "pow": 2}
 LAYERS = "input x[21]\nparam W[7, 21] = ?\nparam b[7] = ?\nparam V[5, 7] = ?\nlayer h = tanh(W @ x + b)\n"
 CLASSES = '\noutput y: {"a", "b", "c", "d", "e"}'
@@ -48,13 +48,6 @@ NETWORKS = [
 ]
 
 
-def differences(function, values):
-    return [
-        (function(values + step) - function(values - step)) / (2 * STEP)
-        for step in np.eye(len(values)) * STEP
-    ]
-
-
 @pytest.mark.parametrize("op", OPS)
 def test_every_operation(op):
     count, random = ARGUMENTS.get(op, 1), np.random.default_rng(0)
@@ -65,7 +58,7 @@ def test_every_operation(op):
     slopes = parameter_gradient(builder, by_node)
     for values in random.uniform(0.1 if op in ("log", "sqrt", "pow") else -3, 3, (20, count)):
         found = Interpreter(bind_parameters(graph, builder.nodes, values.tolist()), slopes.values()).tick([])
-        wanted = differences(lambda at: apply(op, *at.tolist()), values)
+        wanted = slope(lambda at: apply(op, *at.tolist()), values)
         assert [found[slopes[at]] if at in slopes else 0 for at in range(count)] == pytest.approx(
             wanted, 1e-6, 1e-8
         )
@@ -127,7 +120,7 @@ def test_the_loop_follows_the_slope_of_its_loss(text, loss, kind):
         loop.start(values)
         return loop.loss(np.arange(45))
 
-    np.testing.assert_allclose(step_of(loop, weights), differences(loss_at, weights), atol=1e-7)
+    np.testing.assert_allclose(step_of(loop, weights), slope(loss_at, weights), atol=1e-7)
 
 
 @pytest.mark.parametrize("text", NETWORKS)
@@ -149,8 +142,8 @@ def test_adam_on_each_processor(processor, dtype, kind):
     adam.start(weights)
     first = second = 0
     for step in range(1, 6):
-        slope = step_of(plain, weights)
-        first, second = 0.9 * first + 0.1 * slope, 0.999 * second + 0.001 * slope**2
+        found = step_of(plain, weights)
+        first, second = 0.9 * first + 0.1 * found, 0.999 * second + 0.001 * found**2
         weights = weights - 0.01 * np.sqrt(1 - 0.999**step) / (1 - 0.9**step) * first / (
             np.sqrt(second) + 1e-8
         )

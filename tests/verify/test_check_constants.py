@@ -7,6 +7,7 @@ import random
 
 import mpmath
 import pytest
+from maths_oracle import PRECISE
 
 import nndsl
 from nndsl.ir.constant_folding import enclosure
@@ -148,12 +149,8 @@ def test_a_long_chain_of_constants_can_be_pickled():
 
 
 FUNCTIONS = {
-    "sigmoid": lambda x: 1 / (1 + mpmath.exp(-x)),
-    "softplus": lambda x: mpmath.log1p(mpmath.exp(x)),
-    "elu": lambda x: x if x > 0 else mpmath.expm1(x),
-    "relu": lambda x: max(x, mpmath.mpf(0)),
-    "abs": abs,
-    **{name: getattr(mpmath, name) for name in ("tanh", "exp", "log", "sqrt", "sin", "cos")},
+    name: PRECISE[name]
+    for name in ("sigmoid", "softplus", "elu", "relu", "abs", "tanh", "exp", "log", "sqrt", "sin", "cos")
 }
 OPERATORS = {"+": mpmath.fadd, "-": mpmath.fsub, "*": mpmath.fmul, "/": mpmath.fdiv}
 
@@ -189,14 +186,18 @@ def constants(seed, depth):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_an_enclosure_holds_the_true_value(seed):
+    checked = 0
     with mpmath.workdps(400):
         for text, value, run in itertools.islice(constants(seed, 4), 100):
             if isinstance(run, float) and (found := enclosure(run)):
                 assert found.low <= value <= found.high and found.low <= run <= found.high, text
+                checked += 1
+    assert checked > 50
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_constant_is_never_put_on_the_wrong_side_of_its_float(seed):
+    checked = 0
     with mpmath.workdps(400):
         for text, value, run in itertools.islice(constants(seed, 3), 6):
             top, bottom = run.as_integer_ratio()
@@ -207,6 +208,8 @@ def test_a_constant_is_never_put_on_the_wrong_side_of_its_float(seed):
                     claim = f"{BITS}assert {left} {{}} {top}/{bottom} when a"
                     assert status(claim.format(true), 3) != "false", claim
                     assert status(claim.format(false), 3) != "proved", claim
+                checked += 1
+    assert checked
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -71,6 +71,17 @@ def agrees(net):
     return length
 
 
+def test_the_seeds_reach_the_methods_that_need_a_circuit_or_delays():
+    """The two tests below leave a method out where it does not apply."""
+    circuits = 0
+    for seed in SEEDS:
+        graph, formula = small(seed, 8, pure=seed % 2 == 0).ir, Formula()
+        root = Question(graph, graph.claims).tick(formula, None).broken
+        circuits += bool((variables := formula.variables(root)) and circuit_of(formula, variables, [root]))
+    graphs = [small(seed, 2, delays=True, pure=seed % 2 == 0).ir for seed in SEEDS[:20]]
+    assert circuits >= 10 and sum(bool(Question(graph, graph.claims).delays) for graph in graphs) >= 10
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_method_agrees_with_brute_force(seed):
     net = small(seed, 8, pure=seed % 2 == 0)

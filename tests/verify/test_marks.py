@@ -100,9 +100,11 @@ def test_names_stay_text(monkeypatch):
 
 
 def test_a_slow_file_costs_only_its_own_row():
-    slow = f"{BITS}const M = pinv(eye(150) + outer(range(150), range(150)) % 7)\nneuron y = x1 * M[0, 0] + x2"
+    # Each inverse is within the limits, and takes about a second.
+    inverses = [f"pinv({at} eye(150) + outer(range(150), range(150)) % 7)[0, 0]" for at in (1, 2)]
+    slow = f"{BITS}neuron y = x1 * ({' + '.join(inverses)}) + x2"
     hand_in({"a.nn": slow, "b.nn": f"{BITS}neuron y = step(? x1 + x2)"})
-    rows = rows_of(check("answers", "--equals", "task.nn", "--format", "csv", "--timeout", "0.01").stdout)
+    rows = rows_of(check("answers", "--equals", "task.nn", "--format", "csv", "--timeout", "0.5").stdout)
     assert [row["verdict"] for row in rows.values()] == ["undecided", "unfinished"]
 
 

@@ -205,7 +205,7 @@ def test_the_slope_alone_is_not_trusted(function, claim):
     cases = [(each, conditions(formula, formula.variables(root), each)) for each in each_case(formula, root)]
     nodes = {margin.node for each, _ in cases for margin in each if is_difference(formula, margin.node)}
     assert nodes
-    with suppress(Stuck):
+    with suppress(Stuck):  # It may give up or find a counterexample, but a proof would be wrong.
         assert finish(by_slopes(formula, root, cases, nodes), 15).point is not None
 
 
