@@ -1,7 +1,6 @@
 """How long `nndsl check` takes on the proofs that have a target: `python -m benchmarks.proofs [NAME...]`."""
 
 import argparse
-import os
 import re
 import sys
 import time
@@ -44,9 +43,7 @@ def property_3(text):
 
 
 def acasxu_1_9():
-    corpus.read("corpus/networks/acasxu/SOURCES.md")
-    folder = Path(os.environ["NNDSL_CORPUS"], "corpus/networks/acasxu")
-    return nndsl.load(folder / "ACASXU_run2a_1_9_batch_2000.onnx").source
+    return nndsl.load(corpus.locate("corpus/networks/acasxu/ACASXU_run2a_1_9_batch_2000.onnx")).source
 
 
 CASES = {

@@ -9,15 +9,15 @@ from benchmarks import machine
 
 machine.prepare()
 
-import json  # noqa: E402
-import subprocess  # noqa: E402
-import sys  # noqa: E402
-import time  # noqa: E402
-from pathlib import Path  # noqa: E402
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
 
-import numpy as np  # noqa: E402
+import numpy as np
 
-import nndsl  # noqa: E402
+import nndsl
 
 HIDDEN, TICKS, RATE = 16, 100, 0.003
 ELMAN = f"""input x

@@ -10,21 +10,21 @@ from benchmarks import machine
 
 machine.prepare()
 
-import ctypes  # noqa: E402
-import json  # noqa: E402
-import os  # noqa: E402
-import re  # noqa: E402
-import subprocess  # noqa: E402
-import tempfile  # noqa: E402
-import time  # noqa: E402
-from pathlib import Path  # noqa: E402
+import ctypes
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
 
-import numpy as np  # noqa: E402
+import numpy as np
 
-import nndsl  # noqa: E402
-from benchmarks import cortex_m  # noqa: E402
-from benchmarks.largest_error import largest_error  # noqa: E402
-from benchmarks.networks.trained import classifier, wired  # noqa: E402
+import nndsl
+from benchmarks import cortex_m
+from benchmarks.largest_error import largest_error
+from benchmarks.networks.trained import classifier, wired
 
 NETWORKS = {
     "4-8-3": lambda: classifier("iris", [8]),

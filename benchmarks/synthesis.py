@@ -9,7 +9,6 @@ import os
 import shutil
 import subprocess
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,17 +17,13 @@ import networkx as nx
 import numpy as np
 
 import nndsl
+from benchmarks.measure import timed
 from nndsl.synth.threshold_identification import all_rows
 
 FAN_IN = 14
 ABC_SECONDS = 90
 MOST_NEURONS = {"c6288": 736, "c7552": 600}
 CIRCUITS = Path(os.environ.get("NNDSL_CORPUS", ""), "corpus/circuits")
-
-
-def timed(call, *args, **options):
-    start = time.perf_counter()
-    return call(*args, **options), time.perf_counter() - start
 
 
 def show(what, figure, target):
@@ -54,20 +49,20 @@ def small_targets():
         return sum(nndsl.threshold_weights(f"{table:0{rows}b}") is not None for table in range(1 << rows))
 
     show("threshold functions of three inputs", accepted(8), 104)
-    found, seconds = timed(accepted, 16)
+    seconds, found = timed(partial(accepted, 16))
     show("threshold functions of four inputs", found, 1882)
     show("  seconds for all 65,536 tables", f"{seconds:.1f}", "under 20")
     random, times = np.random.default_rng(0), []
     for largest in (3, 10, 100, 1000, 10**6) * 10:
         sums = random.integers(-largest, largest + 1, 12) @ all_rows(12)
         wanted = sums >= np.quantile(sums, random.uniform(0.1, 0.9))
-        (weights, bias), seconds = timed(nndsl.threshold_weights, text(wanted))
+        seconds, (weights, bias) = timed(partial(nndsl.threshold_weights, text(wanted)))
         assert ((weights @ all_rows(12) + bias >= 0) == wanted).all()
         times.append(seconds)
     show("slowest of 50 threshold functions of 12 inputs, seconds", f"{max(times):.3f}", "under 1")
-    runs = [timed(nndsl.synthesize, bits=table) for table in four_input_classes()]
-    show("classes of four inputs proved least", sum("is proved least" in n.source for n, _ in runs), 222)
-    show("  slowest, seconds", f"{max(seconds for _, seconds in runs):.1f}", "none")
+    runs = [timed(partial(nndsl.synthesize, bits=table)) for table in four_input_classes()]
+    show("classes of four inputs proved least", sum("is proved least" in n.source for _, n in runs), 222)
+    show("  slowest, seconds", f"{max(seconds for seconds, _ in runs):.1f}", "none")
     for name, bits in (("XOR", "0110"), ("XNOR", "1001"), ("full adder", "01101001,00010111")):
         show(f"{name}, neurons", len(nndsl.synthesize(bits=bits).ir.neurons), 2)
     for inputs in range(2, 9):
@@ -100,7 +95,7 @@ def abc_verdict(path, net):
 
 def circuit(path, timeout):
     old = nndsl.load(path)
-    new, seconds = timed(old.minimize, max_fan_in=FAN_IN, timeout=timeout)
+    seconds, new = timed(partial(old.minimize, max_fan_in=FAN_IN, timeout=timeout))
     levels, fan_in = (
         nx.dag_longest_path_length(new.graph, weight=None),
         max(n for _, n in new.graph.in_degree),

@@ -8,23 +8,23 @@ from benchmarks import machine
 
 machine.prepare()
 
-import argparse  # noqa: E402
-import os  # noqa: E402
-import secrets  # noqa: E402
-import subprocess  # noqa: E402
-import sys  # noqa: E402
-import tempfile  # noqa: E402
-import time  # noqa: E402
-from pathlib import Path  # noqa: E402
+import argparse
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
 
-import numpy as np  # noqa: E402
-import pandas as pd  # noqa: E402
-from sklearn import datasets  # noqa: E402
+import numpy as np
+import pandas as pd
+from sklearn import datasets
 
-import nndsl  # noqa: E402
-from benchmarks.peers.tables import fitted  # noqa: E402
-from nndsl.match_columns import fold  # noqa: E402
-from nndsl.train import Design, train_on_file  # noqa: E402
+import nndsl
+from benchmarks.peers.tables import fitted
+from nndsl.match_columns import fold
+from nndsl.train import Design, train_on_file
 
 CLASSES, NUMBERS = "classification", "regression"
 TARGET, NEW_ROWS = 1.1, 2000
@@ -113,7 +113,7 @@ def scorable(net, new):
     return new
 
 
-def timed(function, *args, **options):
+def with_cpu_seconds(function, *args, **options):
     start = time.process_time()
     return function(*args, **options), time.process_time() - start
 
@@ -128,8 +128,8 @@ def one_split(frame, task, rows, path, random):
     """Our loss, theirs for each model, both times, and the sizes of our hidden layers."""
     frame, seed = frame.sample(frac=1, random_state=random), int(random.integers(2**31))
     frame[:rows].to_csv(path, index=False)
-    (text, _), ours = timed(train_on_file, path, Design(task=task), seed=seed)
-    (prepare, models), theirs = timed(fitted, path, task, seed)
+    (text, _), ours = with_cpu_seconds(train_on_file, path, Design(task=task), seed=seed)
+    (prepare, models), theirs = with_cpu_seconds(fitted, path, task, seed)
     net = nndsl.parse(text)
     new = scorable(net, frame[rows:])
     x, y = prepare.transform(new), new.iloc[:, -1]

@@ -4,20 +4,20 @@ from benchmarks import machine
 
 machine.prepare()
 
-import csv  # noqa: E402
-import json  # noqa: E402
-import os  # noqa: E402
-import subprocess  # noqa: E402
-import sys  # noqa: E402
-import tempfile  # noqa: E402
-import time  # noqa: E402
-import warnings  # noqa: E402
-from pathlib import Path  # noqa: E402
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
 
-import numpy as np  # noqa: E402
+import numpy as np
 
-import nndsl  # noqa: E402
-from nndsl.train import Design, train_on_file  # noqa: E402
+import nndsl
+from nndsl.train import Design, train_on_file
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "training"
 ROWS, EPOCHS, BATCH, RATE = 1347, 100, 32, 0.001

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -42,7 +41,7 @@ class Run(NamedTuple):
 
 def instances(name):
     rows = csv.DictReader(corpus.read(f"{FOLDER}/instances.csv").splitlines())
-    folder = Path(os.environ["NNDSL_CORPUS"], FOLDER)
+    folder = corpus.locate(FOLDER)
     return [
         Instance(folder / row["network"], folder / row["property"], row["known"])
         for row in rows

@@ -19,10 +19,14 @@ from .irregular import Irregular, Neuron
 NEAT_GAIN = {"sigmoid": 5, "tanh": 2.5, "relu": 1, "sin": 5, "gaussian": 10**0.5}
 
 
-def read(path):
+def locate(path):
     if not os.environ.get("NNDSL_CORPUS"):
         raise NotRun("NNDSL_CORPUS is not set")
-    return Path(os.environ["NNDSL_CORPUS"], path).read_text()
+    return Path(os.environ["NNDSL_CORPUS"], path)
+
+
+def read(path):
+    return locate(path).read_text()
 
 
 def program(name):

@@ -50,8 +50,16 @@ def numpy_calls(net, X):
     return in_chunks(by_rows, X, CHUNKS) + in_chunks(by_columns, X, CHUNKS[:2])
 
 
-def onnx_session(net, dtype, rows="rows"):
+def on_one_thread(model):
+    """An ONNX Runtime session for a model's bytes."""
     import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def onnx_session(net, dtype, rows="rows"):
     from onnx import helper, numpy_helper
 
     nodes, arrays, value = [], [], "x"
@@ -66,10 +74,7 @@ def onnx_session(net, dtype, rows="rows"):
     y = helper.make_tensor_value_info(value, kind, [rows, len(net.layers[-1].bias)])
     graph = helper.make_graph(nodes, "dense", [x], [y], arrays)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    return session, [value]
+    return on_one_thread(model.SerializeToString()), [value]
 
 
 def onnx_calls(net, X):

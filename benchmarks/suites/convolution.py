@@ -8,6 +8,7 @@ from .. import process
 from ..measure import Case, Peer, race
 from ..networks.convolutional import Conv, Dense, Pool, generate
 from ..peers.common import in_chunks
+from ..peers.dense import on_one_thread
 from ..results import Result
 from .common import native, real_rows
 
@@ -34,11 +35,7 @@ def lenet(activation, pool):
 
 
 def onnx_calls(net, X):
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(net.onnx(), options)
+    session = on_one_thread(net.onnx())
 
     def forward(rows):
         return session.run(None, {"v0": rows})[0]
