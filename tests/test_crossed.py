@@ -5,8 +5,9 @@ import random
 import pytest
 from agreement import agree_everywhere
 from crossed import FEATURES, Crossed
+from crossed_case import Case
 from freely_nested import anything_goes
-from routes import ROUTES, Case, Refused
+from routes import ROUTES, Refused
 
 import nndsl
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 from agreement import JUMPS, agree_everywhere
+from crossed_case import same
 from programs import inputs_for, with_everything
-from routes import command, same
+from routes import command
 
 import nndsl
 
