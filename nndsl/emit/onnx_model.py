@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
@@ -15,6 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from nndsl.diagnostics import error
 from nndsl.emit.numpy.module_operations import erf_fit
+from nndsl.emit.onnx_metadata import metadata
 from nndsl.emit.onnx_ties import decimal_scale, snap
 from nndsl.emit.onnx_windows import slide
 from nndsl.ir.graph import Graph
@@ -57,10 +57,7 @@ def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
     )
-    columns = {"inputs": graph.input_names, "outputs": graph.output_names}
-    helper.set_model_props(
-        made, {key: json.dumps(names, ensure_ascii=False) for key, names in columns.items()}
-    )
+    helper.set_model_props(made, metadata(graph))
     data: bytes = made.SerializeToString()
     return data
 

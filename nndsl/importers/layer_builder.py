@@ -104,7 +104,8 @@ class LayerBuilder:
     def source(self, annotations: Annotations) -> str:
         ports = NetworkBuilder()
         for vector, kind in self.input_types.items():
-            ports.input(vector.name, kind, vector.shape)
+            labels, default = self.input_labels.get(vector, ()), self.defaults.get(vector, ())
+            ports.input(vector.name, kind, vector.shape, labels, default=default)
         ports.outputs = [
             Port(vector.name, (), vector.shape, labels=labels) for vector, labels in self._outputs
         ]
@@ -143,7 +144,7 @@ class LayerBuilder:
     def output(self, name: str, vector: Vector, labels: Sequence[str] = ()) -> None:
         if len(set(map(label, labels))) < len(labels):
             raise error(f"two classes of `{name}` have the same label")
-        if vector.name not in ("", HIDDEN) or vector.op == "number":
+        if vector.name not in ("", HIDDEN, name) or vector.op == "number":
             axes, vector = vector.axes, Vector(Formula("alias", (vector,)), vector.size, 0)
             vector.axes = axes
         self.name(vector).name = name

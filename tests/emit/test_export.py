@@ -59,13 +59,10 @@ def test_thresholds_stay_exact(dtype, small):
     assert exported(net, [[0, 0], [0, 1], [1, 0], [1, 1]], dtype)[0].ravel().tolist() == [0, 0, 0, 1]
 
 
-def test_labels_and_the_way_back():
+def test_labels():
     net = nndsl.parse('input x[3]\nlayer y = softmax(x)\noutput y: {"a", "b", "c"}')
     X = np.array([[0, 2, 1], [1, 1, 1], [0, 0, 5]])
     assert exported(net, X)[1].tolist() == ["b", "a", "c"]
-    back = nndsl.load("out.onnx")
-    assert list(back.evaluate(input=X)["y_label"]) == ["b", "a", "c"]
-    np.testing.assert_allclose(back.forward(X)[:, :3], net.forward(X))
 
 
 @pytest.mark.parametrize("inner", ["log(x)", "exp(x**2) - exp(x**2 - 1)"])

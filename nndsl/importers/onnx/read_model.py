@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import os
 import re
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 import onnx
@@ -14,10 +16,12 @@ from onnx import TensorProto
 from nndsl import files, limits
 from nndsl.diagnostics import Error, error
 from nndsl.emit.nn_source import Annotations
+from nndsl.emit.onnx_metadata import two_label_cut
 from nndsl.importers.array_layers import arranged
 from nndsl.importers.layer_builder import LayerBuilder, Vector
+from nndsl.importers.onnx.declared_ports import UNFIT, DeclaredPorts, declares_ports
 from nndsl.importers.onnx.element_types import Element, dtype_of
-from nndsl.importers.onnx.graph_reader import FAULTS, MEASURES, GraphReader, Mixing
+from nndsl.importers.onnx.graph_reader import FAULTS, FLOAT, MEASURES, GraphReader, Mixing
 from nndsl.importers.onnx.input_layouts import FLOATS, Layout, ModelInputs
 from nndsl.importers.onnx.integer_arithmetic import range_of_input
 from nndsl.importers.onnx.ml_operators import labels_of
@@ -31,16 +35,15 @@ UNROLLED = "the model needs a whole sequence at once, so it is unrolled, and a r
 
 @np.errstate(all="ignore")
 def onnx_graph(path: str) -> Graph:
-    reading = _first_reading(path)
-    return reading.layers.graph(path, reading.annotations)
+    return _best_reading(path).network
 
 
 @np.errstate(all="ignore")
 def onnx_source(path: str) -> str:
-    reading = _first_reading(path)
+    reading = _best_reading(path)
     if reading.layers.through_text:
         return reading.layers.source(reading.annotations)
-    return reading.layers.graph(path, reading.annotations).source.text
+    return reading.network.source.text
 
 
 def _model(path: str) -> onnx.ModelProto:
@@ -53,9 +56,26 @@ def _model(path: str) -> onnx.ModelProto:
     return inlined(model) if model.functions else model
 
 
-def _first_reading(path: str) -> _Reading:
-    """Under the first layout of the inputs in which the model treats all rows alike and apart."""
+def _best_reading(path: str) -> _Reading:
+    """With the ports that the model declares, unless another tool has changed it since they were written."""
     model = _model(path)
+    if not declares_ports(model):
+        return _first_reading(path, model, None)
+    with suppress(Error):
+        ports = DeclaredPorts(model)
+        reading = _first_reading(path, model, ports)
+        cuts = [port.cut for port in ports.outputs]
+        if set(cuts) == {None} or cuts == [
+            two_label_cut(reading.network, o) for o in reading.network.outputs
+        ]:
+            return reading
+    reading = _first_reading(path, model, None)
+    reading.annotations.notes = [*reading.annotations.notes, UNFIT]
+    return reading
+
+
+def _first_reading(path: str, model: onnx.ModelProto, ports: DeclaredPorts | None) -> _Reading:
+    """Under the first layout of the inputs in which the model treats all rows alike and apart."""
     inputs = ModelInputs(path, model.graph)
     faults: list[Error] = []
     over_time = None
@@ -64,7 +84,7 @@ def _first_reading(path: str) -> _Reading:
         if layout.last_resort and isinstance(faults[-1], Mixing) == inputs.open_ended:
             break
         try:
-            return _checked_reading(path, model, inputs, layout)
+            return _checked_reading(path, model, inputs, layout, ports)
         except Error as fault:
             faults.append(fault)
             over_time = fault if inputs.vary(layout.time_axes) else over_time
@@ -75,14 +95,16 @@ def _first_reading(path: str) -> _Reading:
     raise Error(*(cause or faults[-1]).diagnostics)
 
 
-def _checked_reading(path: str, model: onnx.ModelProto, inputs: ModelInputs, layout: Layout) -> _Reading:
-    reading = _Reading(path, model, inputs, layout, shaped=False)
-    if reading.convolves:
-        reading = _Reading(path, model, inputs, layout, shaped=True)
+def _checked_reading(
+    path: str, model: onnx.ModelProto, inputs: ModelInputs, layout: Layout, ports: DeclaredPorts | None
+) -> _Reading:
+    reading = _Reading(path, model, inputs, layout, ports, shaped=False)
+    if not ports and reading.convolves:
+        reading = _Reading(path, model, inputs, layout, ports, shaped=True)
     # A model might compute with the size of an axis that a few rows or ticks stand for, or pick one of them.
     doubt = layout.ticks or layout.real_batch or any(node.op_type in MEASURES for node in model.graph.node)
     if doubt and (larger := inputs.larger(layout)):
-        other = _Reading(path, model, inputs, larger, reading.shaped)
+        other = _Reading(path, model, inputs, larger, ports, reading.shaped)
         if other.layers.outline() != reading.layers.outline():
             what = "the length of a sequence" if layout.ticks else "the number of rows in a batch"
             raise Mixing(*error(f"cannot import `{path}`: its results depend on {what}").diagnostics)
@@ -100,7 +122,13 @@ class _Reading:
     """The model as layers, under one layout of its inputs. `shaped` inputs keep their axes."""
 
     def __init__(
-        self, path: str, model: onnx.ModelProto, inputs: ModelInputs, layout: Layout, shaped: bool
+        self,
+        path: str,
+        model: onnx.ModelProto,
+        inputs: ModelInputs,
+        layout: Layout,
+        ports: DeclaredPorts | None,
+        shaped: bool,
     ) -> None:
         self.graph, self.inputs, self.layout, self.shaped = model.graph, inputs, layout, shaped
         self.layers = LayerBuilder()
@@ -108,14 +136,37 @@ class _Reading:
         self.reader = GraphReader(path, model, self.tensors, layout.real_batch)
         self.comments: dict[str, str] = {}
         self.heading = [f"Imported from {os.path.basename(path)}."]
-        vectors = [self._input(at) for at in range(len(inputs.values))]
-        names = [self._name(value.name, "y") for value in self.graph.output]
-        self.reader.follow(*needed(self.graph, [value.name for value in self.graph.output]))
-        for value, vector in zip(inputs.values, vectors):
-            self._bound(vector, self.reader.elements[value.name])
-        self._outputs(names)
+        if ports:
+            self._follow_between(ports)
+        else:
+            self._follow()
         notes = [UNROLLED] if inputs.recurrent and not layout.ticks else []
         self.annotations = Annotations(self.heading, notes, comments=self.comments)
+
+    def _follow(self) -> None:
+        vectors = [self._input(at) for at in range(len(self.inputs.values))]
+        names = [self._name(value.name, "y") for value in self.graph.output]
+        self.reader.follow(*needed(self.graph, [value.name for value in self.graph.output]))
+        for value, vector in zip(self.inputs.values, vectors):
+            self._bound(vector, self.reader.elements[value.name])
+        self._outputs(names)
+
+    def _follow_between(self, ports: DeclaredPorts) -> None:
+        at, shape = self.inputs.positions(0, self.layout)
+        columns = ports.add_inputs(self.layers, math.prod(shape))
+        names = ports.output_names(self.layers)
+        self.reader.values["input"], self.reader.elements["input"] = Tensor(columns, at), FLOAT
+        # The tensors of labels are left out, since a class chooses its own.
+        self.reader.follow(*needed(self.graph, ["output"]))
+        try:
+            results = self._output("output", self.reader.value("output"))
+        except FAULTS as fault:
+            raise self.reader.blame("the output", fault) from None
+        ports.add_outputs(self.layers, names, results)
+
+    @cached_property
+    def network(self) -> Graph:
+        return self.layers.graph(self.reader.path, self.annotations)
 
     @property
     def convolves(self) -> bool:
