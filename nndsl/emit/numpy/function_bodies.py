@@ -12,7 +12,7 @@ from nndsl.emit.numpy import python_spelling
 from nndsl.emit.numpy.module_arrays import Arrays
 from nndsl.emit.numpy.numpy_expressions import SPELLINGS, Writer
 from nndsl.emit.statement_order import UserComments, state_name, statements
-from nndsl.ir.numbers import floats, to_float
+from nndsl.ir.numbers import floats
 from nndsl.ir.ops import COMPARISONS
 from nndsl.passes.lowered_program import Program
 from nndsl.passes.schedule import UnitGroup, schedule
@@ -124,7 +124,9 @@ def tables_body(
         ),
     ]
     for index, node in scales.items():
-        scale = f"decimal_scale(values[{[line[arg] for arg in node.args]}], {to_float(node.value):g})"
+        scale = (
+            f"decimal_scale(values[{[line[arg] for arg in node.args]}], {python_spelling.brief(node.value)})"
+        )
         body += python_spelling.assignment(f"values[{line[index]}]", scale)
     body += [
         f"    for entry in {table}:",

@@ -17,7 +17,7 @@ import numpy as np
 from nndsl.emit.numpy import module_operations, python_spelling, window_expressions
 from nndsl.emit.numpy.module_arrays import Arrays
 from nndsl.ir.graph import Node
-from nndsl.ir.numbers import Array, floats, to_float
+from nndsl.ir.numbers import Array, floats
 from nndsl.ir.ops import DRAWS, OPS, Spellings
 from nndsl.ir.weights import array_name
 from nndsl.passes.lowered_program import Program
@@ -238,7 +238,7 @@ class Writer:
             call = f"{self.arrays.name(rows, f'{self.owner}_sums')}({', '.join(self.parts(args))})"
             return Code(call, tall=True) if nodes[1:] else Code(f"{call}[0]")
         if op == "decimal_scale":
-            return Code(f"decimal_scale({self._argument(args)}, {to_float(nodes[0].value):g})")
+            return Code(f"decimal_scale({self._argument(args)}, {python_spelling.brief(nodes[0].value)})")
         if op == "argmax":
             return Code(f"argmax({self._argument(args)})")
         if len(args) > FEW:

@@ -37,6 +37,11 @@ class Names(UniqueNames):
         return f"{name}_{clashes}" if clashes > 1 else f"{name}_"
 
 
+def brief(value: Number) -> str:
+    """For a round number: `2e12`, and not all its zeros."""
+    return f"{to_float(value):g}".replace("e+0", "e").replace("e+", "e")
+
+
 def number(value: Number) -> str:
     """The shortest text that reads back as the same float."""
     rounded = to_float(value)
