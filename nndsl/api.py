@@ -41,8 +41,7 @@ if TYPE_CHECKING:
 
 def load(path: str | os.PathLike[str]) -> Network:
     """The network in a `.nn` file, or in any file that `nndsl import` reads."""
-    if not isinstance(path, str | os.PathLike):
-        raise error(f"`load` takes a path, not {type(path).__name__}", hint="for text, use `nndsl.parse`")
+    _check_path("load", path, hint="for text, use `nndsl.parse`")
     name = os.fspath(path)
     if files.ending(name) in files.DATA_ENDINGS:
         hint = f"`nndsl train --data {name}` learns a network from it, and `run` takes it as `--data`"
@@ -58,6 +57,11 @@ def load(path: str | os.PathLike[str]) -> Network:
     net = parse(files.read_text(name), name)
     net._loaded_from = snapshot
     return net
+
+
+def _check_path(call: str, path: object, hint: str = "") -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise error(f"`{call}` takes a path, not {type(path).__name__}", hint=hint)
 
 
 def parse(text: str, name: str = "<text>") -> Network:
@@ -215,6 +219,8 @@ class Network:
     def to_c(self, name: str = "net", dtype: DTypeLike = "float64") -> tuple[str, str]:
         """The texts of `NAME.h` and `NAME.c`. With `int16`, they compute in fixed point."""
         check_runnable(self.ir)
+        if not isinstance(name, str):
+            raise error(f"`to_c` takes a name, not {type(name).__name__}", hint='write `to_c("net", dtype)`')
         if refusing(np.dtype, dtype) == np.int16:
             from nndsl.emit.c_family.integer_source import fixed_point, integer_c_files
 
@@ -347,6 +353,7 @@ class Network:
         from nndsl.emit.moved_uses import moved_uses
         from nndsl.importers.registry import IMPORTS
 
+        _check_path("save", path)
         if (ending := files.ending(path)) in IMPORTS + files.DATA_ENDINGS:
             hint = "end the name with `.nn`; `export` writes `.onnx` and `.blif`"
             raise error(f"a network's source cannot be written as `{ending}`", hint=hint)
@@ -356,6 +363,7 @@ class Network:
         text = moved_uses(self.source, os.path.dirname(home), os.path.dirname(path))
         with files.writing(path, lambda: own is not None and own.edited()) as file:
             file.write(files.byte_order_mark(path) + text.encode())
+        # Asked again, since a file that had been deleted is the same one only now.
         if self._loaded_from and self._loaded_from.is_of(path):
             self._loaded_from.renew()
 
@@ -363,6 +371,7 @@ class Network:
         """Writes ONNX, BLIF or LaTeX, as the name ends."""
         from nndsl.emit.export import export_bytes
 
+        _check_path("export", path)
         if files.ending(path) == ".tex":
             data = self.to_latex().encode()
         else:

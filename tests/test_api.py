@@ -205,3 +205,9 @@ def test_equals_takes_a_network():
 def test_an_unknown_option_is_an_error_like_any_other(call):
     with pytest.raises(nndsl.Error, match=f"`colour` is not an option of `{call}`"):
         getattr(nndsl.parse("neuron y = a & b"), call)(colour="red")
+
+
+@pytest.mark.parametrize(("call", "wanted"), [("save", "a path"), ("export", "a path"), ("to_c", "a name")])
+def test_a_path_or_a_name_must_be_text(call, wanted):
+    with pytest.raises(nndsl.Error, match=f"`{call}` takes {wanted}, not NoneType"):
+        getattr(nndsl.parse("neuron y = x"), call)(None)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from nndsl.diagnostics import Diagnostic, Source, Span
 from nndsl.ir.numbers import Literals, Number
+from nndsl.ir.ops import DRAWS
 from nndsl.ir.types import Type
 from nndsl.ir.weights import ConstantArray, ParameterArray, TrainableWeights
 
@@ -312,6 +313,11 @@ class Graph:
     @cached_property
     def output_names(self) -> list[str]:
         return [column for port in self.outputs for column in port.columns]
+
+    @cached_property
+    def random(self) -> bool:
+        """Whether any node is a random draw."""
+        return any(node.op in DRAWS for node in self.nodes)
 
     @property
     def untrained(self) -> bool:

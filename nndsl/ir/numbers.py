@@ -32,7 +32,7 @@ class Rounded(float):
     """A key of `ops.OPS`, or `add` or `pi`."""
     args: tuple[Number, ...]
     ends: tuple[Number, Number] | None
-    """Set by `folding.enclosure`, when it is first needed."""
+    """Set by `constant_folding.enclosure`, when it is first needed."""
 
     @classmethod
     def of(cls, value: float, op: str, *args: Number) -> Rounded:

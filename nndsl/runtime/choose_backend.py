@@ -77,11 +77,12 @@ class AutoRunner(Runner):
         """The runner for a job of this size, which may come in several parts."""
         self.spent += ticks * (self.calls * NUMPY_CALL + rows * self.terms * NUMPY_ROW)
         self.rows += rows * ticks
-        # For a large irregular network, tables for machine code are the quicker to build as well.
         start = LLVM_STARTED if "llvmlite.binding" in sys.modules else LLVM_START
-        native = (self.spent > min(start, LLVM_START) or self.calls > 10_000) and has_llvm()
+        # For a large irregular network, tables for machine code are the quicker to build as well.
+        native = (self.spent > start or self.calls > 10_000) and has_llvm()
         circuit = self.bits and (self.rows > CIRCUIT_ROWS or self.terms < SMALL_CIRCUIT_TERMS)
-        if (stage := Stage.NUMPY if not native else Stage.CIRCUIT if circuit else Stage.KERNELS) > self.stage:
+        stage = Stage.NUMPY if not native else Stage.CIRCUIT if circuit else Stage.KERNELS
+        if stage > self.stage:
             self.chosen = _native(self.job, circuit) if native else NumpyRunner(self.job)
             self.stage = stage
         assert self.chosen

@@ -14,7 +14,6 @@ from nndsl.diagnostics import error, listing
 from nndsl.emit.numpy import module_helpers
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array, Number
-from nndsl.ir.ops import DRAWS
 from nndsl.ir.port_forms import chosen_nodes, optional_inputs, port_forms
 from nndsl.runtime import dask_collections, input_arrays
 from nndsl.runtime.choose_backend import make_engine
@@ -42,7 +41,7 @@ class Compiled:
         thread_count(threads)
         self.ir, self.backend, self.dtype, self.threads = graph, backend, float_type(dtype), threads
         self._engines: dict[tuple[int, ...], Engine] = {}
-        self.random = any(node.op in DRAWS for node in graph.nodes)
+        self.random = graph.random
         self._names = tuple(graph.input_names)
         self._optional = optional_inputs(graph.inputs)
         self._plain = self.engine(graph.output_nodes)

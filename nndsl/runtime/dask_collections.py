@@ -17,7 +17,7 @@ from nndsl.runtime.engine import Clock
 from nndsl.runtime.row_error import RowError
 
 
-class Runner(Protocol):
+class CompiledNetwork(Protocol):
     """What is used here of a compiled network."""
 
     ir: Graph
@@ -32,7 +32,7 @@ def is_dask(X: object) -> bool:
     return hasattr(type(X), "map_blocks") or hasattr(type(X), "map_partitions")
 
 
-def forward(compiled: Runner, X: Any, seed: int | None, first_row: int) -> Any:
+def forward(compiled: CompiledNetwork, X: Any, seed: int | None, first_row: int) -> Any:
     # The seed is fixed now, so that a part that is lost and computed again comes out the same.
     seed, first_row, _ = compiled.clock(seed, first_row)
     if X.ndim > 2 and X.shape[1:] == grid_shape(compiled.ir):
@@ -47,12 +47,14 @@ def forward(compiled: Runner, X: Any, seed: int | None, first_row: int) -> Any:
     return X.map_blocks(block, chunks=(X.chunks[0], (meta.shape[1],)), dtype=meta.dtype, meta=meta)
 
 
-def _block(compiled: Runner, seed: int, starts: tuple[int, ...], rows: Array, block_id: Any = None) -> Array:
+def _block(
+    compiled: CompiledNetwork, seed: int, starts: tuple[int, ...], rows: Array, block_id: Any = None
+) -> Array:
     """Dask fills in `block_id` because of its name."""
     return compiled.forward(rows, seed, starts[block_id[0]])
 
 
-def _frames(compiled: Runner, X: Any, seed: int, first_row: int) -> Any:
+def _frames(compiled: CompiledNetwork, X: Any, seed: int, first_row: int) -> Any:
     frame = partial(_frame, compiled, seed)
     meta = frame(X._meta)
     if not compiled.random:
@@ -65,7 +67,7 @@ def _frames(compiled: Runner, X: Any, seed: int, first_row: int) -> Any:
     return dd.from_delayed(list(map(dask.delayed(frame), parts, starts)), meta, divisions)
 
 
-def _frame(compiled: Runner, seed: int, rows: Any, start: int = 0) -> Any:
+def _frame(compiled: CompiledNetwork, seed: int, rows: Any, start: int = 0) -> Any:
     try:
         out = compiled.forward(rows, seed, start)
     except RowError as fault:

@@ -16,7 +16,6 @@ import numpy as np
 from nndsl.emit.numpy.module_helpers import widened
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array
-from nndsl.ir.ops import DRAWS
 from nndsl.passes.lowered_program import Ties
 from nndsl.runtime.decimal_grids import DecimalGrid, grid_of_most
 from nndsl.runtime.engine import Clock, Engine, InterpreterEngine, Stepper, check_inputs
@@ -65,10 +64,6 @@ class FilteredEngine(Engine):
     def _real_inputs(self) -> bool:
         return any(self.graph.types[node].grid is None for node in self.graph.input_nodes)
 
-    @cached_property
-    def _random(self) -> bool:
-        return any(node.op in DRAWS for node in self.graph.nodes)
-
     def quick(self, x: object) -> Array | None:
         out = self.runner.quick(x)
         # Once the runner has its short cut, later calls go straight to it.
@@ -81,14 +76,14 @@ class FilteredEngine(Engine):
 
     def stepper(self, state: Any, clock: Clock) -> Stepper | None:
         # With no state and no draws, a step is just a call on one row.
-        if self._random:
+        if self.graph.random:
             return None
         stepper = Stepper()
         stepper.step = self.quick
         return stepper
 
-    def _is_short(self, x: Array) -> bool:
-        """Whether these are floats that, merely converted, might land on the other side of a jump."""
+    def _needs_widening(self, x: Array) -> bool:
+        """Whether these are float32 or float16 that, merely converted, might cross a jump."""
         short = x.dtype.kind == "f" and x.itemsize < 8 and self.dtype == "float64"
         return short and self._real_inputs and self.runner.job.program.compares_reals
 
@@ -98,7 +93,7 @@ class FilteredEngine(Engine):
 
     def run(self, x: Array, out: Array, state: Any, clock: Clock) -> Any:
         runner = self.runner
-        if self._is_short(x):
+        if self._needs_widening(x):
             # Finding shortest decimals takes longer than the network does, so only doubtful rows get them.
             runner, x = (self._for_float32, x) if x.itemsize == 4 else (runner, widened(x))
         try:
@@ -124,7 +119,7 @@ class FilteredEngine(Engine):
         ticks, rows = np.divmod(np.flatnonzero(doubts), doubts.shape[1])
         self._interpreted += len(rows)
         # Draws depend on where a row stands, so those rows cannot be gathered into a batch.
-        if self._interpreted > MANY_ROWS and len(rows) > 4 and not self._random:
+        if self._interpreted > MANY_ROWS and len(rows) > 4 and not self.graph.random:
             given = widened(x[ticks, rows])
             grid, short = grid_of_most(given) if self._real_inputs else (None, np.ones(len(rows), bool))
             left = np.zeros(len(rows), bool)
@@ -141,7 +136,7 @@ class FilteredEngine(Engine):
         seen: dict[bytes, Array] = {}
         for tick, row in zip(ticks.tolist(), rows.tolist()):
             key = x[tick, row].tobytes()
-            if key in seen and not self._random:
+            if key in seen and not self.graph.random:
                 out[tick, row] = seen[key]
                 continue
             now = Clock(clock.seed, clock.row + row, clock.tick + tick)

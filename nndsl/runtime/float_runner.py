@@ -16,7 +16,8 @@ from nndsl.ir.types import Type
 from nndsl.passes.lowered_program import Program, Ties
 from nndsl.runtime.engine import Clock, Stepper
 
-MANY_ROWS = 1024
+LARGE_BATCH = 1024
+"""From this many rows on, it pays to have malloc keep the memory that numpy frees."""
 
 
 class Suspect(Exception):
@@ -99,7 +100,7 @@ class NumpyRunner(Runner):
             with np.errstate(all="ignore"):
                 # With a larger buffer, numpy copies a layer in order to add its biases.
                 np.setbufsize(512)
-                if x.shape[1] > MANY_ROWS:
+                if x.shape[1] > LARGE_BATCH:
                     _keep_freed_memory()
                 return self._ticks(x, out, state, clock)
         except ValueError:

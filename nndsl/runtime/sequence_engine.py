@@ -20,6 +20,7 @@ from nndsl.runtime.input_history import InputHistory
 from nndsl.runtime.interpreter import Values
 
 EXACT_TICKS = 16
+"""The fewest ticks that a replay interprets before it tries floats again."""
 
 
 @dataclass
@@ -46,7 +47,7 @@ class SequenceEngine(FilteredEngine):
 
     def run(self, x: Array, out: Array, state: Any, clock: Clock) -> Past:
         past: Past | None = state
-        x, runner, grid = widened(x) if self._is_short(x) else x, self.runner, None
+        x, runner, grid = widened(x) if self._needs_widening(x) else x, self.runner, None
         # A replay costs so much that the sharp program is used from the start.
         if runner.job.program.filtered:
             if self._real_inputs and (past is None or past.grid):

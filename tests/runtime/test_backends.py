@@ -286,6 +286,7 @@ def test_a_deep_expression():
 
 def test_auto_compiles_a_circuit_only_once_it_pays(monkeypatch):
     monkeypatch.setattr("nndsl.runtime.choose_backend.LLVM_START", 0)
+    monkeypatch.setattr("nndsl.runtime.choose_backend.LLVM_STARTED", 0)
     monkeypatch.setattr("nndsl.runtime.choose_backend.SMALL_CIRCUIT_TERMS", 0)
     monkeypatch.setattr("nndsl.runtime.choose_backend.CIRCUIT_ROWS", 1000)
     net = nndsl.parse("input x[9]: bit\nneuron y = XOR(x)")

@@ -37,7 +37,7 @@ class Memory(NamedTuple):
     on_grid: bool
 
 
-class Schedule:
+class TickGroups:
     """The nodes that some roots need on one tick, in groups."""
 
     def __init__(self, real: RealProgram, indices: Sequence[int]) -> None:
@@ -52,19 +52,19 @@ class Schedule:
 class Tick:
     def __init__(
         self,
-        schedule: Schedule,
+        needed: TickGroups,
         inputs: Sequence[InputColumn],
         memories: Mapping[int, Memory] | None,
         flipping: bool,
     ) -> None:
         """With no `memories` it is the first tick. Unless `flipping`, jumps are taken to be as on paper."""
-        self.real, self.memories, self.flipping = schedule.real, memories, flipping
-        self.out = IntegerBuilder(schedule.symbols, self.real.lookups)
+        self.real, self.memories, self.flipping = needed.real, memories, flipping
+        self.out = IntegerBuilder(needed.symbols, self.real.lookups)
         self.operations = Operations(self.out)
         self.sums = self.operations.sums
         self.flips: list[Flip] = []
         self.values = {at: self._input(at, column) for at, column in enumerate(inputs)}
-        for group in schedule.groups:
+        for group in needed.groups:
             try:
                 with np.errstate(over="ignore", invalid="ignore"):
                     found = self._group(group, [self.real.nodes[index] for index in group])

@@ -21,7 +21,7 @@ from nndsl.ir.numbers import Array, show, to_float
 from nndsl.passes.fixed_point import affine_forms as affine
 from nndsl.passes.fixed_point.integer_program import SHORT, FixedPoint, InputColumn, IntegerProgram
 from nndsl.passes.fixed_point.invariants import invariant, through_feedback
-from nndsl.passes.fixed_point.one_tick import Memory, Schedule, Tick
+from nndsl.passes.fixed_point.one_tick import Memory, Tick, TickGroups
 from nndsl.passes.fixed_point.real_program import RealProgram
 from nndsl.passes.fixed_point.values import LARGEST, Unbounded, Value, unit_for
 from nndsl.passes.lowered_program import State
@@ -102,8 +102,8 @@ class _Run:
         live = cone(real.nodes, real.roots, real.delays, inits=False)
         self.delays = [index for index in live if index in real.delays]
         self.inits = [real.nodes[delay].args[0] for delay in self.delays]
-        self.later = Schedule(real, live)
-        self.first = Schedule(real, cone(real.nodes, self.inits, {}))
+        self.later = TickGroups(real, live)
+        self.first = TickGroups(real, cone(real.nodes, self.inits, {}))
 
     def ticks(self, memories: dict[int, Memory], flipping: bool) -> list[Tick]:
         later = Tick(self.later, self.inputs, memories, flipping)

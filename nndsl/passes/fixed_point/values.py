@@ -138,9 +138,6 @@ class IntegerBuilder:
         error = affine.plus(self.symbols.zero, float(miss), 0 if exact else SLACK * size + TINY)
         return self.add(Node("const"), unit, (whole, whole), error, exact)
 
-    def is_constant(self, value: Value) -> bool:
-        return self.builder.nodes[value.node].op == "const"
-
     def within(self, radius: float) -> Array:
         return affine.plus(self.symbols.zero, 0, radius)
 

@@ -96,6 +96,7 @@ RUN_PARAMETERS = (*["ptr"] * 5, *["i64"] * (len(JobField) - 4))
 NO_MEMORY = 2
 _from_buffer = (ctypes.c_char * 1).from_buffer
 BLOCK, SCRATCH, ROW_BYTES, LISTS = 0, 1, 2, 6
+"""Where a plan's header has its block of rows, its scratch bytes, four sizes of row, and its `Steps`."""
 
 
 def run(f: Function) -> None:
@@ -145,8 +146,8 @@ def _blocks(f: Function, plan: Value, args: list[Value]) -> None:
     f.label("go")
     slots = f.at(memory, f.op("and", f.op("sub", 0, f.cast("ptrtoint", memory, "i64")), 63))
 
-    def steps(which: int, bad: Value) -> Value:
-        return run_steps(f, plan, which, slots, job, bad)
+    def steps(which: str, bad: Value) -> Value:
+        return run_steps(f, plan, Steps._fields.index(which), slots, job, bad)
 
     def one_block(turn: Value, bad: Value) -> list[Value]:
         row = f.intrinsic("umin", f.op("mul", turn, block), f.op("sub", args[JobField.ROWS], block))
@@ -160,12 +161,12 @@ def _blocks(f: Function, plan: Value, args: list[Value]) -> None:
             for field, stride in ((JobField.X, JobField.X_STRIDE), (JobField.Y, JobField.Y_STRIDE)):
                 f.store(f.at(starts[field], f.op("mul", tick, args[stride])), job, int(field))
             f.store(f.op("add", args[JobField.TICK], tick), job, int(JobField.TICK))
-            return [steps(2, bad)]
+            return [steps("tick", bad)]
 
-        return [steps(3, f.loop(args[JobField.TICKS], one_tick, [steps(1, bad)])[0])]
+        return [steps("leave", f.loop(args[JobField.TICKS], one_tick, [steps("enter", bad)])[0])]
 
     count = f.op("udiv", f.op("add", args[JobField.ROWS], f.op("sub", block, 1)), block)
-    (bad,) = f.loop(count, one_block, [steps(0, Value("i32", "0"))])
+    (bad,) = f.loop(count, one_block, [steps("once", Value("i32", "0"))])
     f.call("free", "void", memory)
     f.finish(bad)
 

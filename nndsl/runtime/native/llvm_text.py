@@ -149,6 +149,11 @@ class Function:
     def store(self, value: Value, pointer: Value, index: Value | int = 0, element: str = "") -> None:
         self.lines.append(f"store {value}, {self.at(pointer, index, element or value.type)}, align 1")
 
+    def masked_load(self, kind: str, pointer: Value, mask: Value) -> Value:
+        """Reads only the lanes where the mask is set, and gives 0 in the others."""
+        name = f"llvm.masked.load.{suffix(kind)}.p0"
+        return self.call(name, kind, pointer, Value("i32", "1"), mask, constant(kind, 0))
+
     def prefetch(self, pointer: Value, write: bool = False, soon: bool = False) -> None:
         """Into the first cache if it is needed `soon`, else into the second."""
         self.call(

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from nndsl.ir.numbers import Array
-from nndsl.ir.ops import DRAWS
 from nndsl.logic.circuit import Circuit, Unsuitable
 from nndsl.passes.lowered_program import Program
 from nndsl.passes.schedule import Schedule, schedule
@@ -180,7 +179,7 @@ class NativeRunner(Runner):
             or self.graph.delays
         ):
             return None
-        if any(node.op in DRAWS for node in self.program.nodes):
+        if self.program.random:
             self.quick = lambda _: None  # type: ignore[method-assign, assignment]
         else:
             call = single_row.one_row(self.program, self.rows, self.target, self.out_dtype)

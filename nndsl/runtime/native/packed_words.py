@@ -10,13 +10,11 @@ import numpy as np
 
 from nndsl.ir.numbers import Array
 from nndsl.runtime.native import jit
-from nndsl.runtime.native.bit_sliced import Bitwise, Writes, write_gates
+from nndsl.runtime.native.bit_sliced import GATES_IN_FUNCTION, Bitwise, Writes, write_gates
 from nndsl.runtime.native.driver import Frame, JobField, Plan, Step, Steps, address_of
 from nndsl.runtime.native.llvm_text import Function, Value, vector
 from nndsl.runtime.thread_pool import CALL_WORK, THREAD_WORK, for_each, shares
 
-# LLVM's time grows faster than a function's length.
-DIRECT_GATES = 1500
 STAGED_VECTORS = 8
 SHORT_LINE = 64
 CACHED_BYTES = 1 << 23
@@ -37,7 +35,7 @@ class PackedWords:
         """Both arrays are contiguous."""
         count = words.shape[1]
         # Lines that lie a multiple of 1,024 bytes apart would fight over the same few sets of the cache.
-        staged = count % 128 == 0 or len(self.bitwise.gates) > DIRECT_GATES
+        staged = count % 128 == 0 or len(self.bitwise.gates) > GATES_IN_FUNCTION
         block = self.lanes * STAGED_VECTORS if staged else self.lanes
         if count < block or not len(words):
             padded = np.zeros((len(words) or 1, max(count, block)), np.uint64)

@@ -6,7 +6,6 @@ plans differ show where every weight went, however the planner laid them out.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -100,7 +99,11 @@ class Reweighting:
 
 
 def _reweighted(name: str) -> Any:
-    plan: Callable[[_Runner], Plan] = lambda runner: runner.reweighting.plan(name, runner.weights)  # noqa: E731
+    """The property `name` of a `NativeRunner`, with the runner's own weights in the shared plan."""
+
+    def plan(runner: _Runner) -> Plan:
+        return runner.reweighting.plan(name, runner.weights)
+
     return cached_property(plan)
 
 

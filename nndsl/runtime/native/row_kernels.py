@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from nndsl.ir.ops import COMPARISONS
 from nndsl.runtime.native.driver import Frame, JobField
 from nndsl.runtime.native.fused import Activation, spelling
-from nndsl.runtime.native.llvm_text import Function, Value, constant, numbered, size, suffix, vector
+from nndsl.runtime.native.llvm_text import Function, Value, constant, numbered, size, vector
 
 
 class Across(Frame):
@@ -45,15 +45,7 @@ def load(f: Function, element: str, field: JobField) -> None:
     k = Across(f, element)
 
     def one(at: Value, left: Value, bad: Value) -> list[Value]:
-        source, mask = f.at(k.job(field), at, k.type), k.lanes_where("slt", left)
-        x = f.call(
-            f"llvm.masked.load.{suffix(k.type)}.p0",
-            k.type,
-            source,
-            Value("i32", "1"),
-            mask,
-            constant(k.type, 0),
-        )
+        x = f.masked_load(k.type, f.at(k.job(field), at, k.type), k.lanes_where("slt", left))
         f.store(x, k.slot(k.integers), at)
         return [f.op("or", bad, f.test("une", f.op("fsub", x, x), 0)) if field == JobField.X else bad]
 
@@ -72,7 +64,7 @@ def store(f: Function, element: str, field: JobField, outer: str) -> None:
 
 
 def dense(f: Function, element: str, op: str, height: int) -> None:
-    """`count` tiles of `height` vectors. The first target, `extra` sources; floats as `kernels.dense`."""
+    """`count` tiles of `height` vectors. The first target, `extra` sources; floats as in a batch."""
     k = Across(f, element)
     sources = f.at(k.integers, 1, "i32")
 
@@ -94,7 +86,7 @@ def dense(f: Function, element: str, op: str, height: int) -> None:
 
 
 def sparse(f: Function, element: str, op: Activation) -> None:
-    """The first target; then each unit as in `kernels.sparse`, without a target."""
+    """The first target; then each unit as in `batch_kernels.sparse`, without a target."""
     k = Across(f, element)
 
     def unit(lane: Value, sums: Value, integers: Value, floats: Value) -> list[Value]:

@@ -18,7 +18,7 @@ from nndsl.runtime.engine import Clock
 from nndsl.runtime.float_runner import Suspect
 from nndsl.runtime.native import jit
 from nndsl.runtime.native.driver import RUN, RUN_PARAMETERS, JobField, address_of, aligned
-from nndsl.runtime.native.llvm_text import ELEMENTS, Function, Value, constant, numbered, size, suffix, vector
+from nndsl.runtime.native.llvm_text import ELEMENTS, Function, Value, constant, numbered, size, vector
 from nndsl.runtime.native.superword_values import SuperwordValues
 
 
@@ -145,5 +145,4 @@ class _Tick:
         if len(pack) == self.lanes:
             return f.load(self.type, self.x, pack[0], self.element)
         mask = numbered("i1", [int(at < len(pack)) for at in range(self.lanes)])
-        args = f.at(self.x, pack[0], self.element), Value("i32", "1"), mask, constant(self.type, 0)
-        return f.call(f"llvm.masked.load.{suffix(self.type)}.p0", self.type, *args)
+        return f.masked_load(self.type, f.at(self.x, pack[0], self.element), mask)

@@ -50,16 +50,9 @@ def _economised(series: str, degree: int) -> list[float]:
         "exp, float": (lambda k: 1 / math.factorial(k + 1), -0.0109, 0.0109),  # The same, beside a table.
         "exp, double": (lambda k: 1 / math.factorial(k + 1), -0.0217, 0.0217),
         "log": (lambda k: 1 / (2 * k + 1), 0, 1 / 9),  # atanh(s) / s, in s**2
-        "sin": (
-            lambda k: (-1) ** (k + 1) / math.factorial(2 * k + 3),
-            0,
-            0.618,
-        ),  # (sin(r) - r) / r**3, in r**2
-        "cos": (
-            lambda k: (-1) ** (k + 1) / math.factorial(2 * k + 2),
-            0,
-            0.618,
-        ),  # (cos(r) - 1) / r**2, in r**2
+        # (sin(r) - r) / r**3 and (cos(r) - 1) / r**2, both in r**2
+        "sin": (lambda k: (-1) ** (k + 1) / math.factorial(2 * k + 3), 0, 0.618),
+        "cos": (lambda k: (-1) ** (k + 1) / math.factorial(2 * k + 2), 0, 0.618),
     }
     term, low, high = known[series]
     terms = np.array([term(k) for k in range(degree + 12)])
