@@ -47,8 +47,9 @@ class _Command(TyperCommand):
                 if param.param_type_name == kind:
                     flags = ", ".join(sorted(param.opts, key=len)) if kind == "option" else ""
                     lines.append((f"{flags} {param.metavar or ''}".strip(), getattr(param, "help", "")))
-            with formatter.section(f"{kind.title()}s"):
-                formatter.write_dl(lines)
+            if lines:
+                with formatter.section(f"{kind.title()}s"):
+                    formatter.write_dl(lines)
 
 
 def _version(wanted: bool) -> None:

@@ -60,7 +60,8 @@ def read_blif(source: Source) -> Netlist:
         shown = listing([latch.removesuffix(" held") for latch in unknown], 4)
         netlist.notes.append(f"the file gives no first value for {shown}: 0 is taken")
         if top.has_cells:
-            netlist.notes[-1] += "; Yosys keeps first values if you run `dffunmap` before `write_blif`"
+            passes = "async2sync; techmap; dffunmap"
+            netlist.notes[-1] += f"; Yosys keeps first values if you run `{passes}` before `write_blif`"
     return netlist
 
 

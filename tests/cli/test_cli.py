@@ -177,6 +177,11 @@ def test_the_list_of_commands_is_whole():
     assert all(line.endswith(".") and not line.endswith("...") for line in lines)
 
 
+@pytest.mark.parametrize("name", get_command(make_app()).commands)
+def test_every_command_has_help(name):
+    assert command(f"{name} --help").stdout.startswith(f"Usage: nndsl {name}")
+
+
 def test_the_manual_says_which_commands_take_each_shared_option():
     takers = {}
     for name, own in get_command(make_app()).commands.items():
