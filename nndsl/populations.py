@@ -148,6 +148,8 @@ class PopulationRun:
         # With one row for each network, a neuron costs several times what it does in a block of rows.
         work = 10 * sum(table.plans.work for table in owner._tables)
         self._threads = min(owner._threads, work // THREAD_WORK)
+        self._out_of_step = False
+        """Whether a step was refused after some networks had taken it."""
 
     def __deepcopy__(self, memo: object = None) -> PopulationRun:
         """A run that goes on from the same tick with states of its own."""
@@ -163,9 +165,13 @@ class PopulationRun:
             run.reset()
         for state in self._states:
             state[:] = 0
+        self._out_of_step = False
 
     def step(self, X: ArrayLike) -> Array:
         """(networks, inputs) to (networks, outputs). Each network has its own row and its own state."""
+        if self._out_of_step:
+            title = "a step was refused after some networks had taken it, so they are on different ticks"
+            raise error(title, hint="call `reset` to start again")
         owner = self._owner
         x = owner._numbers(X)
         if x.shape != (len(owner), owner._inputs):
@@ -182,6 +188,8 @@ class PopulationRun:
             for position, run in self._runs.items():
                 out[position] = run.step(x[position])
         except Error as fault:
+            before = (member for at, member in owner._members.items() if at < position)
+            self._out_of_step = any(member.ir.delays or member.random for member in before)
             raise _named(fault, position) from None
 
         def run_table(at: int) -> None:

@@ -170,3 +170,14 @@ def test_a_copy_of_a_run_has_states_of_its_own(branch):
     other = branch(run)
     assert other.step([[10], [10]]).tolist() == [[11], [11]]
     assert run.step([[2], [2]]).tolist() == [[3], [3]]
+
+
+def test_a_run_does_not_go_on_with_its_networks_on_different_ticks():
+    total, logarithm = nndsl.parse("neuron y = delay(y) + x"), nndsl.parse("neuron y = log(x)")
+    run = nndsl.population([total, logarithm]).start()
+    with pytest.raises(nndsl.Error, match="network 1: `y` is undefined"):
+        run.step([[1], [-1]])
+    with pytest.raises(nndsl.Error, match="on different ticks"):
+        run.step([[1], [1]])
+    run.reset()
+    assert run.step([[1], [1]]).tolist() == [[1], [0]]
