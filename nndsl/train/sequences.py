@@ -18,9 +18,15 @@ FEWEST_SEQUENCES = 7
 LONG_SEQUENCE, FEWEST_TO_CUT, WINDOW_ANSWERS = 500, 200, 100
 
 
-def starts_at_changes(keys: Array) -> Array:
+def starts_at_changes(keys: Array, column: str) -> Array:
     """The first row, and each row whose key differs from the one before."""
-    return np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    # Rows that are sorted by time would make sequences of one tick, from which no delay can learn.
+    alone = np.count_nonzero(np.diff(starts, append=len(keys)) == 1)
+    if alone > len(starts) / 2 and len(set(keys[starts].tolist())) <= 0.75 * len(starts):
+        hint = f"sort the rows by `{column}`, and then by time"
+        raise error(f"the sequences that `{column}` names are interleaved", hint=hint)
+    return starts
 
 
 def frame_starts(frame: Any, column: str) -> Array:
@@ -30,7 +36,7 @@ def frame_starts(frame: Any, column: str) -> Array:
     if (absent := _absent(keys)).any():
         row = absent.argmax()
         raise error(f"`{column}` is missing, at row {row}", hint="give every row the name of its sequence")
-    return starts_at_changes(keys)
+    return starts_at_changes(keys, column)
 
 
 def unanswered(cells: Array, labels: Sequence[str]) -> Array:

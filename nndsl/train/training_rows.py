@@ -277,7 +277,8 @@ def _all_ticks(
         raise error(f"{data.name} has no rows", hint="add a row for each tick")
     if answers and np.isnan(cells[:, len(inputs) : len(columns)]).all():
         raise error(f"{data.name} has no answer to learn", hint="give one on at least one tick")
-    return cells[:, : len(columns)], sequences.starts_at_changes(cells[:, -1]) if keys else np.array([0])
+    starts = sequences.starts_at_changes(cells[:, -1], sequence) if sequence else np.array([0])
+    return cells[:, : len(columns)], starts
 
 
 def from_file(graph: Graph, data: DataFile, names: Sequence[str], sequence: str | None = None) -> Examples:

@@ -76,6 +76,7 @@ def test_a_change_in_a_column_starts_a_sequence(folder, gap):
     [
         ("run,x,y\na,1,1\na,,2\n", "--sequence run", "line 3, column 2 (`x`): the cell is empty"),
         ("run,x,y\na,1,1\n,1,2\n", "--sequence run", "line 3, column 1 (`run`): the cell is empty"),
+        ("run,x,y\n" + "a,1,1\nb,2,2\n" * 3 + "b,1,1\n", "--sequence run", "`run` names are interleaved"),
         ("run,x,y\na,1,1\n", "--sequence rum", "`rum`"),
         ("1,1,1\n1,2,3\n", "--sequence run", "has no header"),
         ("x,y\n1,-\n2,-\n", "", "has no answer to learn"),
