@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nndsl.data.data_file import as_label
 from nndsl.data.delimited_text import numeral
 from nndsl.data.read_table import Column, DataFile
 from nndsl.diagnostics import brief, counted, error, listing
@@ -77,6 +78,7 @@ def learning_table(
     notes += filter(None, [_left_out(surveys, faults)])
     notes += [note for column in features + outputs for note in _slips(column)]
     notes += [note for at in read if not faults[at] for note in _rare_labels(surveys[at])]
+    notes += [note for at in (*read, *wanted) for note in _merged_labels(surveys[at])]
     unnamed = not data.has_header and wanted == [len(surveys) - 1]
     origin = os.path.basename(data.name)
     return LearningTable(origin, data.columns, features, outputs, unnamed, cells, kept, notes + gaps)
@@ -196,6 +198,18 @@ def _rare_labels(survey: Survey) -> Iterator[str]:
             f"`{survey.name}` has {survey.seen_once():,} labels that come only once, so new rows may bring "
             "others, which are refused; `--ignore` leaves it out"
         )
+
+
+def _merged_labels(survey: Survey) -> Iterator[str]:
+    """Case may be a slip, as in `yes`, or may matter, as in `mW`. Only the user can tell."""
+    labels = set() if survey.numeric else set(survey.labels())
+    chosen = {label.casefold(): label for label in labels}
+    spellings = (text for text in map(as_label, survey.cells) if text not in labels)
+    others = [text for text in spellings if text.casefold() in chosen]
+    if others:
+        more = ", and likewise others that differ only in case" if others[1:] else ""
+        first, read = brief(others[0]), brief(chosen[others[0].casefold()])
+        yield f"in `{survey.name}`, `{first}` is read as `{read}`{more}"
 
 
 def _classes(answer: Survey, task: str | None) -> tuple[str, ...]:

@@ -111,10 +111,12 @@ class Survey:
     def labels(self) -> tuple[str, ...]:
         """Of values that differ only in how they are written, the commonest spelling."""
         spellings: dict[str | float, str] = {}
+        # Where case is all that varies, as among `AA`, `Aa` and `aa`, it must mean something.
+        case_counts = len({as_label(cell).casefold() for cell in self.cells}) == 1
         for cell, _ in self.cells.most_common():
             number, text = numeral(cell), as_label(cell)
             # `Yes` and `yes` are one answer, but `A` and `a` are two letters.
-            word = text.casefold() if text[1:] else text
+            word = text.casefold() if text[1:] and not case_counts else text
             spellings.setdefault(float(number.replace(",", ".")) if number else word, text)
         return tuple(spellings[key] for key in sorted(spellings, key=lambda key: (isinstance(key, str), key)))
 

@@ -252,3 +252,11 @@ def test_wild_values_are_clipped_unless_they_count(random):
 def test_a_few_rows_of_exclusive_or():
     rows = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 3)
     assert trained(table(rows, rows[:, 0] ^ rows[:, 1]))[1].scores[0].accuracy == 1
+
+
+def test_case_counts_where_it_is_all_that_varies(random):
+    genes, answers = random.choice(["AA", "Aa", "aa"], 90), ["yes"] * 60 + ["Yes"] * 10 + ["no"] * 20
+    frame = pd.DataFrame({"gene": genes, "smokes": answers, "y": np.where(genes == "aa", "short", "tall")})
+    net, history = trained(frame, epochs=200)
+    assert [net.evaluate(gene=gene, smokes="no")["y"] for gene in ("Aa", "aa")] == ["tall", "short"]
+    assert "in `smokes`, `Yes` is read as `yes`" in history.setting
