@@ -144,7 +144,9 @@ def irregular(size, kind, activations, inputs=12, delays=0.0):
     for at in range(size):
         sources = [*rng.sample(names[-50:], 3), rng.choice(names)]
         unused -= set(sources)
-        sources += [f"delay(n{rng.randrange(size)})"] * (rng.random() < delays)
+        delayed = f"delay(n{rng.randrange(size)})"
+        if rng.random() < delays:
+            sources.append(delayed)
         weights = [rng.choice([-1, 1]) * rng.randint(1, 30) / 10 for _ in sources]
         terms = " + ".join(f"{weight} {source}" for weight, source in zip(weights, sources))
         lines.append(f"neuron n{at} = {rng.choice(activations)}({round(-sum(weights) / 2, 2)} + {terms})")

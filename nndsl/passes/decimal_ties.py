@@ -82,7 +82,7 @@ def _room(found: Polynomial, dtype: str) -> int:
         return 0
     # With more digits than this, two decimals can round to the same float.
     room = int(min(spare ** (1 / max(1, found.degree)), 10**floats.precision))
-    return room - room % 10 ** (len(str(room)) - 1)
+    return int(str(room)[0].ljust(len(str(room)), "0"))
 
 
 def _rewritten(
@@ -133,7 +133,7 @@ def _scales(
     groups: dict[tuple[frozenset[int], int], list[Polynomial]] = defaultdict(list)
     for found in dict.fromkeys(wanted):
         groups[frozenset() if many else found.leaves, found.degree].append(found)
-    scales = {}
+    scales: dict[Polynomial, int] = {}
     for group in groups.values():
         whole = covering(group)._replace(divisors=max((found.divisors for found in group), key=len))
         room, leaves = _room(whole, dtype), tuple(new[leaf] for leaf in sorted(whole.leaves))

@@ -281,9 +281,9 @@ class Writer(ABC):
     def _decimal_scale(self, node: Node) -> Code:
         # Later statements go on reading the leaves by their own names, and not from a copy.
         places, aliases = dict(self.places), dict(self.aliases)
-        leaves = self.stored(node.args)
+        leaves, most = self.stored(node.args), self.language.number(to_float(node.value))
         self.places, self.aliases = places, aliases
-        return Code(f"decimal_scale({leaves}, {len(node.args)}, {self.language.number(node.value)})")
+        return Code(f"decimal_scale({leaves}, {len(node.args)}, {most})")
 
     def _decimal_sum(self, nodes: list[Node], nest: LoopNest) -> Code:
         rows, unit = whole_rows([[*node.weights, node.value] for node in nodes])

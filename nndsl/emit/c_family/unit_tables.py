@@ -39,7 +39,7 @@ def tabled_body(program: Program, language: Language, results: dict[str, Sequenc
         constants = language.table(np.array(list(plan.constants.values())), "constants")
         lines += copied(len(plan.constants), f"values[{inputs + states} + i] = {constants}[i];")
     for index, node in scales.items():
-        count, most = len(node.args), language.number(node.value)
+        count, most = len(node.args), language.number(to_float(node.value))
         gathered = copied(count, f"terms[i] = values[{positions(node.args, 'scale_sources')}[i]];")
         scale = f"values[{slots[index]}] = decimal_scale(terms, {count}, {most});"
         lines += language.block("", [*language.array("terms", count), *gathered, scale])
