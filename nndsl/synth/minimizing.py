@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import time
 from functools import cache
 from itertools import chain, islice
 from typing import TypedDict, Unpack
@@ -38,6 +39,8 @@ from nndsl.synth.threshold_net import Net, ThresholdGate
 
 SECONDS = 120
 WORK_A_NEURON = 150
+FINISHING = 12
+"""Loading a network and writing and checking the result take about this many times as long as `NetReader`."""
 MOST_TABLE_INPUTS = 10
 MOST_TABLE_OUTPUTS = 12
 WIDEST_REWEIGHTED = 6
@@ -60,7 +63,9 @@ def minimize(
     rules, seconds = result_checks.rules_of(options), result_checks.seconds(options, SECONDS)
     budget = Budget(seconds, 0)
     check_runnable(graph)
+    started = time.monotonic()
     reading = NetReader(graph)
+    budget.reserve(FINISHING * (time.monotonic() - started))
     budget.work = WORK_A_NEURON * (100 + len(reading.net.units))
     net = shrink(narrowed(reading.net, rules.fan_in), rules.fan_in, budget)
     # An output that is an input needs no neuron, and nor does the value that a delay takes.

@@ -14,6 +14,10 @@ class Budget:
         """The work that is left. One unit is about the cost of solving a small linear program."""
         self.timed_out = False
 
+    def reserve(self, seconds: float) -> None:
+        """Ends the search early by this much, but by no more than half of what is left."""
+        self.deadline -= min(seconds, self.seconds / 2)
+
     @property
     def seconds(self) -> float:
         return max(0.0, self.deadline - time.monotonic())
