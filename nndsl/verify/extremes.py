@@ -10,25 +10,20 @@ from contextlib import suppress
 from fractions import Fraction
 
 from nndsl.ir.numbers import Number, tidy, to_float
+from nndsl.verify import smt
 from nndsl.verify.bounding.attack import attack
 from nndsl.verify.bounding.goal import goals_of
 from nndsl.verify.bounding.linear_bounds import root_ranges
 from nndsl.verify.bounding.point_values import enclose, settle
 from nndsl.verify.formula import Formula
-from nndsl.verify.portfolio import (
-    Point,
-    Progress,
-    Search,
-    Stuck,
-    overheard,
-    report,
-)
+from nndsl.verify.portfolio import Point, Progress, Search, Stuck, overheard, report
 from nndsl.verify.solve import solve
 
 FAR = 10**30
 """A value that passes this counts as having no bound."""
 STRIDE = 8
 """Each level is this many times nearer to the value found, and costs far more than all before it."""
+HEAD_START = 1
 
 
 class Maximum:
@@ -49,7 +44,7 @@ class Maximum:
         self.point: Point | None = None
         self.done = False
         self._scale, self._missed = 0.0, False
-        self._parts = Progress()
+        self._parts, self._head_start = Progress(), 0
 
     def progress(self) -> Progress:
         bound = to_float(self.bound)
@@ -85,7 +80,10 @@ class Maximum:
             self._parts = parts
             return self.progress()
 
-        return (yield from overheard(solve(self.formula, bit), own_progress)).point
+        point, how = yield from overheard(solve(self.formula, bit, self._head_start), own_progress)
+        # One level is much like the next, so once bounds have beaten the exact solver they go first.
+        self._head_start = HEAD_START if self._parts.settled and how != smt.HOW else 0
+        return point
 
     def _consider(self, point: Point) -> None:
         low = enclose(self.formula, self.node, point)[0]

@@ -23,6 +23,8 @@ from nndsl.verify.smt import solve_exactly
 MOST_GATES = 500_000
 SMALL_WORK, PYTHON_WORK, NATIVE_WORK = 1 << 31, 1 << 40, 1 << 50
 """In gates times rows: on Python's integers a moment and some minutes, and as many minutes on native code."""
+COMPILE_SECONDS = 1e-4
+"""For each gate. Compiling cannot pause, so sweeping first gets about half as long as that will take."""
 FEW_BITS = 16
 SOLVER_TERMS = 400
 """The solver waits a second for each so many weights, unless bounds give up first."""
@@ -38,7 +40,8 @@ def circuit_of(formula: Formula, variables: list[int], roots: list[int]) -> Circ
         return None
 
 
-def solve(formula: Formula, root: int) -> Search[Answer]:
+def solve(formula: Formula, root: int, head_start: float = 0) -> Search[Answer]:
+    """Where bounds race the exact solver, they have at least `head_start` seconds to themselves."""
     if (value := formula.value(root)) is not None:
         return Answer({} if value else None, "by algebra")
     variables = formula.variables(root)
@@ -47,7 +50,8 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
         work = len(circuit.gates) << len(variables)
         if work <= SMALL_WORK and len(variables) <= sat_sweeping.NATIVE_BITS:
             return sat_sweeping.enumerate_small(circuit)
-        native = [(0.5, _enumerate(circuit, work))] if work <= NATIVE_WORK else []
+        wait = max(0.5, COMPILE_SECONDS * len(circuit.gates))
+        native = [(wait, _enumerate(circuit, work))] if work <= NATIVE_WORK else []
         return (yield from race((0, sat_sweeping.sweep(circuit)), *native, (2, decide_by_diagram(circuit))))
     if _refuted_near_the_root(formula, root):
         return Answer(None, "from the last few neurons alone")
@@ -67,7 +71,7 @@ def solve(formula: Formula, root: int) -> Search[Answer]:
     # The solver is at its best on a few neurons, and would only be in the way on hundreds.
     cone = formula.cone(root)
     terms = sum(len(formula.nodes[index].args) for index in cone)
-    wait = max(min(5, max(0, len(cone) - 100) / 100), terms / SOLVER_TERMS - 5)
+    wait = max(min(5, max(0, len(cone) - 100) / 100), terms / SOLVER_TERMS - 5, head_start)
     # It has a thread of its own, so its turns are only spent waiting.
     shares = (0.1, 1) if wait >= 1 else ()
     return (yield from race((wait, _exactly(formula, root)), (0, boxes.search()), shares=shares))
