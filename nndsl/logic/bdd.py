@@ -18,6 +18,10 @@ class Bdd:
         self._unique: dict[tuple[int, int, int], int] = {}
         self._computed: dict[tuple[int, int, int], int] = {}
 
+    @property
+    def steps(self) -> int:
+        return len(self._computed)
+
     def node(self, level: int, low: int, high: int) -> int:
         if low == high:
             return low

@@ -5,10 +5,11 @@ A signal is twice a gate's number, plus 1 if it is inverted. Gate 0 is the const
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
+from nndsl import gc_pause
 from nndsl.ir.graph import Graph, cone
 from nndsl.logic.bdd import BddTooLarge, ThresholdBdd
 from nndsl.logic.threshold_form import NotThreshold, ThresholdReader, WeightedSignals
@@ -45,8 +46,13 @@ def _evaluate(table: int, a: int = 0, b: int = 0, c: int = 0) -> int:
 
 
 @cache
-def _depends_on(table: int, at: int) -> bool:
-    return evaluate(table, [0 if i == at else column for i, column in enumerate(COLUMNS)]) != table
+def _reduced(table: int, *signals: int) -> tuple[int, list[int]]:
+    """For signals of gates 0 to 3: the table over the gates that matter, and their places in `COLUMNS`."""
+    table = evaluate(
+        table, [(0, *COLUMNS)[signal >> 1] ^ (ALL_ROWS if signal & 1 else 0) for signal in signals]
+    )
+    kept = [at for at in range(3) if evaluate(table, [*COLUMNS[:at], 0, *COLUMNS[at + 1 :]]) != table]
+    return evaluate(table, [COLUMNS[kept.index(at)] if at in kept else 0 for at in range(3)]), kept
 
 
 class Circuit(ThresholdReader):
@@ -54,6 +60,7 @@ class Circuit(ThresholdReader):
 
     widest_table = 3
 
+    @gc_pause.paused()
     def __init__(self, graph: Graph, roots: Sequence[int], most: int = 20_000) -> None:
         live = cone(graph.nodes, roots, graph.delays, inits=False)
         self.states = [index for index in live if index in graph.delays]
@@ -84,15 +91,9 @@ class Circuit(ThresholdReader):
 
     def gate(self, table: int, *signals: int) -> int:
         """The signal with this table. Constant and unused inputs are dropped, and equal gates are shared."""
-        inputs = sorted({signal >> 1 for signal in signals} - {0})
-        columns = []
-        for signal in signals:
-            column = COLUMNS[inputs.index(signal >> 1)] if signal > TRUE else 0
-            columns.append(column ^ ALL_ROWS if signal & 1 else column)
-        table = evaluate(table, columns)
-        if (kept := [at for at in range(len(inputs)) if _depends_on(table, at)]) != list(range(len(inputs))):
-            table = evaluate(table, [COLUMNS[kept.index(at)] if at in kept else 0 for at in range(3)])
-            inputs = [inputs[at] for at in kept]
+        used = sorted({0, *[signal >> 1 for signal in signals]})
+        table, kept = _reduced(table, *[2 * used.index(signal >> 1) + (signal & 1) for signal in signals])
+        inputs = [used[at + 1] for at in kept]
         inverted = table & 1
         if len(inputs) < 2:
             return 2 * sum(inputs) + inverted
@@ -112,7 +113,8 @@ class Circuit(ThresholdReader):
         # With the signals of negative weights inverted, every weight is positive.
         needed = -bias - sum(weight for _, weight in terms if weight < 0)
         pairs = [(abs(weight), signal ^ (weight < 0)) for signal, weight in terms if weight]
-        pairs.sort(key=lambda pair: -pair[0])
+        # The gates must not depend on how the sum is written, or a network would be unlike its own export.
+        pairs.sort(key=lambda pair: (-pair[0], pair[1]))
         weights = [weight for weight, _ in pairs]
         if not 0 < needed <= sum(weights):
             return TRUE if needed <= 0 else FALSE
@@ -121,7 +123,10 @@ class Circuit(ThresholdReader):
             diagram = ThresholdBdd(weights, needed, adder_size)
         except BddTooLarge:
             return self._adder_tree(pairs, needed, sum(weights))
-        return diagram.build([signal for _, signal in pairs], FALSE, TRUE, partial(self.gate, AND_OR))
+        return diagram.build([signal for _, signal in pairs], FALSE, TRUE, self._and_or)
+
+    def _and_or(self, a: int, b: int, c: int) -> int:
+        return a if b == TRUE and c == FALSE else self.gate(AND_OR, a, b, c)
 
     def _adder_tree(self, pairs: list[tuple[int, int]], needed: int, total: int) -> int:
         """Adds 2**top - needed to the sum, column by column, and takes the carry into bit `top`."""
@@ -144,3 +149,37 @@ class Circuit(ThresholdReader):
         for carry in carries:
             result = self.gate(A | B, result, carry)
         return result
+
+
+@cache
+def _monomials(table: int) -> list[list[int]]:
+    """The gate's algebraic normal form, an XOR of ANDs. It has no constant, since all zeros give 0."""
+    return [
+        [at for at in range(3) if term >> at & 1]
+        for term in range(8)
+        if sum(table >> row & 1 for row in range(8) if row & term == row) % 2
+    ]
+
+
+def gate_values(gate: Lut, values: Sequence[int] | dict[int, int]) -> int:
+    """With one row in each bit, from such values of its inputs."""
+    result = 0
+    for first, *rest in _monomials(gate.table):
+        term = values[gate.inputs[first]]
+        for at in rest:
+            term &= values[gate.inputs[at]]
+        result ^= term
+    return result
+
+
+def simulate(circuit: Circuit, leaves: Iterable[int]) -> list[int]:
+    """Each gate's values, with one row in each bit."""
+    values = [0, *leaves]
+    for gate in circuit.gates[len(values) :]:
+        values.append(gate_values(gate, values))
+    return values
+
+
+def read(values: Sequence[int] | dict[int, int], signal: int, rows: int) -> int:
+    """A signal's values, from those of the gates."""
+    return values[signal >> 1] ^ ((1 << rows) - 1 if signal & 1 else 0)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from nndsl import gc_pause
 from nndsl.ir.constant_folding import enclosure
 from nndsl.ir.graph import Claim, Graph, cone
 from nndsl.ir.numbers import Number, decimal, integers
@@ -80,6 +81,7 @@ class Question:
         streams = {self.graph.nodes[index]: formula.variable(REAL) for index in self.draws}
         return {index: streams[self.graph.nodes[index]] for index in self.draws}
 
+    @gc_pause.paused()
     def tick(self, formula: Formula, state: Nodes | None, leaves: Nodes | None = None) -> Tick:
         """Adds one tick of the network to the formula. `state` is None on the first tick."""
         graph, f, first = self.graph, formula, state is None
@@ -144,10 +146,10 @@ class Question:
 
     def any_state(self, formula: Formula) -> Nodes:
         """Fresh variables for the delays, as they may be on any tick but the first."""
-        return _variables(formula, self._state_types)
+        return _variables(formula, self.state_types)
 
     @cached_property
-    def _state_types(self) -> dict[int, Type]:
+    def state_types(self) -> dict[int, Type]:
         """A type for each delay that every tick preserves, widened to `real` until a fixed point."""
         kinds = {delay: self.graph.types[delay] for delay in self.delays}
         kinds |= {

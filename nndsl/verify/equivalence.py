@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from nndsl import gc_pause
 from nndsl.diagnostics import Span, brief, error, listing
 from nndsl.ir.builder import Builder
 from nndsl.ir.graph import Claim, Graph, Node, Port
@@ -62,6 +63,7 @@ def _scores(one: Port, other: Port) -> list[tuple[Port, Port]]:
 class _Miter:
     """Two networks in one graph, with shared inputs and a bit for each output that says they agree."""
 
+    @gc_pause.paused()
     def __init__(self, a: Graph, b: Graph, within: Number | None) -> None:
         self.a, self.b, self.within = a, b, within
         self.builder, self.types = Builder(a.nodes), list(a.types)

@@ -11,52 +11,21 @@ from typing import Any
 import numpy as np
 
 from nndsl.ir.graph import Graph
-from nndsl.logic.circuit import FALSE, Circuit, Lut
+from nndsl.logic.circuit import FALSE, Circuit, gate_values, read, simulate
 from nndsl.logic.cube_cover import Cube, columns, prime_implicants
 from nndsl.runtime.compiled import Compiled
+from nndsl.verify.cut_points import CutPoints
 from nndsl.verify.portfolio import Answer, Search, Stuck
 
 ENUMERATION, SOLVER = "by enumeration", "by a SAT solver"
 NATIVE_BITS = 20
 """A native call takes 2**20 rows. Fewer than that do not repay compiling."""
 PATTERNS, NEIGHBOURS = 2048, 32
-WINDOW_GATES, WINDOW_LEAVES = 60, 12
 BLOCK_WORK = 1 << 28
 """Gates times rows, which is also the bits that are held at once."""
 CONFLICTS = 1000
 """The solver comes back after this many, so that it can be stopped."""
-
-
-@cache
-def _monomials(table: int) -> list[list[int]]:
-    """The gate's algebraic normal form, an XOR of ANDs. It has no constant, since all zeros give 0."""
-    return [
-        [at for at in range(3) if term >> at & 1]
-        for term in range(8)
-        if sum(table >> row & 1 for row in range(8) if row & term == row) % 2
-    ]
-
-
-def _output(gate: Lut, values: Sequence[int] | dict[int, int]) -> int:
-    result = 0
-    for first, *rest in _monomials(gate.table):
-        term = values[gate.inputs[first]]
-        for at in rest:
-            term &= values[gate.inputs[at]]
-        result ^= term
-    return result
-
-
-def simulate(circuit: Circuit, leaves: Iterable[int]) -> list[int]:
-    """Each gate's values, with one row in each bit."""
-    values = [0, *leaves]
-    for gate in circuit.gates[len(values) :]:
-        values.append(_output(gate, values))
-    return values
-
-
-def read(values: Sequence[int] | dict[int, int], signal: int, rows: int) -> int:
-    return values[signal >> 1] ^ ((1 << rows) - 1 if signal & 1 else 0)
+DIAGRAM_STEPS = 300_000
 
 
 def _first(circuit: Circuit, values: Sequence[int], hits: int, how: str) -> Answer:
@@ -126,8 +95,11 @@ class _Sweep:
     many small proofs where one large proof would never end.
     """
 
-    def __init__(self, old: Circuit, patterns: list[int], rows: int, solver: Any) -> None:
+    def __init__(self, old: Circuit, patterns: list[int], rows: int, solver: Any, effort: int) -> None:
+        """`effort` multiplies the work that may go into each pair."""
         self.circuit = Circuit(old.graph, [], old.most + len(old.gates))
+        self.cut_points = CutPoints(self.circuit.gates, DIAGRAM_STEPS * effort)
+        self.conflicts = min(100 * effort, 10 * CONFLICTS)
         self.width, self.solver, self.random = len(patterns), solver, random.Random(rows)
         self.values, self.rows = [0, *patterns], rows
         self.kept = list(range(self.width + 1))
@@ -145,22 +117,18 @@ class _Sweep:
         signals = map(self._normal, reversed(self.kept))
         self.classes = {read(self.values, signal, self.rows): signal for signal in signals}
 
-    def add(self, table: int, signals: Iterable[int], conflicts: int) -> int:
+    def add(self, table: int, signals: Iterable[int]) -> int:
         signal = self.circuit.gate(table, *signals)
         gate = signal >> 1
         if gate == len(self.values):
-            self.values.append(_output(self.circuit.gates[gate], self.values))
-            self._merge_or_keep(gate, conflicts)
+            self.values.append(gate_values(self.circuit.gates[gate], self.values))
+            self._merge_or_keep(gate)
         return self.merged.get(gate, 2 * gate) ^ signal & 1
 
-    def _merge_or_keep(self, gate: int, conflicts: int) -> None:
+    def _merge_or_keep(self, gate: int) -> None:
         own = self._normal(gate)
         while (twin := self.classes.setdefault(read(self.values, own, self.rows), own)) != own:
-            differ = (
-                False if self._equal_in_window(own, twin) else self.satisfiable([own, twin ^ 1], conflicts)
-            )
-            if differ is False and gate in self.loaded:
-                differ = self.satisfiable([own ^ 1, twin], conflicts)
+            differ = self._differ(own, twin)
             if differ is False:
                 self.merged[gate] = twin ^ own & 1
                 return
@@ -169,20 +137,14 @@ class _Sweep:
             self._refine(self.model())
         self.kept.append(gate)
 
-    def _equal_in_window(self, a: int, b: int) -> bool:
-        """Whether their truth tables are equal over a small cut below them, which saves a SAT call."""
-        gates, edge = self.circuit.gates, {a >> 1, b >> 1} - {0}
-        inside: list[int] = []
-        leaves, depth = set(edge), 0
-        while len(inside) < WINDOW_GATES and gates[top := max(edge)].inputs:
-            inside.append(top)
-            edge = edge - {top} | set(gates[top].inputs)
-            if len(edge) <= WINDOW_LEAVES:
-                leaves, depth = edge, len(inside)
-        values = {0: 0, **dict(zip(leaves, columns(len(leaves))))}
-        for gate in reversed(inside[:depth]):
-            values[gate] = _output(gates[gate], values)
-        return read(values, a, 1 << len(leaves)) == read(values, b, 1 << len(leaves))
+    def _differ(self, own: int, twin: int) -> bool | None:
+        """None if that is too hard to tell. If they do, `model` says where."""
+        if self.cut_points.equal_nearby(own, twin):
+            return False
+        differ = self.satisfiable([own, twin ^ 1], self.conflicts)
+        if differ is False:
+            differ = self.satisfiable([own ^ 1, twin], self.conflicts)
+        return False if differ is None and self.cut_points.equal_above_shared(own, twin) else differ
 
     def satisfiable(self, signals: Sequence[int], conflicts: int) -> bool | None:
         """Whether all can be 1 at once, or None if the solver needs longer."""
@@ -219,7 +181,7 @@ def sweep(circuit: Circuit) -> Search[Answer]:
 
     rng, rows, output = random.Random(0), PATTERNS, circuit.outputs[0]
     patterns = [rng.getrandbits(rows) & ~1 for _ in circuit.graph.input_nodes]
-    for effort in count():
+    for effort in (4**round for round in count()):
         values = simulate(circuit, patterns)
         if hits := read(values, output, rows):
             return _first(circuit, values, hits, "by sampling")
@@ -227,15 +189,14 @@ def sweep(circuit: Circuit) -> Search[Answer]:
         for at in reversed(range(len(circuit.gates))):
             live.update(circuit.gates[at].inputs if at in live else ())
         with Glucose4() as solver:
-            copy, signals = _Sweep(circuit, patterns, rows, solver), {at: 2 * at for at in live}
+            copy, signals = _Sweep(circuit, patterns, rows, solver, effort), {at: 2 * at for at in live}
             for at in sorted(live):
                 table, inputs = circuit.gates[at]
                 if inputs:
-                    conflicts = min(100 << 2 * effort, 10 * CONFLICTS)
-                    signals[at] = copy.add(table, (signals[source] for source in inputs), conflicts)
+                    signals[at] = copy.add(table, (signals[source] for source in inputs))
                     yield
             output = signals[output >> 1] ^ output & 1
-            for _ in range(10 << 2 * effort):
+            for _ in range(10 * effort):
                 if (found := copy.satisfiable([output], CONFLICTS)) is not None:
                     return Answer(
                         dict(zip(circuit.graph.input_nodes, copy.model())) if found else None, SOLVER
