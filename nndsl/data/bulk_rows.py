@@ -6,6 +6,7 @@ joined side by side, and the filler is deleted.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from nndsl.data.table_formats import STYLES, CellFrame, CellStyle, Heading, cell
 
 FILLER = 0xFF
 """A byte that UTF-8 never uses."""
+_PLAIN_LINES = re.compile(r"(?:(?:[A-Za-z0-9]++(?:[-.:/_ ][A-Za-z0-9]++)*+|-[0-9.]++)\n)*+")
 
 
 def rows_in_bulk(
@@ -30,7 +32,8 @@ def rows_in_bulk(
     numeric: dict[np.dtype[Any], list[int]] = {}
     for at, (heading, slot, column) in enumerate(zip(headings, slots, piece)):
         if column.dtype == object:
-            parts[at] = [_text_bytes(cell_texts(style, heading, column, slot.fill))]
+            plain = None if heading.labels else _plain_texts(style, slot, column)
+            parts[at] = plain or [_text_bytes(cell_texts(style, heading, column, slot.fill))]
         elif heading.labels or column.itemsize == 1:
             # There are few values, so each is formatted once.
             low = int(column.min())
@@ -44,16 +47,38 @@ def rows_in_bulk(
             return _broken_into_lines(groups[0], len(piece))
         spelt = _number_bytes(groups).reshape(count, len(positions), -1)
         for at, cells in zip(positions, spelt.swapaxes(0, 1)):
-            before, size, after = slots[at]
-            padded = cells[:, :size]
-            padded[padded == FILLER] = ord(" ")
-            parts[at] = [_text_bytes([before]), cells, _text_bytes([" " * (size - cells.shape[1]) + after])]
+            parts[at] = _framed(cells, slots[at])
     matrices = [matrix for part in parts for matrix in part if matrix.size]
     lines = np.empty(count, [("", f"V{matrix.shape[1]}") for matrix in matrices])
     for name, matrix in zip(lines.dtype.names or (), matrices):
         lines[name] = _as_items(matrix)
     text = lines.tobytes()
     return text.translate(None, bytes([FILLER])) if FILLER in text else text
+
+
+def _framed(cells: np.ndarray, slot: CellFrame) -> list[np.ndarray]:
+    """Cells of ASCII, padded to the slot's width, with what stands before and after them."""
+    padded = cells[:, : slot.width]
+    padded[padded == FILLER] = ord(" ")
+    return [
+        _text_bytes([slot.before]),
+        cells,
+        _text_bytes([" " * (slot.width - cells.shape[1]) + slot.after]),
+    ]
+
+
+def _plain_texts(style: CellStyle, slot: CellFrame, column: np.ndarray) -> list[np.ndarray] | None:
+    """The parts of a column of texts, if none of them needs escaping. Most names and dates do not."""
+    texts = column.tolist()
+    if style == STYLES["latex"] or set(map(type, texts)) != {str}:
+        return None
+    lines = "\n".join([*texts, ""])
+    if lines.count("\n") != len(texts) or not _PLAIN_LINES.fullmatch(lines):
+        return None
+    cells = np.array(texts, bytes).view(np.uint8).reshape(len(texts), -1)
+    cells[cells == 0] = FILLER
+    opening, closing = style.text("x").split("x")
+    return _framed(cells, slot._replace(before=slot.before + opening, after=closing + slot.after))
 
 
 def _as_items(matrix: np.ndarray) -> np.ndarray:

@@ -150,6 +150,11 @@ class DataFile(ABC):
             )
         return list(range(len(names)))
 
+    def text_rows(self, positions: Sequence[int]) -> Generator[Sequence[str]]:
+        """Each row's cells in these columns, without the spaces around them."""
+        with closing(self.texts()) as texts:
+            yield from ([row[at].strip() for at in positions] for row in texts)
+
     @abstractmethod
     def texts(self) -> Generator[Sequence[str]]:
         """Each row's cells as text, for finding out what the columns hold."""

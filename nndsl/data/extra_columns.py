@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -37,9 +37,9 @@ def with_kept_columns(
     results = [h._replace(name=f"output({h.name})") if h.name in names else h for h in results]
 
     def joined() -> Iterator[list[Array]]:
-        with closing(data.texts()) as texts:
+        with closing(data.text_rows(positions)) as texts:
             for batch in batches:
-                kept = [[row[at].strip() for at in positions] for row in islice(texts, len(batch[0]))]
-                yield [*np.array(kept, object).reshape(-1, len(positions)).T, *batch]
+                kept = np.fromiter(chain.from_iterable(islice(texts, len(batch[0]))), object)
+                yield [*kept.reshape(-1, len(positions)).T, *batch]
 
     return [*map(Heading, names), results[0]._replace(rule=True), *results[1:]], joined()

@@ -16,6 +16,7 @@ from functools import cache
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -78,8 +79,7 @@ class TextFile(DataFile):
         self._bare_width = layout.width if all_optional and layout.separator != " " else 0
         # To DuckDB a run of spaces is empty cells, which in a column that is not read would go unseen.
         safe = layout.separator != " " or len(set(positions)) == layout.width
-        worth = wanted and self._bytes > SMALL_BYTES and layout.width <= WIDEST_FAST
-        if safe and worth and layout.sample and find_spec("duckdb"):  # A browser has no DuckDB.
+        if safe and wanted and self._worth_duckdb():
             for piece in read_ahead(self._read_with_duckdb(wanted, positions, converts)):
                 if piece is None:
                     break
@@ -96,6 +96,10 @@ class TextFile(DataFile):
                         [self._values(row, wanted, positions, converts) for row in batch], float
                     )
                 yield values
+
+    def _worth_duckdb(self) -> bool:
+        large = self._bytes > SMALL_BYTES and self._layout.width <= WIDEST_FAST and self._layout.sample
+        return bool(large and find_spec("duckdb"))  # A browser has no DuckDB.
 
     def _by_column(
         self, batch: list[TextRow], wanted: Sequence[Column], positions: list[int], converts: list[Converter]
@@ -117,10 +121,7 @@ class TextFile(DataFile):
     def _read_with_duckdb(
         self, wanted: Sequence[Column], positions: list[int], converts: list[Converter]
     ) -> Generator[np.ndarray | None]:
-        """The values of each piece of the file, read by DuckDB. None means that the slow reader must go on.
-
-        DuckDB cannot stream a result to numpy, so it is given one piece at a time, as a temporary file.
-        """
+        """The values of each piece of the file. None means that the slow reader must go on."""
         import duckdb
 
         layout = self._layout
@@ -140,7 +141,6 @@ class TextFile(DataFile):
                 for cell in row.cells[at : at + 1]
             )
         }
-        types = [f"c{at}: '{'DOUBLE' if at in numeric else 'VARCHAR'}'" for at in range(layout.width)]
         fields = [
             Field(
                 f"c{at}", None if at in numeric else _swapping(convert) if swap else convert, {}, column.gaps
@@ -148,25 +148,71 @@ class TextFile(DataFile):
             for at, convert, column in zip(positions, converts, wanted)
         ]
         try:
-            with tempfile.TemporaryDirectory(prefix="nndsl-") as folder, sql.connect() as database:
-                copy = Path(folder, "piece")
-                source = f"""read_csv(
-                    {sql.literal(copy.as_posix())}, columns = {{{", ".join(types)}}}, header = true,
-                    delim = '{layout.separator}', quote = '"', escape = '"', auto_detect = false,
-                    strict_mode = true, compression = 'none', hive_partitioning = false,
-                    nullstr = [{", ".join(map(sql.literal, gaps))}], buffer_size = 4194304)"""
-                for piece in self._pieces():
+            with closing(self._tables(numeric, gaps, swap)) as tables:
+                for database, source, piece in tables:
                     if b"+" in piece and b"+-" in piece:  # DuckDB would read `+-1` as -1.
                         yield None
                         return
-                    copy.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten.
-                    with open(copy, "wb") as file:
-                        # DuckDB takes the first line break for the file's line end, even inside quotes.
-                        file.write(layout.separator.join("c" * layout.width).encode() + _line_end(piece))
-                        file.write(piece.translate(bytes.maketrans(b",.", b".,")) if swap else piece)
                     values = fetch(database, source, fields)
                     odd = np.isinf(values).any() or (optional and self._gaps_in_doubt(values, piece))
                     yield None if odd else values
+        except (duckdb.Error, OSError, UnicodeError):
+            yield None
+
+    def _tables(
+        self, numeric: set[int], gaps: Sequence[str], swap: bool
+    ) -> Generator[tuple[Any, str, bytes]]:
+        """For each piece of the file, a database, the SQL that reads the piece there, and its bytes.
+
+        DuckDB cannot stream a result to numpy, so it is given one piece at a time, as a temporary file.
+        """
+        layout = self._layout
+        types = [f"c{at}: '{'DOUBLE' if at in numeric else 'VARCHAR'}'" for at in range(layout.width)]
+        with tempfile.TemporaryDirectory(prefix="nndsl-") as folder, sql.connect() as database:
+            copy = Path(folder, "piece")
+            source = f"""read_csv(
+                {sql.literal(copy.as_posix())}, columns = {{{", ".join(types)}}}, header = true,
+                delim = '{layout.separator}', quote = '"', escape = '"', auto_detect = false,
+                strict_mode = true, compression = 'none', hive_partitioning = false,
+                nullstr = [{", ".join(map(sql.literal, gaps))}], buffer_size = 4194304)"""
+            for piece in self._pieces():
+                copy.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten.
+                with open(copy, "wb") as file:
+                    # DuckDB takes the first line break for the file's line end, even inside quotes.
+                    file.write(layout.separator.join("c" * layout.width).encode() + _line_end(piece))
+                    file.write(piece.translate(bytes.maketrans(b",.", b".,")) if swap else piece)
+                yield database, source, piece
+
+    def text_rows(self, positions: Sequence[int]) -> Generator[Sequence[str]]:
+        done = 0
+        if self._layout.separator != " " and self._worth_duckdb():
+            for columns in read_ahead(self._texts_with_duckdb(positions)):
+                if columns is None:
+                    break
+                done += len(columns[0])
+                yield from zip(*columns)
+            else:
+                return
+        with closing(super().text_rows(positions)) as source:
+            yield from islice(source, done, None)
+
+    def _texts_with_duckdb(self, positions: Sequence[int]) -> Generator[list[list[str]] | None]:
+        """These columns of each piece of the file. None means that the slow reader must go on."""
+        import duckdb
+
+        wanted = ", ".join(f"coalesce(c{at}, '') AS c{at}" for at in positions)
+        try:
+            with closing(self._tables(set(), [""], False)) as tables:
+                for database, source, piece in tables:
+                    arrays = database.sql(f"SELECT {wanted} FROM {source}").fetchnumpy().values()
+                    columns = [list(map(str.strip, array.tolist())) for array in arrays]
+                    # DuckDB has rules of its own for a space beside a quote, and keeps a line end as it is.
+                    odd = b'"' in piece and (b' "' in piece or b'" ' in piece)
+                    odd = odd or any("\r" in "".join(column) for column in columns)
+                    if all("" in column for column in columns):
+                        bare = piece.translate(None, f'"{self._layout.separator}'.encode()).decode()
+                        odd = odd or not all(map(str.strip, bare.splitlines()))  # A row to be skipped.
+                    yield None if odd else columns
         except (duckdb.Error, OSError, UnicodeError):
             yield None
 

@@ -23,6 +23,7 @@ from command_line import command
 import nndsl
 from nndsl import limits
 from nndsl.data import text_file
+from nndsl.data.table_formats import FORMATS
 
 SUM = "neuron y = a + 10 b"
 FILLS = 'input a = 7\ninput c: {"p", "NA", "q"} = "q"\nneuron y = a + c @ [100, 200, 300]'
@@ -242,3 +243,22 @@ def test_truth_tables_as_people_lay_them_out(text, expected):
 def test_dont_cares_that_disagree():
     Path("table.csv").write_text("A,B,F\n0,X,0\nX,1,1\n")
     assert "line 3: an earlier row has the same inputs" in command("synth table.csv", 1).stderr
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_kept_columns_of_a_large_file_are_as_those_of_a_small_one(seed, monkeypatch):
+    rng = random.Random(seed)
+    plain = ["007", "-0.5", "a_b c", "2024-01-31", "NA"]
+    odd = ["", " p ", "é", "=A1", "-a", "_a", '"q,r"', '  "s"', '"t" ', '"u\r\nv"', '"w""x"', "a|b"]
+    cells, end = plain + rng.sample(odd, seed % 4), rng.choice(["\n", "\r\n"])
+    lines = [f"{rng.choice(cells)},{at},1,{rng.choice(cells)}" for at in range(300)]
+    lines.insert(280, rng.choice(["", ",,,", " ,\t,,", "# a comment"]))
+    text = end.join(["id,a,b,note", *lines, ""]).encode()
+    options = [f"--keep {kept} --format {format}" for kept, format in zip(["id", "note,id"] * 3, FORMATS)]
+    small = [run(SUM, text, each).stdout for each in options]
+    for name, value in (("SMALL_BYTES", 0), ("PIECE_BYTES", 3000), ("PIECE_BYTES_PER_COLUMN", 0)):
+        monkeypatch.setattr(text_file, name, value)
+    monkeypatch.setattr("nndsl.data.write_table.SMALL_CELLS", 0)
+    # An aligned table takes its widths from the first batch, which is now smaller.
+    large = [run(SUM, text, each).stdout for each in options]
+    assert large[0].split() == small[0].split() and large[1:] == small[1:]
