@@ -7,7 +7,9 @@ import re
 
 from nndsl import files, gc_pause, limits
 from nndsl.diagnostics import Source, error, listing
+from nndsl.elaborate.compiler import compile_source
 from nndsl.emit.export import need_onnx
+from nndsl.emit.nn_source import GeneratedSource
 from nndsl.importers import neat_network
 from nndsl.importers.bench import read_bench
 from nndsl.importers.blif import read_blif
@@ -33,6 +35,20 @@ def import_file(path: str) -> str:
         with gc_pause.paused():
             return onnx_source(path)
     return read_file(path).source.text
+
+
+def loadable_text(path: str) -> str:
+    """As `import_file`, with an error if the text would be past the limits of a program."""
+    graph = read_file(path)
+    text = graph.source.text
+    if files.ending(path) in CIRCUITS:  # A circuit has been checked gate by gate.
+        return text
+    limits.check(len(text), limits.FILE_BYTES, f"characters in `{path}`")
+    # Compiling the text takes as long again, which is wasted on a network that is far within the limits.
+    size = sum(1 + len(node.args) for node in graph.nodes)
+    if size > limits.OPERATIONS / 4 and isinstance(graph.source, GeneratedSource):
+        compile_source(Source(path, text), files.read_text)
+    return text
 
 
 @gc_pause.paused()

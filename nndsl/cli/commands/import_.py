@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from nndsl import api, files
 from nndsl.cli import options as o
 from nndsl.cli import shell
 from nndsl.diagnostics import Diagnostic
@@ -32,10 +31,7 @@ def import_(file: Foreign, output: o.Output = None, force: o.Force = False) -> N
 
     shell.check_source_ending(output)
     with shell.results(output, force, file) as out:
-        text = registry.import_file(file)
-        # A circuit has been checked gate by gate, and compiling a large one takes longer than importing it.
-        if files.ending(file) not in registry.CIRCUITS:
-            api.parse(text, file)
+        text = registry.loadable_text(file)
         out.write(shell.source_bytes(text, output))
     for note in notes(text):
         shell.tell(Diagnostic(note, severity="warning"))
