@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
@@ -95,15 +96,17 @@ class Polynomials:
         if node.op in ("mul", "square"):
             return self.found[node.args[0]].times(self.found[node.args[-1]])
         if node.op == "div":
-            top, bottom = (self.found[arg] for arg in node.args)
-            if bottom.divisors:
-                return None
-            return top._replace(
-                error=top.error + top.size,
-                leaves=top.leaves | bottom.leaves,
-                divisors=(*top.divisors, node.args[1]),
-            )
+            return self._quotient(*node.args)
         return self.common(node.args) if node.op in OPS and OPS[node.op].piecewise_linear else None
+
+    def _quotient(self, dividend: int, divisor: int) -> Polynomial | None:
+        top, bottom, fixed = self.found[dividend], self.found[divisor], self.nodes[divisor]
+        if fixed.op == "const" and isinstance(fixed.value, int) and fixed.value:
+            return (factor := _constant(Fraction(1, fixed.value))) and top.times(factor)
+        if bottom.divisors:
+            return None
+        leaves, divisors = top.leaves | bottom.leaves, (*top.divisors, divisor)
+        return top._replace(error=top.error + top.size, leaves=leaves, divisors=divisors)
 
     def _sum(self, node: Node) -> Polynomial | None:
         parts, terms = self._with_same_divisors(node.args), []

@@ -129,6 +129,12 @@ def test_an_export_is_imported_without_its_snapping(formula, tmp_path):
     assert len(again.ir.nodes) < 2 * len(net.ir.nodes)
 
 
+def test_a_total_of_bits_and_reals():
+    source = "input p, q: bit\ninput x\nneuron u = 0.1 p + 0.2 q\nneuron v = delay(v) + u + x\noutput full"
+    for name, runner in targets(source + "\nneuron full = v == 3.2"):
+        assert runner.simulate(np.tile([1, 1, 0.1], (12, 1, 1))).argmax() == 7, name
+
+
 def test_trained_weights_are_left_alone():
     source = "input x[2]\nneuron y = step([0.8123, -0.3377] @ relu([[0.5291, 1.07], [2.1, -0.9]] @ x) - 0.2)"
     assert "snap" not in nndsl.parse(source).to_python()

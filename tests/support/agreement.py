@@ -4,9 +4,7 @@ In float64, the library and the commands must give its bits, labels and errors o
 ONNX and float32 must wherever a jump is on a grid, or far enough from a tie that rounding leaves no room.
 """
 
-import contextlib
 import csv
-import io
 import math
 import tempfile
 from pathlib import Path
@@ -16,11 +14,11 @@ from unittest import mock
 import numpy as np
 import onnxruntime
 from blif_oracle import simulate_blif
+from command_line import command
 from generated_code import CompiledC, InNode
 from programs import inputs_for, module_of
 
 import nndsl
-from nndsl import cli
 from nndsl.data import run_rows
 from nndsl.emit import statement_order
 from nndsl.emit.export import export_bytes
@@ -193,7 +191,7 @@ def _command_agrees(net, x, backend):
             csv.writer(file).writerows([[field.name for field in given], *lines])
         words = ["simulate" if graph.delays else "run", source, "--data", data, "-o", result]
         with mock.patch.object(run_rows, "BATCH_CELLS", 0), mock.patch.object(run_rows, "LEAST_BATCH", 5):
-            status = run_command(*words, "--backend", backend, "--seed", 1)
+            status = command([*words, "--backend", backend, "--seed", 1], None).exit_code
         assert (status == 0) == (None not in traces), f"status {status} at {rows.tolist()}\n{net.source}"
         if status:
             return
@@ -207,15 +205,6 @@ def _command_agrees(net, x, backend):
 def _cell(field, row):
     values = row[list(field.nodes)]
     return field.labels[values.argmax()] if field.labels else values.item()
-
-
-def run_command(*words):
-    with mock.patch("sys.argv", ["nndsl", *map(str, words)]), contextlib.redirect_stderr(io.StringIO()):
-        try:
-            cli.main()
-        except SystemExit as end:
-            return end.code or 0
-    return 0
 
 
 def onnx_session(net, dtype):
