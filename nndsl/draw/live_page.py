@@ -22,7 +22,6 @@ from nndsl.emit.c_family.javascript_source import javascript_source
 from nndsl.emit.seal import sealed
 from nndsl.ir.graph import Graph, Port
 from nndsl.ir.numbers import to_float
-from nndsl.ir.ops import DRAWS
 
 MOST_ROWS, FEW_BITS, MOST_TYPED = 30, 4, 16
 REAL_REACH = 3
@@ -96,7 +95,7 @@ def live_page(graph: Graph, expand: bool = False) -> str:
         "readouts": readouts,
         "rows": [] if few else list(dict.fromkeys(map(tuple, rows)))[:MOST_ROWS],
         "timed": bool(graph.delays),
-        "random": any(node.op in DRAWS for node in graph.nodes),
+        "random": graph.random,
     }
     module = javascript_source(replace(graph, outputs=[Port("values", tuple(columns), (len(columns),))]))
     own_files = resources.files(__package__)

@@ -18,7 +18,7 @@ from nndsl.ir.ops import DRAWS
 from nndsl.ir.types import REAL
 from nndsl.playground.controls import Inputs
 from nndsl.playground.samples import Sample, extremes
-from nndsl.playground.views import is_random, port_of, shown_neurons
+from nndsl.playground.views import port_of, shown_neurons
 from nndsl.runtime.compiled import Compiled
 
 MAP_WORK = 30_000_000
@@ -65,7 +65,7 @@ class _Plane:
         self.ranges = [self._padded(field) for field in axes]
         rows = MAP_WORK // (work(self.graph.nodes) + 100)
         self.fineness, self.draws = min(max(math.isqrt(rows) // THUMBNAIL, 1), MOST_FINENESS), 1
-        if is_random(self.graph):
+        if self.graph.random:
             self.fineness = 1 if len(axes) == 2 else self.fineness
             self.draws = min(max(rows // self.side ** len(axes), FEWEST_DRAWS), MOST_DRAWS)
         self.others = [field for field in inputs.fields if field not in axes]

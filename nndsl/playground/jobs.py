@@ -103,7 +103,7 @@ class PageRequest:
             "inputs": inputs.controls(),
             "outputs": [],
             "timed": bool(graph.delays),
-            "random": views.is_random(graph),
+            "random": graph.random,
             "rules": bool(graph.learning),
             "trainable": bool(graph.params or graph.folded_params or graph.learning),
             "file": views.file_table(inputs),

@@ -12,7 +12,6 @@ from nndsl.draw.style import numeral
 from nndsl.ir.connections import declared
 from nndsl.ir.graph import Graph, Neuron, Port, TableRow, work
 from nndsl.ir.numbers import Number, to_float
-from nndsl.ir.ops import DRAWS
 from nndsl.playground.controls import Inputs, as_tick, grid_width
 from nndsl.playground.samples import by_field, extremes
 from nndsl.runtime.interpreter import Interpreter, Values
@@ -26,10 +25,6 @@ MOST_FILE_ROWS, MOST_FILE_CELLS, MOST_DATA_ROWS = 500, 20_000, 30
 EXACT_WORK = 20_000
 """The most terms times rows for the table, so that it keeps up with typing."""
 LONGEST_EXACT = 8
-
-
-def is_random(graph: Graph) -> bool:
-    return any(node.op in DRAWS for node in graph.nodes)
 
 
 def shown_neurons(graph: Graph) -> list[Neuron]:
@@ -71,7 +66,7 @@ def _evaluated(inputs: Inputs, ports: Sequence[Port], rows: list[list[Number]], 
     roots = [node for port in ports for node in (*port.nodes, port.choice) if node is not None]
     interpreter = Interpreter(graph, roots)
     # A draw depends on the number of the row, and the diagram's row is the first.
-    runs = [[row] for row in matrix] if is_random(graph) and not graph.delays else [matrix]
+    runs = [[row] for row in matrix] if graph.random and not graph.delays else [matrix]
     found = [values for run in runs for values in interpreter.run(run, seed, bool(graph.delays))]
     return [dict(enumerate(row)) | values for row, values in zip(matrix, found)]
 

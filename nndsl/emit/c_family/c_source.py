@@ -64,7 +64,7 @@ class FileWriter:
             )
             for port in parts.labelled
         ]
-        self.recurrent, self.random = bool(parts.program.states), parts.random
+        self.recurrent, self.random = bool(parts.program.states), parts.program.random
         self.stateful = bool(self.graph.delays)
         size = f"[{self.NET}_INPUTS]" if self.graph.input_nodes else "[]"
         self.takes, self.gives = f"const {self.T} in{size}", f"{self.T} out[{self.NET}_OUTPUTS]"

@@ -221,7 +221,7 @@ INPUT_PORT = f"{PORT}, type: string, real: boolean, low: number, high: number, o
 def javascript_source(graph: Graph) -> str:
     """The same network gives the same text on every run."""
     parts, js = NetworkParts.of(graph, "float64"), JavaScript()
-    program, clock = parts.program, "clock" if parts.random else ""
+    program, clock = parts.program, "clock" if parts.program.random else ""
     about = ["/** @param {bigint[]} clock */"] if clock else []
     arrays = {"row": len(graph.input_nodes), "out": len(graph.output_nodes), "classes": len(parts.labelled)}
     if not parts.labelled:
@@ -242,7 +242,7 @@ def javascript_source(graph: Graph) -> str:
             *js.block(f"function first({clock})", body),
         ]
     features = {
-        "random": parts.random,
+        "random": parts.program.random,
         "delays": bool(graph.delays),
         "states": bool(program.start),
         "defaults": bool(graph.defaults),

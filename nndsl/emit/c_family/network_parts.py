@@ -10,7 +10,6 @@ from nndsl.emit.c_family.language import Language
 from nndsl.emit.statement_order import opening_comments
 from nndsl.ir.graph import Graph, Port
 from nndsl.ir.numbers import show
-from nndsl.ir.ops import DRAWS
 from nndsl.passes.decimal_ties import snapped
 from nndsl.passes.lower import lower
 from nndsl.passes.lowered_program import Program, Ties
@@ -34,11 +33,6 @@ class NetworkParts(NamedTuple):
         outputs, count = self.program.outputs, len(self.program.graph.output_nodes)
         nexts = [state.next for state in self.program.states]
         return {"out": outputs[:count], "classes": outputs[count:], "next": nexts}
-
-    @property
-    def random(self) -> bool:
-        programs = [self.program, *filter(None, [self.program.start])]
-        return any(node.op in DRAWS for program in programs for node in program.nodes)
 
 
 def outputs_and_choices(graph: Graph) -> list[int]:
