@@ -49,7 +49,7 @@ class NativeLoop(TrainingLoop):
         kernel = (learn.update, shape, optimizer.adam, optimizer.momentum > 0)
         update = [Step((learn.clip, shape), vectors, table)] if optimizer.clipping else []
         update.append(Step(kernel, vectors, table, [optimizer.momentum]))
-        self._learn, self._measure = self._plan(Pass.GRADIENTS, update), self._plan(Pass.LOSS, [])
+        self._learn, self._measure = self._plans(update)
 
         self._memory = aligned((constants.first + len(constants.values)) * width).view(dtype)
         self._memory[:] = 0
@@ -73,10 +73,16 @@ class NativeLoop(TrainingLoop):
         steps = planner.compute() + planner.tally(self._tally_place)
         return planner, steps + planner.gradients(self._size, self.batch)
 
-    def _plan(self, kind: Pass, update: list[Step]) -> Plan:
-        planner, part = self._planned(kind)
-        steps, batch_bytes = Steps(planner.once(), [], part, update), 4 * self._parts * self._shape.rows
-        return Plan(self._target, steps, self._dtype, 1, planner.top, (batch_bytes, 0, 0))
+    def _plans(self, update: list[Step]) -> tuple[Plan, Plan]:
+        """One that learns, and one that only measures the loss."""
+        planner, learning = self._planned(Pass.GRADIENTS)
+        measuring = planner.compute_loss() + planner.tally(self._tally_place)
+
+        def plan(part: list[Step], after: list[Step]) -> Plan:
+            steps, batch_bytes = Steps(planner.once(), [], part, after), 4 * self._parts * self._shape.rows
+            return Plan(self._target, steps, self._dtype, 1, planner.top, (batch_bytes, 0, 0))
+
+        return plan(learning, update), plan(measuring, [])
 
     def start(self, weights: Array) -> None:
         self.weights[:], self._moments[:] = weights, 0
@@ -138,6 +144,9 @@ class NativeTimeLoop(NativeLoop):
         lanes = [windows.first, windows.length, windows.length, first_states, next_states]
         self._lanes = np.array(lanes, np.uint32)
         self._latest: dict[Plan, tuple[bytes, Array, int]] = {}
+
+    def _plans(self, update: list[Step]) -> tuple[Plan, Plan]:
+        return self._plan(Pass.GRADIENTS, update), self._plan(Pass.LOSS, [])
 
     def _plan(self, kind: Pass, update: list[Step]) -> Plan:
         passes = [(kind, training_ticks.forward)]

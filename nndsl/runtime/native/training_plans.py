@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise, product
 
 import numpy as np
@@ -74,9 +75,25 @@ class TrainingPlanner(BlockPlanner):
         values = {ONE: 1.0, ZERO: 0.0, **self.schedule.constants}
         return self.table((batch_kernels.fill, self.shape), [[node] for node in values], [*values.values()])
 
+    @cached_property
+    def _group_steps(self) -> list[tuple[UnitGroup, list[Step]]]:
+        return [(group, self.group(group)) for group in self.training.computed_groups()]
+
     def compute(self) -> list[Step]:
-        steps = [step for group in self.training.computed_groups() for step in self.group(group)]
-        return [Step((learn.gather, self.shape), self._gathered(), extra=self.columns), *steps]
+        return [self._gather(), *(step for _, steps in self._group_steps for step in steps)]
+
+    def compute_loss(self) -> list[Step]:
+        """The part of `compute` that the loss needs."""
+        needed, backwards = {self.training.loss}, list[Step]()
+        for group, steps in reversed(self._group_steps):
+            if units := [unit for unit in group.units if unit.target in needed]:
+                needed.update(*(unit.sources for unit in units))
+                whole = len(units) == len(group.units)
+                backwards += reversed(steps if whole else self.group(group._replace(units=units)))
+        return [self._gather(), *reversed(backwards)]
+
+    def _gather(self) -> Step:
+        return Step((learn.gather, self.shape), self._gathered(), extra=self.columns)
 
     def _gathered(self) -> int:
         """How many columns to copy. Through time, the last is set by the loop, and the states need few."""
