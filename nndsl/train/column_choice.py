@@ -69,7 +69,8 @@ def learning_table(
     for at in _uninformative(columns, inputs, doubts, outputs, results):
         faults[at] = doubts[at]
     features = [_with_default(columns[at], inputs[at]) for at in read if not faults[at]]
-    cells = cells.compress([not faults[at] for at in read] + [True] * len(outputs), axis=1)
+    if len(features) < len(read):
+        cells = cells.compress([not faults[at] for at in read] + [True] * len(outputs), axis=1)
     data.fill(cells, features)
     cells, kept, gaps = training_rows.without_gaps(data, features + outputs, cells)
     notes = [_job(answer, output, len(features), task) for answer, output in zip(answers, outputs)]
@@ -157,9 +158,9 @@ def _uninformative(
 
 def _with_default(column: Column, cells: Array) -> Column:
     """With the median, or the commonest label, if the column has a gap."""
-    known = cells[~np.isnan(cells)]
-    if not (gaps := len(cells) - len(known)):
+    if not (gaps := np.count_nonzero(np.isnan(cells))):
         return column
+    known = cells[~np.isnan(cells)]
     if not column.labels:
         return column._replace(default=float(np.sort(known)[(len(known) - 1) // 2]))
     many = gaps >= max(FEWEST_GAPS_FOR_A_LABEL, SHARE_OF_GAPS_FOR_A_LABEL * len(cells))

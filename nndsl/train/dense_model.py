@@ -43,12 +43,12 @@ class Target(NamedTuple):
     mean: float = 0
     spread: float = 1
 
-    def losses(self, sums: Array, rows: Array) -> Array:
+    def losses(self, sums: Array, rows: Array | slice) -> Array:
         """For each row, the cross-entropy, or half the square of the miss in spreads."""
         if not self.classes:
             return np.asarray(((sums[:, 0] - self.wanted[rows]) / self.spread) ** 2 / 2)
         lowered = sums - sums.max(axis=1, keepdims=True)
-        own = lowered[np.arange(len(rows)), self.wanted[rows].astype(int)]
+        own = lowered[np.arange(len(sums)), self.wanted[rows].astype(int)]
         surprise = np.log(np.exp(lowered).sum(axis=1)) - own
         return np.asarray(self.weights[rows] * np.minimum(surprise, WORST_SURPRISE))
 
@@ -116,7 +116,7 @@ class DenseModel(NamedTuple):
             x = ACTIVATIONS[self.activation](layer.sums(x))
         return [head.sums(x) for head in self.heads]
 
-    def losses(self, x: Array, targets: Sequence[Target], rows: Array) -> Array:
+    def losses(self, x: Array, targets: Sequence[Target], rows: Array | slice) -> Array:
         """The mean loss of these rows, for each target."""
         return np.array(
             [target.losses(sums, rows).mean() for target, sums in zip(targets, self.sums(x[rows]))]

@@ -27,15 +27,16 @@ class DenseSource:
         if table.unnamed:
             self.ports[-1] = "y"
         self._numeric = [at for at, column in enumerate(table.features) if not column.labels]
-        self._numbers = without_rounding_error(table.cells[:, self._numeric])
+        numbers = without_rounding_error(table.cells[:, self._numeric])
         answers = table.cells[:, len(table.features) :].T
-        self._limits = limits_of(
-            self._numbers, [(own, len(c.labels)) for own, c in zip(answers, table.targets)]
-        )
+        self._limits = limits_of(numbers, [(own, len(c.labels)) for own, c in zip(answers, table.targets)])
         for at, limits in self._limits.items():
-            self._numbers[:, at] = self._numbers[:, at].clip(*limits)
-        _, _, means, sizes = column_statistics(self._numbers)
+            numbers[:, at] = numbers[:, at].clip(*limits)
+        _, _, means, sizes = column_statistics(numbers)
         self._centre, self._spread = _few_digits(means, sizes), _few_digits(sizes, sizes)
+        numbers -= self._centre
+        numbers /= self._spread
+        self._scaled = numbers
 
     def notes(self) -> Iterator[str]:
         for at, limits in self._limits.items():
@@ -51,7 +52,7 @@ class DenseSource:
         labels = [
             cells[:, None] == np.arange(len(column.labels)) for column, cells in columns if column.labels
         ]
-        return np.hstack([(self._numbers - self._centre) / self._spread, *labels])
+        return np.hstack([self._scaled, *labels]) if labels else self._scaled
 
     def text(self, layout: Layout) -> str:
         """The parameters come in the order of the layers, each with its weights and then its biases."""

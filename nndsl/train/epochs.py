@@ -287,7 +287,7 @@ class Learner:
 
 def is_truth_table(x: Array) -> bool:
     """Then there is no unseen row to generalise to, and none to spare."""
-    return two_valued(x) and len(x) == 2 ** x.shape[1] == len(np.unique(x, axis=0))
+    return len(x) == 2 ** x.shape[1] and two_valued(x) and len(x) == len(np.unique(x, axis=0))
 
 
 def two_valued(x: Array) -> bool:

@@ -52,6 +52,8 @@ def folds_of(x: Array, classes: Array | None, random: np.random.Generator) -> Fo
 def _groups(x: Array) -> tuple[Array, Array]:
     """The first row of each group of copies, and each row's group."""
     rows = np.ascontiguousarray(x)
+    if _all_differ(rows):
+        return np.arange(len(x)), np.arange(len(x))
     _, first, group = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), True, True)
     if FEWEST_ROWS <= len(first) < len(x):
         # Where columns have few values, as class and sex do, equal rows are different people.
@@ -59,3 +61,10 @@ def _groups(x: Array) -> tuple[Array, Array]:
         if alike * len(x) ** 2 / 2 < BY_CHANCE * (len(x) - len(first)):
             return first, group
     return np.arange(len(x)), np.arange(len(x))
+
+
+def _all_differ(rows: Array) -> bool:
+    """Whether their hashes do, which are far quicker to sort than the rows."""
+    words = rows.view(np.uint32)
+    factors = np.random.default_rng(0).integers(2**64, size=words.shape[1], dtype=np.uint64)
+    return bool(np.diff(np.sort(np.einsum("ij,j", words, factors))).all())

@@ -40,14 +40,16 @@ class Components:
         # A column with a long tail was divided by more than its deviation, and would be penalised for that.
         varied = (np.diff(np.sort(x[:: 1 + len(x) // 500], axis=0), axis=0) != 0).sum(axis=0) > FEW_VALUES
         self._mean, self._scales = x.mean(axis=0), np.where(varied, x.std(axis=0), 1)
-        x = (x - self._mean) / self._scales
+        x = x - self._mean
+        x /= self._scales
         wide = x.shape[1] > len(x)
         squares, axes = np.linalg.eigh(x @ x.T if wide else x.T @ x)
         kept = squares > 1e-13 * squares[-1]
         self.squares, axes = squares[kept], axes[:, kept]
         self._axes = x.T @ axes / np.sqrt(self.squares) if wide else axes
-        self.z = np.column_stack([x @ self._axes, np.ones(len(x))])
+        self.z = np.ones((len(x), len(self.squares) + 1))
         """The last column is for the bias."""
+        np.matmul(x, self._axes, out=self.z[:, :-1])
 
     def layer(self, weights: Array) -> Layer:
         """For the columns as they came, from a row of weights on `z` for each neuron."""

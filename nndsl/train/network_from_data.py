@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple, Unpack
 
@@ -13,7 +14,7 @@ from nndsl import files
 from nndsl.data.read_table import open_data
 from nndsl.diagnostics import Source
 from nndsl.elaborate.compiler import compile_source
-from nndsl.ir.graph import Graph
+from nndsl.ir.graph import Graph, fields
 from nndsl.ir.numbers import Array
 from nndsl.syntax.formatter.format_file import format_source
 from nndsl.train import held_out, scores, training_rows
@@ -72,16 +73,17 @@ class _Job:
         self.source = DenseSource(table, design.activation)
         self.activation = design.activation or ("relu" if table.targets[0].labels else "tanh")
         self.blank = cache(self._blank)
+        self._rows: Examples | None = None
+        """Every layout has the same inputs and outputs, so all share one copy of the numbers."""
         check_balance(chosen.balance, any(target.labels for target in table.targets))
 
     def _blank(self, layout: Layout) -> tuple[Graph, Examples]:
         table, text = self.table, self.source.text(layout)
         graph = compile_source(Source("<trained>", text), files.read_text, trainable=True)
-        rows = training_rows.from_cells(
+        self._rows = self._rows or training_rows.from_cells(
             graph, table.cells, lambda row: f"{table.origin}, data row {table.rows[row] + 1}"
         )
-        rows.balanced = self.chosen.balance
-        return graph, rows
+        return graph, replace(self._rows, targets=fields(graph.outputs), balanced=self.chosen.balance)
 
     def test(self, graph: Graph) -> scores.TestRows:
         return scores.rows_to_test(self.chosen.test, partial(self._test_rows, graph))
@@ -130,7 +132,7 @@ class _Job:
         if recorder:
             recorder.begin(graph, examples)
             recorder.trail, recorder.written = trials.trail, np.array(model.values)
-        history.loss = float(model.losses(x, targets, np.arange(len(x))).sum())
+        history.loss = float(model.losses(x, targets, slice(None)).sum())
         written = compile_source(Source(graph.source.name, text), files.read_text)
         scores.add_scores(history, written, graph, examples, self.test(graph))
         if trial:

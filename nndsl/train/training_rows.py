@@ -122,7 +122,13 @@ def _by_node(graph: Graph, port: Port, cells: Array) -> Array:
 
 
 def _joined(graph: Graph, ports: Sequence[Port], cells: Array) -> Array:
-    return np.hstack([cells[:, :0], *(_by_node(graph, port, column) for port, column in zip(ports, cells.T))])
+    """Neighbouring columns of numbers are copied together, since one at a time they miss the cache."""
+    parts, start = [], 0
+    for at, port in enumerate(ports):
+        if port.labels:
+            parts += cells[:, start:at], _by_node(graph, port, cells[:, at])
+            start = at + 1
+    return np.hstack([*parts, cells[:, start : len(ports)]])
 
 
 def from_tables(graph: Graph, needs_answers: bool = True) -> Examples:
@@ -246,8 +252,10 @@ def cells_with_gaps(data: DataFile, columns: Sequence[Column]) -> Array:
 def without_gaps(data: DataFile, columns: Sequence[Column], cells: Array) -> tuple[Array, Array, list[str]]:
     """Any cells beyond these columns may have gaps."""
     gaps = np.isnan(cells[:, : len(columns)])
-    kept, skipped = np.flatnonzero(~gaps.any(axis=1)), np.flatnonzero(gaps.any(axis=1))
-    counts = [f"{n:,} in `{column.name}`" for column, n in zip(columns, gaps.sum(axis=0).tolist()) if n]
+    lacking = gaps.any(axis=1)
+    kept, skipped = np.flatnonzero(~lacking), np.flatnonzero(lacking)
+    totals = gaps[skipped].sum(axis=0).tolist()
+    counts = [f"{n:,} in `{column.name}`" for column, n in zip(columns, totals) if n]
     if not len(kept):
         hint = f"values are missing: {', '.join(counts[:8])}" if counts else "add a row for each example"
         raise error(f"{data.name} has no complete row", hint=hint)
@@ -259,7 +267,7 @@ def without_gaps(data: DataFile, columns: Sequence[Column], cells: Array) -> tup
             f"skipped {counted(len(skipped), 'row')} of {data.name} for missing values "
             f"({', '.join(counts[:8])}): {', '.join(places)}{more}"
         )
-    return cells[kept], kept, notes
+    return cells[kept] if len(skipped) else cells, kept, notes
 
 
 def _all_ticks(
