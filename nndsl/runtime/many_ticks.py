@@ -21,6 +21,8 @@ It raises `Suspect` if a value is undefined. The inputs have to be of their type
 """
 TICKS_ON_NUMPY, NODES_A_TICK = 1000, 4000
 """So few are done before LLVM has been loaded. A tick counts once more for each so many nodes."""
+TICKS_UNOPTIMISED = 200_000
+"""So few would not pay back the time that LLVM takes to optimise. The code rounds the same either way."""
 FEW_STATES, FEW_NODES = 8, 500
 """So few fit in registers one by one, which is quicker than moving them in and out of vectors."""
 
@@ -30,9 +32,9 @@ def many_ticks(program: Program, ticks: int, backend: str = "auto") -> Ticks:
 
     The choice of back end rests on the job alone, so that the same job always rounds in the same way.
     """
-    ticks *= 1 + len(program.nodes) // NODES_A_TICK
-    if has_llvm() and (backend == "native" or (backend == "auto" and ticks > TICKS_ON_NUMPY)):
-        return _on_machine_code(program)
+    long = ticks * (1 + len(program.nodes) // NODES_A_TICK) > TICKS_ON_NUMPY
+    if has_llvm() and (backend == "native" or (backend == "auto" and long)):
+        return _on_machine_code(program, optimised=backend == "native" or ticks > TICKS_UNOPTIMISED)
 
     job = Job(program.graph, (), program.dtype, 1, Ties.ROUNDED)
     job.program = program
@@ -46,13 +48,13 @@ def many_ticks(program: Program, ticks: int, backend: str = "auto") -> Ticks:
     return on_numpy
 
 
-def _on_machine_code(program: Program) -> Ticks:
+def _on_machine_code(program: Program, optimised: bool) -> Ticks:
     from nndsl.runtime.native import jit, straight_line
     from nndsl.runtime.native.driver import address_of
     from nndsl.runtime.native.superword_loop import SuperwordLoop
 
     if len(program.states) > FEW_STATES or len(program.nodes) > FEW_NODES:
-        loop, unused = SuperwordLoop(program, jit.host()), np.empty((1, 1))
+        loop, unused = SuperwordLoop(program, jit.host(), optimised), np.empty((1, 1))
         return lambda x, state, clock: loop.run(x, unused, state, clock)
 
     write = partial(straight_line.on_floats, schedule=schedule(program), out="double")

@@ -43,11 +43,11 @@ def weights_as_states(seed):
     return "\n".join([*lines, f"output y, win, W0, W{rows - 1}" if rows > 1 else "output y, win, W0"])
 
 
-def by_loop(net, x, pieces=1):
+def by_loop(net, x, pieces=1, optimised=True):
     program = lower(net.ir, net.ir.output_nodes, "float64", Ties.ROUNDED)
     first = Interpreter(net.ir, list(net.ir.delays)).tick(x[0].tolist())
     state = np.array([float(first[state.delay] / state.unit) for state in program.states])
-    loop, out = SuperwordLoop(program, jit.host()), np.empty((len(x), len(program.outputs)))
+    loop, out = SuperwordLoop(program, jit.host(), optimised), np.empty((len(x), len(program.outputs)))
     for at in range(0, len(x), step := len(x) // pieces):
         state = loop.run(x[at : at + step], out[at : at + step], state, Clock(0, 0, at))
     return out
@@ -58,7 +58,9 @@ def test_rules_on_arrays(seed, processor):
     net = nndsl.parse(weights_as_states(seed))
     x = np.random.default_rng(seed).uniform(-0.3, 0.3, (4, len(net.inputs)))
     wanted = net.compile("interpreter").simulate(x, seed=0)
-    np.testing.assert_allclose(by_loop(net, x, pieces=2), wanted, rtol=1e-9, atol=1e-12)
+    found = by_loop(net, x, pieces=2)
+    np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-12)
+    np.testing.assert_array_equal(by_loop(net, x, optimised=False), found)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -66,7 +68,8 @@ def test_irregular_programs(seed):
     net = nndsl.parse(on_reals(seed, delays=True) + "\nneuron clock = delay(clock + 1)\noutput clock")
     x = inputs_for(net, (TICKS,), seed)
     wanted = net.compile("interpreter").simulate(x, seed=0)
-    np.testing.assert_allclose(by_loop(net, x), wanted, rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(found := by_loop(net, x), wanted, rtol=1e-9, atol=1e-9)
+    np.testing.assert_array_equal(by_loop(net, x, optimised=False), found)
 
 
 @pytest.mark.parametrize("rows", [3, 11, 70])

@@ -42,9 +42,9 @@ def host() -> Processor:
     )
 
 
-def machine(target: Processor) -> Any:
-    found = binding.Target.from_triple(target.triple)
-    return found.create_target_machine(cpu=target.cpu, features=target.features, opt=2, jit=True)
+def machine(target: Processor, optimised: bool = True) -> Any:
+    found, level = binding.Target.from_triple(target.triple), 2 if optimised else 0
+    return found.create_target_machine(cpu=target.cpu, features=target.features, opt=level, jit=True)
 
 
 def module(target: Processor, kernels: Iterable[Kernel]) -> Any:
@@ -63,9 +63,9 @@ def module(target: Processor, kernels: Iterable[Kernel]) -> Any:
 class MachineCode:
     """Machine code, which lives as long as this does."""
 
-    def __init__(self, target: Processor, kernels: list[Kernel]) -> None:
+    def __init__(self, target: Processor, kernels: list[Kernel], optimised: bool = True) -> None:
         with _lock:
-            self._engine = binding.create_mcjit_compiler(module(target, kernels), machine(target))
+            self._engine = binding.create_mcjit_compiler(module(target, kernels), machine(target, optimised))
             self._engine.finalize_object()
             self.addresses: list[int] = [
                 self._engine.get_function_address(f"f{at}") for at in range(len(kernels))

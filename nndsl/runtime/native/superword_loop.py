@@ -25,7 +25,7 @@ from nndsl.runtime.native.superword_values import SuperwordValues
 class SuperwordLoop:
     """It does not check the inputs against their types."""
 
-    def __init__(self, program: Program, target: jit.Processor) -> None:
+    def __init__(self, program: Program, target: jit.Processor, optimised: bool = True) -> None:
         self.program, self.element = program, ELEMENTS[program.dtype]
         self.lanes = target.vector_bytes // size(self.element)
         self.words = Superwords(program, self.lanes)
@@ -34,7 +34,7 @@ class SuperwordLoop:
         """For each place in memory, the state that it holds."""
         self._places = np.unique(self._layout, return_index=True)[1]
         with gc_pause.paused():
-            self._code = jit.MachineCode(target, [(self._write,)])
+            self._code = jit.MachineCode(target, [(self._write,)], optimised)
         self._run = RUN(self._code.addresses[0])
 
     def run(self, x: Array, out: Array, state: Array, clock: Clock) -> Array:
