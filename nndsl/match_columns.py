@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from nndsl.diagnostics import brief, error, listing, nearest
 
 SPELT_OUT = "column_"
-NOT_ALPHANUMERIC = re.compile("[^a-z0-9]+")
+NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
 ONE_INDEX, SEVERAL_INDICES = re.compile(r"\[([0-9]+)\]\Z"), re.compile(r",[0-9]+\]\Z")
 
 
@@ -65,7 +65,7 @@ def _key(name: str) -> str:
 
 def _letters(name: str) -> str:
     if name.isascii():
-        return NOT_ALPHANUMERIC.sub("", name.lower())
+        return name.lower().encode().translate(None, NOT_ALPHANUMERIC).decode()
     letters = unicodedata.normalize("NFKC", name).casefold()
     return "".join(c for c in letters if unicodedata.category(c)[0] in "LNM")
 

@@ -192,7 +192,7 @@ FIXED = -1
 """In place of a parameter's number, for a term that has no parameter."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class TrainableWeights(Sequence[Number]):
     """The weights of a `trainable_sum`, each of whose terms is a factor times a parameter times an argument.
 
