@@ -151,8 +151,12 @@ class Network:
         return f"<nndsl.Network {self.ir.source.name}: {sizes}>"
 
     @property
+    def _source(self) -> Source:
+        return self.ir.source
+
+    @property
     def source(self) -> str:
-        return self.ir.source.text
+        return self._source.text
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -190,9 +194,8 @@ class Network:
     def _parameters(self) -> Parameters:
         from nndsl.parameters import Parameters
 
-        return Parameters(
-            compile_source(Source(self.ir.source.name, self.source), self._read, trainable=True)
-        )
+        source = Source(self._source.name, self.source)
+        return Parameters(compile_source(source, self._read, trainable=True, learning=False))
 
     @property
     def params(self) -> dict[str, Array]:
@@ -330,23 +333,17 @@ class Network:
         from nndsl import train
 
         text, history = train.train(self.parsed_ir.source, self._read, X, Y, self.parsed_ir, **options)
-        trained = self._rewritten(text)
-        trained.history = history
-        return trained
+        return _Trained(self, text, history)
 
     def minimize(self, **options: Unpack[synth.MinimizeOptions]) -> Network:
         """An equal threshold network with as few neurons as can be found. Its `warnings` name lost claims."""
         from nndsl import synth
 
         text, dropped = synth.minimize(self.parsed_ir, self._read, None, **options)
-        small = self._rewritten(text)
+        small = Network(Source(self.ir.source.name, text), dict(self._used))
+        small._loaded_from = self._loaded_from
         small.ir.warnings[:0] = dropped
         return small
-
-    def _rewritten(self, text: str) -> Network:
-        net = Network(Source(self.ir.source.name, text), dict(self._used))
-        net._loaded_from = self._loaded_from
-        return net
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the source, but not over an edit made to its file since `load`."""
@@ -425,6 +422,22 @@ class Network:
             show({"image/svg+xml": self._repr_svg_(), "text/plain": repr(self)}, raw=True)
         if equations := self._repr_latex_():
             show({"text/latex": equations}, raw=True)
+
+
+class _Trained(Network):
+    """What `train` gives. Its graph is made only when something needs it, which `params` does not."""
+
+    def __init__(self, base: Network, text: str, history: History) -> None:
+        self._text = Source(base.ir.source.name, text)
+        self._used, self._loaded_from, self.history = dict(base._used), base._loaded_from, history
+
+    @property
+    def _source(self) -> Source:
+        return self._text
+
+    @cached_property
+    def ir(self) -> Graph:  # type: ignore[override]
+        return compile_source(self._text, self._read)
 
 
 class _Reweighted(Network):

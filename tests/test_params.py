@@ -140,3 +140,16 @@ def test_an_imported_network_has_its_params():
 def test_refusals(given, words):
     with pytest.raises(nndsl.Error, match=words):
         nndsl.parse(LAYERS).with_params(**given)
+
+
+def test_the_params_of_a_network_that_rules_trained(tmp_path):
+    (path := tmp_path / "rule.nn").write_text(
+        "input x[2]\nparam w = [1, 2]\nparam rate = 0.5\nneuron y = w @ x\n"
+        "neuron miss = target(y) - y\nfor j in range(2) { learn w[j] += rate * miss * x[j] }\n"
+    )
+    trained = nndsl.load(path).train([[1, 1]], [5], epochs=1)
+    assert {name: value.tolist() for name, value in trained.params.items()} == {"w": [2, 3], "rate": 0.5}
+    assert trained.with_params(rate=0.25).train([[1, 0]], [6], epochs=1).params["w"].tolist() == [3, 3]
+    assert trained.evaluate(x=[1, 10]) == {"y": 32}
+    trained.save(path)
+    assert "param w = [2, 3]" in path.read_text()

@@ -42,16 +42,22 @@ PATIENCE, WORK_A_STATEMENT = 200_000, 120
 
 
 def compile_source(
-    source: Source, read: Reader, *, trainable: bool = False, claims: Sequence[s.Assert] = ()
+    source: Source,
+    read: Reader,
+    *,
+    trainable: bool = False,
+    claims: Sequence[s.Assert] = (),
+    learning: bool = True,
 ) -> Graph:
     """`trainable` keeps the numbers of each `param` as parameters, where otherwise they are constants.
 
-    `claims` are evaluated as if they stood at the end of the file.
+    `claims` are evaluated as if they stood at the end of the file. Without `learning`, the graph has
+    none, and the file's rules are neither compiled nor checked.
     """
 
     def compiled(source: Source, trainable: bool = False, claims: Sequence[s.Assert] = ()) -> Graph:
         draft = Draft()
-        graph = _Program(read, parts, trainable, draft, cache(parse), claims).compile(source)
+        graph = _Program(read, parts, trainable, draft, cache(parse), claims).compile(source, learning)
         parts.spent = parts.spent[0] + draft.work, parts.spent[1] + draft.operations
         return graph
 
@@ -138,20 +144,20 @@ class _Program:
         self.blocks.finish([*plan, self.blocks.declare([*self.claims], scope)])
         return file
 
-    def compile(self, source: Source) -> Graph:
+    def compile(self, source: Source, learning: bool = True) -> Graph:
         draft, scope = self.draft, self.blocks.main
         draft.patience = PATIENCE + WORK_A_STATEMENT * len(self.parsed(source)[0].statements)
         draft.look_ahead = partial(self._forecast, source)
         file = self._unroll(source)
         part, rules, whole_file = self.training_only, self.blocks.rules, None
-        if part and not rules:
+        if part and learning and not rules:
             # It has every statement, so its errors and warnings are the ones to show.
             trainable = self.blocks.trainable and not part.has_rules
             again = _Program(self.read, self.parts, trainable, Draft(), self.parsed, self.claims, True)
             whole_file = again.compile(source)
         self.parsed = parse  # Lets go of the syntax trees, which the cycle collector would be slow to free.
         draft.patience = math.inf
-        if not whole_file:
+        if rules or not part:
             self._check_unreached(file.statements, scope)
         tables = [statement for statement in file.statements if isinstance(statement, s.TableStatement)]
         for fault in check_bars(tables, part):
@@ -174,8 +180,8 @@ class _Program:
         elif draft.params and not (self.blocks.trainable or any(array.unknown for array in draft.params)):
             fold_parameters(draft)
         graph = link(draft, source)
-        if learning := rules and rules.learning(graph):
-            graph = learning.graph
+        if with_rules := rules and rules.learning(graph):
+            graph = with_rules.graph
         for fault in round_defaults(graph):
             report(fault, self.problems)
         whole = not self.problems
@@ -190,8 +196,8 @@ class _Program:
             for name, binding in scope.names.items()
             if isinstance(binding.value, int | float | Fraction)
         }
-        if rules and learning:
-            graph = replace(graph, learning=learning, warnings=rules.warnings(learning))
+        if rules and with_rules:
+            graph = replace(graph, learning=with_rules, warnings=rules.warnings(with_rules))
         elif whole_file and part:
             graph.learning = whole_file.learning if part.has_rules else None
             graph.warnings = whole_file.warnings

@@ -44,7 +44,7 @@ def train(
     graph = compiled if compiled and ready else compile_source(source, read, trainable=True)
     if graph.learning:
         return train_by_rules(
-            graph, X, Y, chosen, lambda text: compile_source(Source(source.name, text), read)
+            graph, X, Y, chosen, lambda text: compile_source(Source(source.name, text), read, learning=False)
         )
     check_runnable(replace(graph, params=[]))
     check_options_for_time(graph, X, chosen)
@@ -102,6 +102,7 @@ def learn(
     fill = chosen.recorder.writing(blanks.fill) if chosen.recorder else blanks.fill
     if idle := _names_of(graph, np.flatnonzero(network.uses == 0).tolist()):
         history.notes.append(f"no target depends on {listing(idle)}: a number is kept, and a `?` becomes 0")
+    by_adam = False
     if history.rule in EXACT_RULES:
         if chosen.balance:
             raise error(f"the {history.rule} rule cannot weigh its rows", hint="use `--rule backprop`")
@@ -110,17 +111,19 @@ def learn(
         with gc_pause.paused():
             descent = Descent(network, examples, chosen, history, fill)
         text = descent.run(meets)
+        by_adam = history.rule == "backprop" and descent.adam
         if held := descent.held_out:
             given = held_out.answers_on(
                 compiled(blanks.fill(descent.rounding.numbers(held[1], 4))), examples, held[0]
             )
             held_out.add_scores(history, graph, examples, Folds([held[0]], len(examples.x), 0), given)
         elif cross_validate and not (isinstance(test, Examples) or chosen.traced or history.stopped):
+            del descent  # It holds two copies of the rows, and so will each fold's.
             held_out.cross_validate(history, network, examples, chosen.seed, trained_on)
     written = compiled(text)
     scores.add_scores(history, written, graph, examples, test)
     history.missed = scores.missed(written) if written.tables else None
-    history.exercise = bool(chosen.epochs) and (history.rule != "backprop" or not descent.adam)
+    history.exercise = bool(chosen.epochs) and not by_adam
     return text, history
 
 
