@@ -123,7 +123,7 @@ def _by_node(graph: Graph, port: Port, cells: Array) -> Array:
 
 def _joined(graph: Graph, ports: Sequence[Port], cells: Array) -> Array:
     """Neighbouring columns of numbers are copied together, since one at a time they miss the cache."""
-    parts, start = [], 0
+    parts, start = list[Array](), 0
     for at, port in enumerate(ports):
         if port.labels:
             parts += cells[:, start:at], _by_node(graph, port, cells[:, at])
