@@ -79,6 +79,8 @@ class TextFile(DataFile):
         self._bare_width = layout.width if all_optional and layout.separator != " " else 0
         # To DuckDB a run of spaces is empty cells, which in a column that is not read would go unseen.
         safe = layout.separator != " " or len(set(positions)) == layout.width
+        if self._bare_width == 1 and layout.header and layout.sample:
+            safe = layout.sample[0].line == layout.header.line + 1  # DuckDB would start below a blank line.
         if safe and wanted and self._worth_duckdb():
             for piece in read_ahead(self._read_with_duckdb(wanted, positions, converts)):
                 if piece is None:
@@ -257,7 +259,15 @@ class TextFile(DataFile):
     def _rows(self) -> Generator[TextRow]:
         separator, _, header, width, _ = self._layout
         with closing(rows(self._path, self.name, separator, self._bare_width)) as source:
+            next_line = 0
             for row in source:
+                if self._bare_width == 1 and 0 < next_line < row.line:
+                    raise error(
+                        f"{self.name}, line {next_line} is blank, which could mean a missing value",
+                        hint="write `NA` there to have the default, or remove the line",
+                    )
+                if not header or row.line >= header.line:
+                    next_line = row.line_of(1) + 1 if width == 1 else 0
                 if (not header or row.line > header.line) and (
                     len(row.cells) == width or not row.is_comment(width)
                 ):

@@ -262,3 +262,11 @@ def test_kept_columns_of_a_large_file_are_as_those_of_a_small_one(seed, monkeypa
     # An aligned table takes its widths from the first batch, which is now smaller.
     large = [run(SUM, text, each).stdout for each in options]
     assert large[0].split() == small[0].split() and large[1:] == small[1:]
+
+
+def test_a_blank_line_in_the_only_column_could_be_a_missing_value(either_path):
+    source = "input a = 7\nneuron y = a"
+    assert answers(source, '\nTitle\n\na\n1\n""\n2\n\n\n') == ["1", "7", "2"]
+    assert "line 3 is blank" in run(source, "a\n1\n\n2\n", status=1).stderr
+    assert "line 2 is blank" in run(source, "a\n\n2\n", status=1).stderr
+    assert answers("neuron y = a", "a\n1\n\n2\n") == ["1", "2"]
