@@ -75,7 +75,7 @@ def every(steps: Sequence[int]) -> tuple[slice, ...]:
 
 
 def filters(layers: LayerBuilder, kernel: Array, dilations: Sequence[int]) -> Vector:
-    """`K[filters, channels, ...]`. The gaps of a dilated filter are filled with zeros."""
+    """`K[filters, channels, ...]`. A mask keeps the gaps of a dilated filter at 0 in training."""
     spans = [(size - 1) * step + 1 for size, step in zip(kernel.shape[2:], dilations)]
     limits.check(math.prod([*kernel.shape[:2], *spans]), limits.CONNECTIONS, "weights")
     spread = np.zeros((*kernel.shape[:2], *spans))
@@ -84,7 +84,11 @@ def filters(layers: LayerBuilder, kernel: Array, dilations: Sequence[int]) -> Ve
     if spread.size == 1:
         return _shaped(layers, call("reshape", weights, *spread.shape), spread.shape)
     weights.axes = spread.shape
-    return weights
+    if spread.size == kernel.size:
+        return weights
+    mask = np.zeros(spread.shape)
+    mask[every(dilations)] = 1
+    return _shaped(layers, weights * layers.constant(mask, "mask"), spread.shape)
 
 
 def convolved(layers: LayerBuilder, x: Vector, weights: Vector, window: Window, groups: int) -> Vector:

@@ -342,3 +342,13 @@ def test_a_models_own_functions_are_written_out():
         with_functions("b = own.f0(a)")
     with pytest.raises(nndsl.Error, match="too many nodes"):
         with_functions(*(f"t = own.f{at}(a) b = own.f{at}(t)" for at in range(1, 40)), "b = Relu(a)")
+
+
+def test_training_leaves_the_gaps_of_a_dilated_filter():
+    graph = "g (float[N, 1, 5] x) => (float[N, 1, 1] y) <float[1, 1, 3] k = {1, 2, 3}>"
+    body = "{ y = Conv<dilations = [2]>(x, k) }"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph} {body}'), "m.onnx")
+    X = np.random.default_rng(0).normal(size=(40, 5))
+    trained = nndsl.load("m.onnx").train(X, X.sum(1), epochs=20)
+    weights = trained.forward(np.eye(5)).ravel()
+    assert weights[1] == weights[3] == 0 and weights[4] != 3
