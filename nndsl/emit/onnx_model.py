@@ -45,8 +45,9 @@ def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
         model.node("Identity", results, name="output")
     for at, (port, _) in enumerate(classes, width):
         choice = model.node("Gather", results, model.integers([at]), axis=-1)
-        hits = model.cast(model.node("Equal", choice, model.floats(range(len(port.labels)))))
-        labels = model.constant(np.array(port.labels, object))
+        # A NaN equals no position, so `ArgMax` gives the first, which is the empty label.
+        hits = model.cast(model.node("Equal", choice, model.floats(range(-1, len(port.labels)))))
+        labels = model.constant(np.array(["", *port.labels], object))
         name = model.node(
             "Gather", labels, model.node("ArgMax", hits, axis=-1, keepdims=0), name=f"{port.name}.label"
         )

@@ -65,6 +65,11 @@ def test_labels():
     assert exported(net, X)[1].tolist() == ["b", "a", "c"]
 
 
+def test_an_undefined_row_has_no_label():
+    net = nndsl.parse('input x\nneuron y = log(x) > 0\noutput y: {"small", "large"}')
+    assert exported(net, [[0.5], [2], [-1]])[1].tolist() == ["small", "large", ""]
+
+
 @pytest.mark.parametrize("inner", ["log(x)", "exp(x**2) - exp(x**2 - 1)"])
 def test_a_nan_does_not_become_a_bit(inner):
     found = exported(nndsl.parse(f"input x\nneuron y = step({inner})"), [[2], [-100]])[0]
