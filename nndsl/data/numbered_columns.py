@@ -63,12 +63,10 @@ def _starts_the_data(names: list[str], columns: list[tuple[str, ...]], as_writte
         step = int(columns[0][0])
         return all(int(cell) == step * at for at, cell in enumerate(columns[0], 1))
     # pandas writes `1.0` in a column that has fractions, so `1` beside `0.5` was written by another hand.
-    if not any(any(map(_WHOLE.fullmatch, own)) and any(map(_has_fraction, own)) for own in columns):
-        return False
-    if all(sum(map(_has_fraction, own)) > len(own) / 2 for own in columns):
-        # A spreadsheet drops the `.0` again, so this holds only for what could have been typed.
-        return as_written and (len(names) == 1 or len(rows) <= FEWEST_TO_DOUBT)
-    return True
+    mixed = any(any(map(_WHOLE.fullmatch, own)) and any(map(_has_fraction, own)) for own in columns)
+    # Saving the file from a spreadsheet drops each `.0`, so among many fractions that says little.
+    fractions = all(sum(map(_has_fraction, own)) > len(own) / 2 for own in columns)
+    return as_written and mixed and not (fractions and len(names) > 1 and len(rows) > FEWEST_TO_DOUBT)
 
 
 def _has_fraction(cell: str) -> bool:

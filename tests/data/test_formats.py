@@ -270,3 +270,11 @@ def test_a_blank_line_in_the_only_column_could_be_a_missing_value(either_path):
     assert "line 3 is blank" in run(source, "a\n1\n\n2\n", status=1).stderr
     assert "line 2 is blank" in run(source, "a\n\n2\n", status=1).stderr
     assert answers("neuron y = a", "a\n1\n\n2\n") == ["1", "2"]
+
+
+def test_the_numbers_that_pandas_gives_to_a_sheets_columns_are_never_a_row():
+    frame = pd.DataFrame([[0.5, 1.0], [2.5, 0.25]])
+    frame.to_excel(indexed := io.BytesIO())
+    frame.to_excel(bare := io.BytesIO(), index=False)
+    assert answers(SUM, indexed.getvalue()) == ["10.5", "5"]
+    assert "may number the columns" in run(SUM, bare.getvalue(), status=1).stderr
