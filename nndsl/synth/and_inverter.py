@@ -11,7 +11,7 @@ from nndsl.logic.bdd import BddTooLarge, ThresholdBdd
 from nndsl.logic.cube_cover import prime_cover
 from nndsl.synth.boolean_formula import BooleanFormula
 from nndsl.synth.threshold_identification import Bits
-from nndsl.synth.threshold_net import Literal, Net, ThresholdGate, node_of
+from nndsl.synth.threshold_net import Literal, Net, ThresholdGate, node_of, renumbered
 
 MOST_GATES = 200_000
 # For each gate, whether it is an AND with the inputs inverted, and with the output inverted.
@@ -93,7 +93,7 @@ def narrowed(net: Net, fan_in: int) -> Net:
         else:
             sizes = [abs(weight) for weight in unit.weights]
             new[node] = logic.threshold(list(zip(unit.literals, sizes)), sum(sizes) - unit.slack)
-    logic.net.outputs = [new[literal] if literal >= 0 else ~new[~literal] for literal in net.outputs]
+    logic.net.outputs = [renumbered(literal, new) for literal in net.outputs]
     return logic.net
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,11 @@ Literal = int
 
 def node_of(literal: Literal) -> int:
     return max(literal, ~literal)
+
+
+def renumbered(literal: Literal, new: Mapping[int, Literal]) -> Literal:
+    """`new` has the literal that stands for each node in another net."""
+    return new[literal] if literal >= 0 else ~new[~literal]
 
 
 class ThresholdGate(NamedTuple):
@@ -145,7 +150,7 @@ class Net:
         for node in other.order():
             unit = other.units[node]
             new[node] = self.share([(new[source], weight) for source, weight in unit.terms], unit.bias)
-        return [new[literal] if literal >= 0 else ~new[~literal] for literal in other.outputs]
+        return [renumbered(literal, new) for literal in other.outputs]
 
     def cleaned(self) -> Net:
         """A copy with no dead, repeated or constant neurons, and none that only passes a value on."""
@@ -166,7 +171,7 @@ class Net:
             new[node] = ~net.add(unit.opposite) if inverted else net.add(unit)
         taken = set(range(self.inputs))
         for at, literal in enumerate(self.outputs):
-            literal = new[literal] if literal >= 0 else ~new[~literal]
+            literal = renumbered(literal, new)
             if literal < 0 or (literal in taken and at not in free):
                 unit = net.units.get(node_of(literal)) or ThresholdGate((node_of(literal),), (1,), -1)
                 literal = net.add(unit if literal >= 0 else unit.opposite)

@@ -45,7 +45,7 @@ def out_of_time(timeout: float) -> str:
     return f"neither a proof nor a counterexample was found in {timeout:g} s"
 
 
-def within(effort: Effort, search: Search[Verdict], blank: Verdict) -> Verdict:
+def verdict_in_time(effort: Effort, search: Search[Verdict], blank: Verdict) -> Verdict:
     """What the search finds, or else `blank` with the reason that it found nothing."""
     try:
         return finish(search, effort.seconds)
@@ -81,7 +81,7 @@ def decide_assert(graph: Graph, claims: Sequence[Claim], effort: Effort) -> Verd
 
 
 def decide(question: Question, blank: Verdict, wording: Wording, effort: Effort) -> Verdict:
-    found = within(effort, _decide(question, blank, wording, effort.ticks), blank)
+    found = verdict_in_time(effort, _decide(question, blank, wording, effort.ticks), blank)
     return with_standing(question, found) if found.status == "undecided" else found
 
 

@@ -23,20 +23,17 @@ FAR = 10**30
 """A value that passes this counts as having no bound."""
 STRIDE = 8
 """Each level is this many times nearer to the value found, and costs far more than all before it."""
-HEAD_START = 1
+TOLERANCE, HEAD_START = 1e-3, 1
 
 
 class Maximum:
-    def __init__(
-        self, formula: Formula, node: int, given: int | None = None, tolerance: float = 1e-3
-    ) -> None:
+    def __init__(self, formula: Formula, node: int, given: int) -> None:
         """Over the points where the bit `given` is 1, which should also say that the node is defined.
 
-        It is done when the bound is within `tolerance` of the value found, as a share of that value's size,
+        It is done when the bound is within `TOLERANCE` of the value found, as a share of that value's size,
         or of a thousandth of the first gap if that is more. A node on a grid gets its exact maximum.
         """
-        self.formula, self.node, self.tolerance = formula, node, tolerance
-        self.given = formula.true if given is None else given
+        self.formula, self.node, self.given = formula, node, given
         self.bound: Number = formula.types[node].high
         """Proved. It is minus infinity if nothing meets `given`."""
         self.found: Number = -math.inf
@@ -113,7 +110,7 @@ class Maximum:
         if self.formula.types[self.node].grid is not None or not gap < math.inf:
             return self.found >= min(self.bound, FAR)
         self._scale = self._scale or min(gap, 1) / 1000
-        return gap <= self.tolerance * max(abs(to_float(self.found)), self._scale)
+        return gap <= TOLERANCE * max(abs(to_float(self.found)), self._scale)
 
     def _level(self) -> Number:
         """A short decimal between the value found and the bound."""
@@ -125,7 +122,7 @@ class Maximum:
         gap = Fraction(self.bound) - found
         if self.formula.types[self.node].grid is not None:
             return self._on_grid(found + gap / 2)
-        wanted = Fraction(self.tolerance * max(abs(to_float(found)), self._scale))
+        wanted = Fraction(TOLERANCE * max(abs(to_float(found)), self._scale))
         step = max(gap / (2 if self._missed else STRIDE), wanted * Fraction(9, 10))
         unit = Fraction(10) ** math.floor(math.log10(step / 4))
         return tidy((found + step) // unit * unit)

@@ -17,7 +17,7 @@ from nndsl.runtime.interpreter import Interpreter, Values
 from nndsl.runtime.row_error import RowError
 from nndsl.verify.bounding.point_values import settle
 from nndsl.verify.claim_formula import Nodes, Question, rows_at
-from nndsl.verify.claims import Effort, refuted, within
+from nndsl.verify.claims import Effort, refuted, verdict_in_time
 from nndsl.verify.counterexamples import command, inputs_text, neurons_behind, value_text
 from nndsl.verify.formula import Formula, is_rounded
 from nndsl.verify.portfolio import Search, Stuck
@@ -45,7 +45,7 @@ def decide_table(graph: Graph, table: Table, effort: Effort) -> Verdict:
     roots = _roots(table)
     random = any(graph.nodes[index].op in DRAWS for index in graph.cone(roots))
     search = _on_every_draw(graph, table, blank) if random else _row_by_row(graph, table, roots, blank)
-    return within(effort, search, blank)
+    return verdict_in_time(effort, search, blank)
 
 
 def _roots(table: Table) -> list[int]:

@@ -127,15 +127,24 @@ def planes(op: str, args: Sequence[Range], value: Range) -> tuple[Plane, Plane]:
     if (curve := curve_of(op)) is None:
         flat = [np.zeros_like(low)] * len(args)
         return Plane(flat, value[0]), Plane(flat, value[1])
-    # Between two points, a curve strays from its chord by at most its second derivative times width**2 / 8.
-    places = evenly_spaced(low, high, 1 if op == "square" else PIECES)
-    heights, reach = curve.function(places), np.diff(places, axis=0).max(axis=0) ** 2 / 8
-    slope = (heights[-1] - heights[0]) / np.maximum(high - low, TINY)
-    (down, up), offsets = curve.curvature(low, high), heights - slope * places
-    least, most = offsets.min(axis=0) - up * reach, offsets.max(axis=0) + down * reach
+    slope, least, most, _ = chord(curve, low, high, 1 if op == "square" else PIECES)
     useful = most - least < value[1] - value[0]
     slopes = [np.where(useful, slope, 0)]
     return Plane(slopes, np.where(useful, least, value[0])), Plane(slopes, np.where(useful, most, value[1]))
+
+
+def chord(curve: Curve, low: Array, high: Array, pieces: int) -> tuple[Array, Array, Array, Array]:
+    """The chord's slope, the least and the most of `curve(x) - slope x`, and the size of those terms.
+
+    On each piece, a curve strays from that piece's chord by at most its second derivative times width**2 / 8.
+    """
+    xs = evenly_spaced(low, high, pieces)
+    ys, reach = curve.function(xs), np.diff(xs, axis=0) ** 2 / 8
+    slope = (ys[-1] - ys[0]) / np.maximum(high - low, TINY)
+    (down, up), rest = curve.curvature(xs[:-1], xs[1:]), ys - slope * xs
+    least = (np.minimum(rest[:-1], rest[1:]) - up * reach).min(axis=0)
+    most = (np.maximum(rest[:-1], rest[1:]) + down * reach).max(axis=0)
+    return slope, least, most, (np.abs(ys) + np.abs(slope * xs)).max(axis=0)
 
 
 def relu_chord(low: Array, high: Array) -> Array:

@@ -20,6 +20,7 @@ from nndsl.verify.bounding.layers import Layers, OpLayer, Sums
 from nndsl.verify.bounding.relaxations import (
     TINY,
     Range,
+    chord,
     curve_of,
     evenly_spaced,
     outwards,
@@ -228,15 +229,8 @@ class Zonotopes:
         flat = _between([0] * len(args), *known)
         if (curve := curve_of(op)) is None:
             return flat
-        # On each piece, a curve strays from its chord by at most its second derivative times width**2 / 8.
-        xs = evenly_spaced(args[0].low, args[0].high, PIECES)
-        ys, reach = curve.function(xs), np.diff(xs, axis=0) ** 2 / 8
-        slope = (ys[-1] - ys[0]) / np.maximum(xs[-1] - xs[0], TINY)
-        down, up = curve.curvature(xs[:-1], xs[1:])
-        rest, slack = ys - slope * xs, (np.abs(ys) + np.abs(slope * xs)).max(axis=0) * self.rounding
-        least = (np.minimum(rest[:-1], rest[1:]) - up * reach).min(axis=0) - slack
-        most = (np.maximum(rest[:-1], rest[1:]) + down * reach).max(axis=0) + slack
-        line = _between([slope], least, most)
+        slope, least, most, size = chord(curve, args[0].low, args[0].high, PIECES)
+        line = _between([slope], least - size * self.rounding, most + size * self.rounding)
         useful = line.error < flat.error
         return Line(
             [np.where(useful, slope, 0)], *(np.where(useful, *both) for both in zip(line[1:], flat[1:]))
