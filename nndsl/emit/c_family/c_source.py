@@ -195,31 +195,39 @@ class FileWriter:
 
     def _prepare(self) -> list[str]:
         """Refuses bad inputs, after filling in any defaults."""
-        c, body, defaults = self.c, [], float_defaults(self.graph)
-        count, array = len(self.graph.input_nodes), "filled" if defaults else "in"
-        if defaults:
-            table = c.table(np.array([defaults.get(at, math.nan) for at in range(count)]), "defaults")
-            body += c.loops([("i", count)], [f"filled[i] = isnan(in[i]) ? {table}[i] : in[i];"])
-        largest = float(np.finfo(c.dtype).max)
-        for first, stop, kind, low, high in input_types(self.graph, c.dtype):
-            x, ends = f"{array}[{run_index(first, stop)}]", (c.number(low), c.number(high))
-            if kind != "real":
-                test = f"({x} == {ends[0]}) | ({x} == {ends[1]})"
-            elif (low, high) == (-largest, largest):
-                test = f"fabs{c.suffix}({x}) <= {ends[1]}"
-            else:
-                test = f"({x} >= {ends[0]}) & ({x} <= {ends[1]})"
-            axes = [("i", stop - first)] if stop - first > 1 else []
-            lines = c.loops(
-                axes, [f"valid &= {test};", *([f"total += {x};"] if kind == "label" else [])], stop
-            )
+        c, count, fills = self.c, len(self.graph.input_nodes), bool(self.graph.defaults)
+        body, array = [], "filled" if fills else "in"
+        if fills:
+            defaults, is_missing = self._defaults()
+            table = c.table(np.array(defaults, float), "defaults")
+            body += c.loops([("i", count)], [f"filled[i] = {is_missing} ? {table}[i] : in[i];"])
+        for first, stop, kind, low, high in self._input_types():
+            x = f"{array}[{run_index(first, stop)}]"
+            either_end = f"({x} == {c.number(low)}) | ({x} == {c.number(high)})"
+            test = self._in_range(x, low, high) if kind == "real" else either_end
+            lines = [f"valid &= {test};", *([f"total += {x} == 1;"] if kind == "label" else [])]
+            lines = c.loops([("i", stop - first)] if stop - first > 1 else [], lines, stop)
             if kind == "label":
-                lines = c.block("", [c.scalar("total", "0", changes=True), *lines, "valid &= total == 1;"])
+                lines = c.block("", ["long total = 0;", *lines, "valid &= total == 1;"])
             body += lines
-        parameters = [self.takes, *([f"{self.T} filled[{count}]"] if defaults else [])]
+        parameters = [self.takes, *([f"{self.T} filled[{count}]"] if fills else [])]
         return self._function(
             f"int {self.net}_prepare", parameters, ["int valid = 1;", *body, "return valid;"]
         )
+
+    def _defaults(self) -> tuple[list[float], str]:
+        """Each column's default, or else the value for missing; and the test that `in[i]` is missing."""
+        defaults = float_defaults(self.graph)
+        return [defaults.get(at, math.nan) for at in range(len(self.graph.input_nodes))], "isnan(in[i])"
+
+    def _input_types(self) -> Sequence[tuple[int, int, str, float, float]]:
+        return input_types(self.graph, self.c.dtype)
+
+    def _in_range(self, x: str, low: float, high: float) -> str:
+        c, largest = self.c, float(np.finfo(self.c.dtype).max)
+        if (low, high) == (-largest, largest):
+            return f"fabs{c.suffix}({x}) <= {c.number(high)}"
+        return f"({x} >= {c.number(low)}) & ({x} <= {c.number(high)})"
 
     def _computations(self) -> list[str]:
         program, T, lines = self.parts.program, self.T, []

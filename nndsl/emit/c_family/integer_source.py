@@ -7,8 +7,6 @@ from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 from itertools import groupby
 
-import numpy as np
-
 from nndsl import gc_pause
 from nndsl.emit.c_family.c_source import CFiles, FileWriter, run_index, word_of
 from nndsl.emit.c_family.integer_language import IntegerC
@@ -155,26 +153,20 @@ class _IntegerFiles(FileWriter):
             )
         return [*lines, "", *(line for text in texts for line in c.paragraph(text))]
 
-    def _prepare(self) -> list[str]:
-        c, body, graph, columns = self.c, [], self.graph, self.fixed.inputs
-        count, array = len(columns), "filled" if graph.defaults else "in"
-        if graph.defaults:
-            whole = {at: round(Fraction(value) * columns[at].scale) for at, value in graph.defaults.items()}
-            table = c.table(np.array([whole.get(at, -(2**15)) for at in range(count)], float), "defaults")
-            body += c.loops([("i", count)], [f"filled[i] = in[i] == {self.missing} ? {table}[i] : in[i];"])
-        for first, stop, kind, _, _ in input_types(graph, "float64"):
-            x, (_, low, high) = f"{array}[{run_index(first, stop)}]", columns[first]
-            test = f"({x} >= {low})" + (f" & ({x} <= {high})" if high < 2**15 - 1 else "")
-            test = test if kind == "real" else f"({x} == {low}) | ({x} == {high})"
-            each = [f"valid &= {test};", *([f"total += {x} == 1;"] if kind == "label" else [])]
-            lines = c.loops([("i", stop - first)] if stop - first > 1 else [], each, stop)
-            if kind == "label":
-                lines = c.block("", [c.scalar("total", "0", True, 32), *lines, "valid &= total == 1;"])
-            body += lines
-        parameters = [self.takes, *([f"int16_t filled[{count}]"] if graph.defaults else [])]
-        return self._function(
-            f"int {self.net}_prepare", parameters, ["int valid = 1;", *body, "return valid;"]
-        )
+    def _defaults(self) -> tuple[list[float], str]:
+        given, columns = self.graph.defaults, enumerate(self.fixed.inputs)
+        whole = [round(Fraction(given[at]) * own.scale) if at in given else -(2**15) for at, own in columns]
+        return list(map(float, whole)), f"in[i] == {self.missing}"
+
+    def _input_types(self) -> Sequence[tuple[int, int, str, float, float]]:
+        columns = self.fixed.inputs
+        return [
+            (first, stop, kind, columns[first].low, columns[first].high)
+            for first, stop, kind, _, _ in input_types(self.graph, "float64")
+        ]
+
+    def _in_range(self, x: str, low: float, high: float) -> str:
+        return f"({x} >= {low})" + (f" & ({x} <= {high})" if high < 2**15 - 1 else "")
 
     def _inline_functions(self) -> list[str]:
         c, net, NET, count = self.c, self.net, self.NET, len(self.fixed.inputs)
