@@ -86,3 +86,10 @@ export function onPress(target, action) {
     action();
   });
 }
+
+/** The last answer of a job. One that gave none was dropped. */
+export async function last(stream) {
+  let answer = { dropped: true };
+  for await (answer of stream);
+  return answer;
+}

@@ -1,4 +1,5 @@
 // All that the page says to Python goes through here. Trouble of any kind comes as an answer with a `failure`.
+import { last } from "./shared.js";
 
 /** Each answer is a line of JSON. */
 async function* answers(path, body) {
@@ -15,12 +16,6 @@ async function* answers(path, body) {
   } catch {
     yield { failure: "The playground has stopped. Run `nndsl play` again; `.nn` still downloads your text." };
   }
-}
-
-async function last(stream) {
-  let answer = { dropped: true };
-  for await (answer of stream);
-  return answer;
 }
 
 /** What `start_data.py` gives, and the `file` with its `name` and `text` if the page was opened on one. */

@@ -1,4 +1,5 @@
 // The page's transport on a static site. It has the calls of the server's, and answers them from web workers.
+import { last } from "./shared.js";
 import { Lane, Pool } from "./worker_pool.js";
 
 const { page, first, runtime } = await (await fetch("start.json", { cache: "no-cache" })).json();
@@ -22,12 +23,6 @@ const isBlank = (value) => (typeof value === "object" ? Object.values(value ?? {
 /** The first example, while nothing about it has been changed, was worked out when the site was built. */
 function storedAnswers(job, { name, text, example, ...rest }) {
   return !live && name === first.name && text === first.text && isBlank(rest) && structuredClone(first.answers[job]);
-}
-
-async function last(stream) {
-  let answer = { dropped: true };
-  for await (answer of stream);
-  return answer;
 }
 
 export const start = async () => page;
