@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from nndsl import files, limits
-from nndsl.diagnostics import Diagnostic, Source, check_options, error
+from nndsl.diagnostics import Diagnostic, Source, check_options, error, listing
 from nndsl.elaborate.compiler import compile_source
 from nndsl.elaborate.given_claims import given_claim, given_value, with_claims
 from nndsl.elaborate.warnings import find_warnings
@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from nndsl.syntax.ast import Assert
     from nndsl.train import History, Options
 
+EXPORTS = (".onnx", ".blif", ".tex")
+
 
 def load(path: str | os.PathLike[str]) -> Network:
     """The network in a `.nn` file, or in any file that `nndsl import` reads."""
@@ -57,6 +59,19 @@ def load(path: str | os.PathLike[str]) -> Network:
     net = parse(files.read_text(name), name)
     net._loaded_from = snapshot
     return net
+
+
+def exported(net: Network, name: str, dtype: DTypeLike) -> bytes:
+    """What `export` writes to a file of this name."""
+    from nndsl.emit.export import export_bytes
+
+    if (ending := files.ending(name)) not in EXPORTS:
+        hint = f"end the name with {listing(EXPORTS, last='or')}"
+        raise error(f"`{name}` is not in a format that can be exported", hint=hint)
+    if ending == ".tex":
+        return net.to_latex().encode()
+    check_runnable(net.ir)
+    return export_bytes(net.ir, name, float_type(dtype))
 
 
 def _check_path(call: str, path: object, hint: str = "") -> None:
@@ -366,14 +381,8 @@ class Network:
 
     def export(self, path: str | os.PathLike[str], dtype: DTypeLike = "float64") -> None:
         """Writes ONNX, BLIF or LaTeX, as the name ends."""
-        from nndsl.emit.export import export_bytes
-
         _check_path("export", path)
-        if files.ending(path) == ".tex":
-            data = self.to_latex().encode()
-        else:
-            check_runnable(self.ir)
-            data = export_bytes(self.ir, os.fspath(path), float_type(dtype))
+        data = exported(self, os.fspath(path), dtype)
         with files.writing(path) as file:
             file.write(data)
 

@@ -7,19 +7,14 @@ from importlib.util import find_spec
 from itertools import compress
 
 from nndsl import files, gc_pause
-from nndsl.diagnostics import error, listing
+from nndsl.diagnostics import error
 from nndsl.ir.graph import Graph
 from nndsl.ir.ops import DRAWS
-
-EXPORTS = (".onnx", ".blif")
 
 
 @gc_pause.paused()
 def export_bytes(graph: Graph, name: str, dtype: str) -> bytes:
-    """The contents for a file of this name, whose ending gives the format."""
-    if files.ending(name) not in EXPORTS:
-        hint = f"end the name with {listing([*EXPORTS, '.tex'], last='or')}"
-        raise error(f"`{name}` is not in a format that can be exported", hint=hint)
+    """The contents for a file of this name, which ends in `.blif` or else stands for ONNX."""
     _refuse_draws(graph)
     title = os.path.splitext(os.path.basename(name))[0]
     if files.ending(name) == ".blif":

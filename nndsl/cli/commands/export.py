@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from nndsl import files
+from nndsl.api import EXPORTS, exported
 from nndsl.cli import options as o
 from nndsl.cli import shell
-from nndsl.runtime.compiled import check_runnable
 
 Target = Annotated[
     str,
@@ -28,13 +27,6 @@ def export(
       nndsl export examples/xnor.nn -o xnor.onnx
       nndsl export examples/xnor.nn -o xnor.tex
     """
-    from nndsl.emit.export import EXPORTS, export_bytes
-
-    shell.check_ending(output, "an exported network", *EXPORTS, ".tex")
+    shell.check_ending(output, "an exported network", *EXPORTS)
     with shell.results(output, force, file) as out:
-        net = shell.network(file)
-        if files.ending(output) == ".tex":
-            out.write(net.to_latex().encode())
-        else:
-            check_runnable(net.ir)
-            out.write(export_bytes(net.ir, output, dtype.value))
+        out.write(exported(shell.network(file), output, dtype.value))
