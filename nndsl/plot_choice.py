@@ -12,8 +12,7 @@ from nndsl.ir.graph import Graph
 from nndsl.runtime.compiled import Compiled
 from nndsl.syntax import ast
 from nndsl.syntax.parser import parse
-
-FOR_TRAINING = ("rule", "optimizer", "loss", "rate", "momentum", "epochs", "batch", "target", "sequence")
+from nndsl.training_method import MethodOptions
 
 
 def over_parameters(graph: Graph, axes: Sequence[str | None]) -> bool:
@@ -31,7 +30,11 @@ def plot(
     options: dict[str, Any],
 ) -> draw.Picture:
     """`compiled` is called only if the network is to be run, since one that has a `?` cannot be."""
-    training = {name: value for name in FOR_TRAINING if (value := options.pop(name, None)) is not None}
+    training = {
+        name: value
+        for name in MethodOptions.__annotations__
+        if (value := options.pop(name, None)) is not None
+    }
     axes = [options[axis] for axis in "xy" if options.get(axis) is not None]
     for name in axes:
         if not isinstance(name, str):

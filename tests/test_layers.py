@@ -27,7 +27,7 @@ LAYERS = [
     "logic elaborate",
     "syntax passes",
     "ir",
-    "files match_columns gc_pause",
+    "files match_columns gc_pause training_method",
     "limits",
     "diagnostics",
 ]

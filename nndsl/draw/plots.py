@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn, TypedDict
+from typing import Any, NoReturn
 
 from nndsl.diagnostics import counted, error, listing, unknown
 from nndsl.draw import array_images, points
@@ -16,11 +16,12 @@ from nndsl.draw.timing_diagram import timing
 from nndsl.ir.connections import hidden_ports
 from nndsl.ir.graph import Graph, Port, fields
 from nndsl.runtime.compiled import Compiled
+from nndsl.training_method import MethodOptions
 
 FEW_LANES = 10
 
 
-class PlotOptions(TypedDict, total=False):
+class PlotOptions(MethodOptions, total=False):
     x: str | None
     """The input, neuron or parameter that runs across. Alone, it gives a curve."""
     y: str | None
@@ -39,16 +40,6 @@ class PlotOptions(TypedDict, total=False):
     """Whether a data file's first row names its columns."""
     ticks: int | None
     seed: int | None
-    rule: str | None
-    """This and the rest say how to train, for the path on an error surface. They are as for `train`."""
-    optimizer: str | None
-    loss: str | None
-    rate: float | None
-    momentum: float | None
-    epochs: int | None
-    batch: int | None
-    target: str | Sequence[str] | None
-    sequence: str | None
 
 
 def plot(

@@ -7,19 +7,16 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from nndsl.data.number_text import MOST_PLACES
 from nndsl.diagnostics import Error, check_options, error, listing
 from nndsl.ir.graph import Graph
 from nndsl.train.training_step import Step
 from nndsl.train.weight_path import WeightPath
+from nndsl.training_method import Loss, MethodOptions, Optimizer, Rule
 
-CHOICES = {
-    "rule": ("backprop", "perceptron", "delta", "hebb"),
-    "optimizer": ("adam", "sgd"),
-    "loss": ("squared", "cross-entropy", "absolute"),
-}
+CHOICES: dict[str, list[str]] = {"rule": list(Rule), "optimizer": list(Optimizer), "loss": list(Loss)}
 EXACT_RULES = ("perceptron", "hebb")
 NOT_FOR_RULES = ("rule", "optimizer", "rate", "loss", "momentum", "window", "balance")
 """A file's own `learn` rules leave no room for these."""
@@ -41,24 +38,10 @@ class Progress(NamedTuple):
     """What `loss` is, in a word or two."""
 
 
-class Options(TypedDict, total=False):
-    """None stands for the default."""
-
-    rule: str | None
-    optimizer: str | None
-    loss: str | None
-    rate: float | None
-    momentum: float | None
-    """The share of each step that is taken again in the next. It implies `optimizer="sgd"`."""
-    epochs: int | None
-    batch: int | None
+class Options(MethodOptions, total=False):
     window: int | None
     """With delays, the ticks after which gradients are cut off and a step is taken."""
-    sequence: str | None
-    """With delays, the column of a data file or data frame whose change starts a new sequence."""
     seed: int | None
-    target: str | Sequence[str] | None
-    """The column that holds the answers, if it is not named as the output is; or one for each output."""
     balance: bool | None
     """Whether each class counts the same in the loss, however few its rows."""
     header: bool | None

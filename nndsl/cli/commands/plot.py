@@ -9,9 +9,9 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
+from nndsl.cli import method_options as method
 from nndsl.cli import options as o
 from nndsl.cli import picture_options, shell
-from nndsl.cli.commands.train import Loss, Optimizer, Rule
 from nndsl.cli.input_options import check_usage
 from nndsl.syntax import characters
 
@@ -52,7 +52,6 @@ Data = Annotated[
     str | None,
     Option(metavar="FILE", help="Points to mark, or ticks to run, from a CSV or Parquet file, or -."),
 ]
-FOR_PATH = "Over parameters, as for train: "
 Ticks = Annotated[int | None, Option(min=1, metavar="N", help="With delays, run for this many ticks.")]
 Format = Annotated[PlotFormat | None, o.choice("svg, png or pdf. By default as -o ends, or else svg.")]
 
@@ -68,19 +67,15 @@ def plot(
     data: Data = None,
     header: o.Header = None,
     ticks: Ticks = None,
-    rule: Annotated[Rule | None, o.choice(FOR_PATH + "backprop, perceptron, delta or hebb.")] = None,
-    optimizer: Annotated[Optimizer | None, o.choice(FOR_PATH + "adam or sgd.")] = None,
-    loss: Annotated[Loss | None, o.choice(FOR_PATH + "squared, cross-entropy or absolute.")] = None,
-    rate: Annotated[float | None, Option(metavar="X", help=FOR_PATH + "the learning rate.")] = None,
-    momentum: Annotated[float | None, Option(metavar="X", help=FOR_PATH + "the momentum.")] = None,
-    epochs: Annotated[int | None, Option(min=1, metavar="N", help=FOR_PATH + "passes over the rows.")] = None,
-    batch: Annotated[int | None, Option(min=1, metavar="N", help=FOR_PATH + "rows to a step.")] = None,
-    target: Annotated[
-        list[str] | None, Option(metavar="COLUMNS", help=FOR_PATH + "the answers in --data.")
-    ] = None,
-    sequence: Annotated[
-        str | None, Option(metavar="COLUMN", help=FOR_PATH + "what starts a sequence.")
-    ] = None,
+    rule: method.Rule = None,
+    optimizer: method.Optimizer = None,
+    loss: method.Loss = None,
+    rate: method.Rate = None,
+    momentum: method.Momentum = None,
+    epochs: method.Epochs = None,
+    batch: method.Batch = None,
+    target: method.Target = None,
+    sequence: method.Sequence = None,
     format: Format = None,
     output: o.Output = None,
     force: o.Force = False,
@@ -91,6 +86,7 @@ def plot(
     One input gives a curve, two give decision regions, more give a slice, and delays give a timing diagram.
     An input with a value is held there. Weights, and arrays with two or more axes, are drawn as images.
     Neurons as axes give the hidden space, and parameters the error surface with the path of training.
+    The options from --rule to --sequence choose that path, as they do for train.
 
     \b
     Examples:

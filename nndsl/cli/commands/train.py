@@ -11,29 +11,12 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from nndsl import files
+from nndsl.cli import method_options as method
 from nndsl.cli import options as o
 from nndsl.cli import picture_options, shell
 from nndsl.cli.step_options import note_if_cut_short, printing_steps, table_format
 from nndsl.emit.moved_uses import moved_uses
 from nndsl.importers.used_files import read_used
-
-
-class Rule(StrEnum):
-    backprop = "backprop"
-    perceptron = "perceptron"
-    delta = "delta"
-    hebb = "hebb"
-
-
-class Optimizer(StrEnum):
-    adam = "adam"
-    sgd = "sgd"
-
-
-class Loss(StrEnum):
-    squared = "squared"
-    cross_entropy = "cross-entropy"
-    absolute = "absolute"
 
 
 class TaskName(StrEnum):
@@ -56,12 +39,7 @@ def train(
     ] = None,
     test: Annotated[str | None, Option(metavar="FILE", help="Also score the result on these rows.")] = None,
     header: o.Header = None,
-    target: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COLUMNS", help="The answers, as a or a,b. By default the outputs, or the last column."
-        ),
-    ] = None,
+    target: method.Target = None,
     balance: Annotated[
         bool, Option("--balance", help="Give each class the same weight, however rare.")
     ] = False,
@@ -74,22 +52,14 @@ def train(
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="With no FILE: columns to leave out, as a,b.")
     ] = None,
-    rule: Annotated[
-        Rule | None, o.choice("backprop, perceptron, delta or hebb. By default, what fits.")
-    ] = None,
-    optimizer: Annotated[Optimizer | None, o.choice("adam, or sgd for a textbook's plain steps.")] = None,
-    loss: Annotated[Loss | None, o.choice("squared, cross-entropy or absolute.")] = None,
-    rate: Annotated[float | None, Option(metavar="X", help="The learning rate.")] = None,
-    momentum: Annotated[
-        float | None, Option(metavar="X", help="For sgd: the share of each step that is taken again.")
-    ] = None,
-    epochs: Annotated[
-        int | None, Option(min=1, metavar="N", help="Passes over the rows. By default, until it is done.")
-    ] = None,
-    batch: Annotated[int | None, Option(min=1, metavar="N", help="Rows to a step.")] = None,
-    sequence: Annotated[
-        str | None, Option(metavar="COLUMN", help="With delays: a change in this column starts a sequence.")
-    ] = None,
+    rule: method.Rule = None,
+    optimizer: method.Optimizer = None,
+    loss: method.Loss = None,
+    rate: method.Rate = None,
+    momentum: method.Momentum = None,
+    epochs: method.Epochs = None,
+    batch: method.Batch = None,
+    sequence: method.Sequence = None,
     window: Annotated[
         int | None, Option(min=1, metavar="N", help="With delays: cut gradients off after N ticks.")
     ] = None,
