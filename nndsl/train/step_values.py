@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nndsl.diagnostics import error
+from nndsl.ir.builder import with_args
 from nndsl.ir.graph import Node
 from nndsl.ir.numbers import Number, to_float
 from nndsl.passes.bind_parameters import bind_parameters
@@ -98,6 +100,25 @@ class Replay:
             nodes[state.node] = Node("sum", nodes[state.node].args[:1], (1,))  # As on the first tick.
         for node, value in (*zip(objective.columns, self.loop.row(row)), *given.items()):
             nodes[node] = Node("const", value=on_paper(value) if self.exact else value)
-        graph = bind_parameters(replace(objective.graph, delays={}), nodes, weights)
+        graph, roots = replace(objective.graph, delays={}), self.roots
+        if order := self._order:
+            place = {index: at for at, index in enumerate(order)}
+            nodes = [
+                with_args(nodes[index], tuple(place[arg] for arg in nodes[index].args)) for index in order
+            ]
+            neurons = [neuron._replace(node=place[neuron.node]) for neuron in graph.neurons]
+            graph, roots = replace(graph, neurons=neurons), [place[root] for root in roots]
+        interpreter = Interpreter(bind_parameters(graph, nodes, weights), roots)
         with examples.placing():
-            return Interpreter(graph, self.roots).tick(examples.x[row].tolist(), row=row)
+            values = interpreter.tick(examples.x[row].tolist(), row=row)
+        return {order[at]: value for at, value in values.items()} if order else values
+
+    @cached_property
+    def _order(self) -> list[int]:
+        """The nodes with each after its arguments, or none if they are so already.
+
+        The copies that `with_held_inits` makes stand after their readers. They are columns, and read nothing.
+        """
+        nodes, inputs = self.problem.objective.nodes, len(self.problem.objective.graph.input_nodes)
+        late = {arg for index, node in enumerate(nodes) for arg in node.args if arg > index}
+        return sorted(range(len(nodes)), key=lambda at: at >= inputs and at not in late) if late else []

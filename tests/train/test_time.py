@@ -193,3 +193,12 @@ def test_an_init_need_be_defined_only_on_the_first_tick(init):
     text = "param w = {}\nparam u = {}\nneuron y = u x + 0.5 delay(y, init=" + init.format("w") + ")"
     y = nndsl.parse(text.format(3, 2)).simulate(x)
     assert np.allclose(nndsl.parse(text.format(1, 1)).train(x, y).simulate(x), y, atol=0.01)
+
+
+def test_the_trace_of_an_init_that_is_undefined_later(capsys):
+    net = nndsl.parse("param w = 3\nneuron y = x + 0.5 delay(y, init=w / x)")
+    trained = net.train([[2], [0]], [[2], [1]], rate=0.1, epochs=1, trace=True)
+    # y is 2 + 0.5 * 3 / 2 and then half of that, and its slopes by w are 1/4 and 1/8.
+    shown = "".join(capsys.readouterr())
+    assert "output 2.75, target 2" in shown and "output 1.375, target 1" in shown
+    assert trained.params["w"] == pytest.approx(3 - 0.1 * (0.75 / 4 + 0.375 / 8) / 2)
