@@ -26,7 +26,8 @@ NUDGE = 1e-7
 class GaussNewton:
     def __init__(self, network: TrainableNetwork, examples: Examples) -> None:
         assert examples.tolerance is not None
-        self.graph, self.rows, self.builder = network.graph, examples.x.tolist(), Builder(network.nodes)
+        # The interpreter takes an `init` only on the first tick, so it needs no held copies.
+        self.graph, self.rows, self.builder = network.graph, examples.x.tolist(), Builder(network.graph.nodes)
         self.recurrent, self.starts = bool(network.delays), examples.starts
         self.counts = ~np.isnan(examples.wanted)
         self.wanted, self.slack = examples.wanted[self.counts], examples.tolerance[self.counts] / 2

@@ -195,6 +195,11 @@ def test_an_init_need_be_defined_only_on_the_first_tick(init):
     assert np.allclose(nndsl.parse(text.format(1, 1)).train(x, y).simulate(x), y, atol=0.01)
 
 
+def test_a_table_with_an_init_that_is_undefined_later():
+    source = "param w = 3\nneuron y = x + 0.5 delay(y, init=w / x)\ntable {\nx | y\n2 | 4\n0 | 2\n}"
+    assert nndsl.parse(source).train().params["w"] == 8
+
+
 def test_the_trace_of_an_init_that_is_undefined_later(capsys):
     net = nndsl.parse("param w = 3\nneuron y = x + 0.5 delay(y, init=w / x)")
     trained = net.train([[2], [0]], [[2], [1]], rate=0.1, epochs=1, trace=True)
