@@ -135,6 +135,13 @@ def test_a_total_of_bits_and_reals():
         assert runner.simulate(np.tile([1, 1, 0.1], (12, 1, 1))).argmax() == 7, name
 
 
+def test_only_a_class_pays_for_its_ties():
+    module = module_of('layer s = [a + b, 0.8, 0]\noutput s: {"sum", "level", "none"}')
+    assert module.evaluate(a=0.1, b=0.7) == {"s": "sum"}
+    with mock.patch.object(module, "decimal_scale", side_effect=AssertionError):
+        assert module.forward([1, 2]).tolist() == [3, 0.8, 0]
+
+
 def test_trained_weights_are_left_alone():
     source = "input x[2]\nneuron y = step([0.8123, -0.3377] @ relu([[0.5291, 1.07], [2.1, -0.9]] @ x) - 0.2)"
     assert "snap" not in nndsl.parse(source).to_python()

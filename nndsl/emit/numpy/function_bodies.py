@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,42 +13,66 @@ from nndsl.emit.numpy import python_spelling
 from nndsl.emit.numpy.module_arrays import Arrays
 from nndsl.emit.numpy.numpy_expressions import SPELLINGS, Writer
 from nndsl.emit.statement_order import UserComments, state_name, statements
+from nndsl.ir.graph import Neuron, cone
 from nndsl.ir.numbers import floats
 from nndsl.ir.ops import COMPARISONS
 from nndsl.passes.lowered_program import Program
 from nndsl.passes.schedule import UnitGroup, schedule
 
 
+class Body(NamedTuple):
+    lines: list[str]
+    expressions: list[list[str]]
+    """For each list of results, the expressions that give it."""
+    later: Sequence[str] = ()
+    """Further statements, which only the results after the first list need."""
+
+
 def lines_body(
-    program: Program, names: python_spelling.Names, arrays: Arrays, results: Sequence[Sequence[int]]
-) -> tuple[list[str], list[list[str]]]:
-    """The statements, and for each list of `results` the expressions that give it."""
-    writer, graph = Writer(program, names, arrays), program.graph
+    program: Program,
+    names: python_spelling.Names,
+    arrays: Arrays,
+    results: Sequence[Sequence[int]],
+    optional: bool = False,
+) -> Body:
+    """With `optional`, a call may want only the first list of `results`, and then skips the others."""
+    writer, notes = Writer(program, names, arrays), UserComments(program.graph)
     _name_inputs(writer)
     _name_states(writer)
+    unread = [node for node in program.checks if not writer.uses[node]]
+    always = set(cone(program.nodes, [*results[0], *unread], {})) if optional else range(len(program.nodes))
+    every, count = list(statements(program)), 1 if optional else len(results)
 
-    notes = UserComments(graph)
-    for nodes, neuron in statements(program):
-        if neuron is None:
-            writer.define(_variable(writer, "part", nodes), nodes, False)
-        elif nodes[0] not in writer.places:
-            above, beside = notes.take(neuron.span)
-            writer.lines += [line for text in above for line in python_spelling.comment(text, "    ")]
-            vector = len(nodes) > 1
-            ops = {program.nodes[arg].op for arg in program.nodes[nodes[0]].args}
-            if neuron.span and "decimal_sum" in ops:
-                # The weights are kept below as whole numbers, so the line alone would not show them.
-                writer.lines += python_spelling.comment(
-                    neuron.span.brief if vector else neuron.span.text[:400], "    "
-                )
-            name = _variable(writer, neuron.base if vector else neuron.name, nodes)
-            writer.define(name, nodes, vector, beside)
-    writer.owner = "out"
-    expressions = [writer.parts(nodes) for nodes in results]
-    unread = [node for node in program.checks if not writer.uses[node] and node not in writer.places]
-    for expression in writer.parts(unread):
+    def write(first: bool, wanted: Sequence[Sequence[int]]) -> list[list[str]]:
+        for nodes, neuron in every:
+            if any(node in always for node in nodes) == first:
+                _statement(writer, nodes, neuron, notes)
+        writer.owner = "out"
+        return [writer.parts(nodes) for nodes in wanted]
+
+    expressions = write(True, results[:count])
+    for expression in writer.parts([node for node in unread if node not in writer.places]):
         writer.lines += python_spelling.assignment("_", expression)
-    return writer.lines, expressions
+    lines, writer.lines = writer.lines, []
+    expressions += write(False, results[count:])
+    return Body(lines, expressions, writer.lines)
+
+
+def _statement(writer: Writer, nodes: list[int], neuron: Neuron | None, notes: UserComments) -> None:
+    if neuron is None:
+        writer.define(_variable(writer, "part", nodes), nodes, False)
+    elif nodes[0] not in writer.places:
+        above, beside = notes.take(neuron.span)
+        writer.lines += [line for text in above for line in python_spelling.comment(text, "    ")]
+        vector = len(nodes) > 1
+        ops = {writer.nodes[arg].op for arg in writer.nodes[nodes[0]].args}
+        if neuron.span and "decimal_sum" in ops:
+            # The weights are kept below as whole numbers, so the line alone would not show them.
+            writer.lines += python_spelling.comment(
+                neuron.span.brief if vector else neuron.span.text[:400], "    "
+            )
+        name = _variable(writer, neuron.base if vector else neuron.name, nodes)
+        writer.define(name, nodes, vector, beside)
 
 
 def _variable(writer: Writer, wanted: str, nodes: Sequence[int]) -> str:

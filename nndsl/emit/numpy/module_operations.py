@@ -100,15 +100,19 @@ def argmax(v: Array) -> Array:
 
 def snap(v: Array, scale: Array | float) -> Array:
     """The nearest multiple of 1 / scale, which undoes rounding; v if scale is 0."""
-    return np.where(scale > 0, np.rint(v * scale) / scale, v)
+    result: Array = v * scale
+    np.rint(result, out=result)
+    result /= scale
+    np.copyto(result, v, where=~np.greater(scale, 0))
+    return result
 
 
 def decimal_scale(x: Array, most: float) -> Array:
     """For each row, a power of ten that makes x whole numbers within `most`, or 0."""
-    powers = np.array([0, *(10**n for n in range(16))], DTYPE)
-    room = most / np.maximum(np.abs(x).max(axis=0), 1)
-    scale = powers[np.searchsorted(powers[1:], room, "right")]
-    return np.where((np.rint(x * scale) / scale == x).all(axis=0), scale, 0)
+    x = np.ascontiguousarray(x)
+    largest = np.maximum(x.max(axis=0, initial=1), -x.min(axis=0))
+    scale = np.rint(10 ** np.floor(np.log10(most / largest)))
+    return np.where((snap(x, scale) == x).all(axis=0), scale, 0)
 
 
 def windows(

@@ -135,15 +135,15 @@ class _Module:
         self.code = self._tick() if self.graph.delays else self._network()
 
     def _body(
-        self, program: Program, table: str, results: list[list[int]]
-    ) -> tuple[list[str], list[list[str]]]:
+        self, program: Program, table: str, results: list[list[int]], optional: bool = False
+    ) -> function_bodies.Body:
         if statement_order.statement_count(program) <= statement_order.MOST_LINES:
-            return function_bodies.lines_body(program, self.names, self.arrays, results)
+            return function_bodies.lines_body(program, self.names, self.arrays, results, optional)
         body, expressions, steps, self.values = function_bodies.tables_body(
             program, self.names.new(table), results
         )
         self.steps += steps
-        return body, expressions
+        return function_bodies.Body(body, expressions)
 
     def _head(self, name: str, more: list[str], gives: str, last: Sequence[str] = ()) -> list[str]:
         clock = ["clock: Any"] if self.program.random else []
@@ -153,16 +153,17 @@ class _Module:
 
     def _network(self) -> list[str]:
         plain, chosen = self.program.outputs[: self.count], self.program.outputs[self.count :]
-        body, results = self._body(self.program, "STEPS", [plain, chosen] if self.classes else [plain])
+        wanted = [plain, chosen] if self.classes else [plain]
+        body, results, later = self._body(self.program, "STEPS", wanted, self.classes)
         self.parts = max(map(len, results))
         if self.classes:
-            body += ["    if classes:", *python_spelling.kept(_returned(results[1], " " * 8))]
+            body += ["    if not classes:", *python_spelling.kept(_returned(results[0], " " * 8)), *later]
         head = self._head("network", [], "list[Array]", ["classes: bool"] if self.classes else [])
-        return [*head, *body, *python_spelling.kept(_returned(results[0], "    "))]
+        return [*head, *body, *python_spelling.kept(_returned(results[-1], "    "))]
 
     def _tick(self) -> list[str]:
         program = self.program
-        body, results = self._body(program, "STEPS", [program.outputs, [s.next for s in program.states]])
+        body, results, _ = self._body(program, "STEPS", [program.outputs, [s.next for s in program.states]])
         lists = [line for result in results for line in _returned(result, " " * 8, "", ",")]
         lines = [
             *self._head("network", ["state: Array"], "list[list[Array]]"),
@@ -174,7 +175,7 @@ class _Module:
         first: list[str] = []
         body = []
         if program.start:
-            body, (first,) = self._body(program.start, "START", [program.start.outputs])
+            body, (first,), _ = self._body(program.start, "START", [program.start.outputs])
         self.values = values
         return [
             *lines,
