@@ -21,7 +21,7 @@ It raises `Suspect` if a value is undefined. The inputs have to be of their type
 """
 TICKS_ON_NUMPY, NODES_A_TICK = 1000, 4000
 """So few are done before LLVM has been loaded. A tick counts once more for each so many nodes."""
-TICKS_UNOPTIMISED = 200_000
+TICKS_UNOPTIMISED = 20_000
 """So few would not pay back the time that LLVM takes to optimise. The code rounds the same either way."""
 FEW_STATES, FEW_NODES = 8, 500
 """So few fit in registers one by one, which is quicker than moving them in and out of vectors."""
