@@ -256,14 +256,9 @@ def onnx(case):
     command("export", "net.nn", "-o", "out.onnx")
     case.agrees(onnx_session(case.net, "float64"))
     command("import", "out.onnx", "-o", "back.nn")
-    # The model's second tensor, the label, comes back as a one-hot class.
-    wanted = (
-        np.c_[case.wanted, np.eye(2)[case.wanted[:, -2:].argmax(axis=1)]]
-        if "label" in case.has
-        else case.wanted
-    )
     for name in ("back.nn", "out.onnx"):
-        case.agrees(nndsl.load(name), wanted)
+        case.agrees(back := nndsl.load(name))
+        assert (back.inputs, back.outputs) == (case.net.inputs, case.net.outputs)
 
 
 @route
