@@ -67,3 +67,9 @@ def test_hints_where_features_meet(tmp_path):
     Crossed([]).write(tmp_path)
     with pytest.raises(nndsl.Error, match=r"write `neuron s, h = \.\.\.`"):
         nndsl.parse('use "net.nn" as p\ninput x[4]\nlayer s, h = p(x, 0)')
+
+
+def test_a_recurrent_network_with_a_part_equals_itself():
+    features = {"axes", "conv", "default", "delay", "derivative", "label", "part", "rule"}
+    Case(features, 59)
+    assert nndsl.load("net.nn").equals(nndsl.load("net.nn"), timeout=30).status == "proved"

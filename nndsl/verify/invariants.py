@@ -26,7 +26,7 @@ ZERO = -1
 
 
 class Invariants:
-    """None at first. Once `prove` has started, they are only guesses until it has ended.
+    """None at first. Once a search has started, they are only guesses until it has ended.
 
     What is compared is each delay's *signal*, which is usually its value. Where all delays have two values,
     the signal is the bit that says a delay differs from its value in one chosen state. So delays that are
@@ -50,6 +50,17 @@ class Invariants:
             narrowest = min(group, key=lambda delay: (delay != ZERO, f.types[signals[delay]].grid is None))
             state |= self._values(f, {delay: signals[narrowest] for delay in group if delay != ZERO})
         return state, self._hold(f, state)
+
+    def read_off(self) -> Search[None]:
+        """Finds the delays that have the same formula on every tick. That needs no solver."""
+        if self._two_valued:
+            return  # On a circuit, `prove` is as quick and finds more.
+        self.groups, count = [list(self.question.delays)], 0
+        self._split(self.question.tick(Formula(), None).state)
+        while count < len(self.groups):
+            yield
+            count, f = len(self.groups), Formula()
+            self._split(self.question.tick(f, self.assume(f)[0]).state)
 
     def prove(self) -> Search[None]:
         """Drops guesses until the rest hold after the first tick and are inductive (Houdini's method)."""

@@ -169,13 +169,22 @@ def _unroll(question: Question, target: Target, tried: _Tried) -> Search[Trace]:
     raise Stuck(f"it holds for {counted(tried.ticks, 'tick')}, but induction did not prove the rest")
 
 
-def _prove(question: Question, target: Target, tried: _Tried) -> Search[Trace]:
-    invariants, f = Invariants(question), Formula()
+def _invariants(question: Question, target: Target) -> Search[Invariants]:
+    """The plain ones if they settle the question, as for two copies of a network, and else all there are."""
+    plain, guessed, f = Invariants(question), Invariants(question), Formula()
+    yield from plain.read_off()
+    if plain.groups and f.value(target(question.tick(f, plain.assume(f)[0]))) == 0:
+        return plain
     try:
-        yield from invariants.prove()
+        yield from guessed.prove()
     except Stuck:
-        invariants = Invariants(question)
-    state, assumed = invariants.assume(f)
+        return plain
+    return guessed
+
+
+def _prove(question: Question, target: Target, tried: _Tried) -> Search[Trace]:
+    f = Formula()
+    state, assumed = (yield from _invariants(question, target)).assume(f)
     earlier: list[Nodes] = []
     known = [assumed]
     for depth in count(1):

@@ -129,3 +129,18 @@ def test_a_file_that_takes_fewer_values_than_the_reference_is_not_proved(tmp_pat
     assert check("answers") == (1, [("false", ["bit"]), ("proved", [])])
     assert check("answers/bits.nn", "answers/whole.nn") == check("answers")
     assert check("answers", reference="answers/bits.nn") == (0, [("proved", []), ("proved", ["bit"])])
+
+
+def test_smooth_networks_with_delays_are_compared_by_their_formulas():
+    source = """
+    input x
+    layer h[3] = tanh([[0.5, -1, 0.2], [1.1, 0.3, -0.7], [0.4, 0.9, 0.1]] @ delay(h, init=sin(x)) + x)
+    neuron late = delay(delay(delay(delay(h[0] * h[1]))))
+    neuron y = sigmoid(h[2] + late)
+    output y"""
+    net = nndsl.parse(source)
+    renamed = nndsl.parse("\n".join(source.replace("late", "old").splitlines()[::-1]))
+    assert net.equals(renamed, timeout=20).status == "proved"
+    # Each of these agrees with it on the first few ticks, or but for its start.
+    for old, new in (("h[0] * h[1]", "h[0] * h[2]"), ("init=sin(x)", "init=cos(x)")):
+        assert net.equals(nndsl.parse(source.replace(old, new)), timeout=20).status == "false"
