@@ -52,7 +52,8 @@ def anything_goes(rng):
         try:
             back = nndsl.load("out.onnx")
         except nndsl.Error as fault:
-            assert "does not depend on the inputs" in str(fault), str(fault)
+            # `Floor` splits a long exact value into digits, and the language has no such function.
+            assert re.search("does not depend on the inputs|the `Floor` node", str(fault)), str(fault)
         else:
             if not any(node.op in JUMPS for node in net.ir.nodes):  # Rounded weights may move a tie.
                 same(back.simulate(x), wanted)
