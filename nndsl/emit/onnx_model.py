@@ -20,6 +20,7 @@ from nndsl.emit.onnx_windows import slide
 from nndsl.ir.graph import Graph
 from nndsl.ir.numbers import Array, floats, to_float
 from nndsl.ir.ops import COMPARISONS, Spellings
+from nndsl.ir.port_forms import outputs_and_choices
 from nndsl.passes.decimal_ties import snapped
 from nndsl.passes.lower import lower
 from nndsl.passes.lowered_program import Program, Ties
@@ -31,8 +32,7 @@ OPSET, IR_VERSION = 17, 8
 
 
 def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
-    classes = [(port, port.choice) for port in graph.outputs if port.choice is not None]
-    roots = [*graph.output_nodes, *(choice for _, choice in classes)]
+    classes, roots = [port for port in graph.outputs if port.choice is not None], outputs_and_choices(graph)
     program, model = snapped(lower(graph, roots, dtype, Ties.ROUNDED)), _Model(dtype, count())
     axes = ["ticks", "batch"] if graph.delays else ["batch"]
     inputs = _filled(model, graph)
@@ -43,7 +43,7 @@ def onnx_bytes(graph: Graph, title: str, dtype: str) -> bytes:
         model.node("Gather", results, model.integers(range(width)), axis=-1, name="output")
     else:
         model.node("Identity", results, name="output")
-    for at, (port, _) in enumerate(classes, width):
+    for at, port in enumerate(classes, width):
         choice = model.node("Gather", results, model.integers([at]), axis=-1)
         # A NaN equals no position, so `ArgMax` gives the first, which is the empty label.
         hits = model.cast(model.node("Equal", choice, model.floats(range(-1, len(port.labels)))))

@@ -16,6 +16,11 @@ def chosen_nodes(ports: Sequence[Port]) -> list[int]:
     return [node for port in ports for node in (port.nodes if port.choice is None else [port.choice])]
 
 
+def outputs_and_choices(graph: Graph) -> list[int]:
+    """The output columns, and after them the position of each class's label."""
+    return [*graph.output_nodes, *(port.choice for port in graph.outputs if port.choice is not None)]
+
+
 def whole_outputs(graph: Graph, nodes: Sequence[int]) -> bool:
     """Whether all are bits or bipolar values, and so are returned as int8."""
     return all(graph.types[node].logical for node in nodes)

@@ -10,9 +10,9 @@ from itertools import groupby
 from nndsl import gc_pause
 from nndsl.emit.c_family.c_source import CFiles, FileWriter, run_index, word_of
 from nndsl.emit.c_family.integer_language import IntegerC
-from nndsl.emit.c_family.network_parts import NetworkParts, outputs_and_choices
+from nndsl.emit.c_family.network_parts import NetworkParts
 from nndsl.ir.graph import Graph
-from nndsl.ir.port_forms import input_types
+from nndsl.ir.port_forms import input_types, outputs_and_choices
 from nndsl.passes.fixed_point.integer_program import FixedPoint
 from nndsl.passes.fixed_point.quantise import quantise
 

@@ -10,6 +10,7 @@ from nndsl.emit.c_family.language import Language
 from nndsl.emit.statement_order import opening_comments
 from nndsl.ir.graph import Graph, Port
 from nndsl.ir.numbers import show
+from nndsl.ir.port_forms import outputs_and_choices
 from nndsl.passes.decimal_ties import snapped
 from nndsl.passes.lower import lower
 from nndsl.passes.lowered_program import Program, Ties
@@ -33,10 +34,6 @@ class NetworkParts(NamedTuple):
         outputs, count = self.program.outputs, len(self.program.graph.output_nodes)
         nexts = [state.next for state in self.program.states]
         return {"out": outputs[:count], "classes": outputs[count:], "next": nexts}
-
-
-def outputs_and_choices(graph: Graph) -> list[int]:
-    return [*graph.output_nodes, *(port.choice for port in graph.outputs if port.choice is not None)]
 
 
 def title(graph: Graph, language: Language) -> list[str]:
