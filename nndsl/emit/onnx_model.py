@@ -160,8 +160,9 @@ class _Body:
             self._place(model.node("Expand", model.floats([*constants.values()]), shape), list(constants))
         self.watched: list[str] = []
         # The factors of a scale get tensors of their own, so that an importer can leave them all out.
-        scales = set(plan.decimal_scales)
+        scales = set[int]()
         for index, node in plan.decimal_scales.items():
+            scales.add(index)
             self._place(decimal_scale(model, self.columns(node.args), to_float(node.value)), [index])
         for group in (group for group in plan.groups if group.kind != "draw"):
             if group.kind == "windows":
@@ -170,7 +171,7 @@ class _Body:
             if plan.windows and group.kind in ("map", "pair"):
                 # In the order of their sources, so that a feature map is not shuffled on its way.
                 group.units.sort(key=lambda unit: self.places[unit.sources[0]])
-            if group.op != "snap":
+            if scales and group.op != "snap":
                 scales.update(unit.target for unit in group.units if not scales.isdisjoint(unit.sources))
             for _, alike in groupby(group.units, lambda unit: (len(unit.sources), unit.target in scales)):
                 units = list(alike)
